@@ -1,0 +1,83 @@
+// The protected loop: each step is a transaction, and a lost rank is replaced and repaired.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+
+#include "standfast/error.hpp"
+#include "standfast/export.hpp"
+
+namespace standfast {
+
+namespace rank {
+class Runtime;
+}
+namespace state {
+class Stepper;
+}
+class State;
+
+/// The steps from `start` up to `total`, which is not included.
+struct Steps {
+  std::uint64_t total = 0;
+  std::uint64_t start = 0;  ///< A replacement ignores it.
+};
+
+/// A step computes and communicates, commits, then updates. A fault before the commit vetoes the
+/// step on all ranks, and it runs again. A job has one loop, and one thread runs it.
+class STANDFAST_API Loop {
+ public:
+  Loop(Loop&& other) noexcept;
+  Loop& operator=(Loop&&) = delete;
+  Loop(const Loop&) = delete;
+  Loop& operator=(const Loop&) = delete;
+  /// Calls `leave`, unless an exception is on its way out: that is a fault of this rank.
+  ~Loop();
+
+  /// Calls `body` for each step, and again for a vetoed one. The body returns the status of a
+  /// collective that failed: a fault is repaired, and any other error ends the loop.
+  Status run(Steps steps, const std::function<Status(Loop&)>& body);
+
+  /// The present step.
+  [[nodiscard]] std::uint64_t index() const;
+
+  /// The vote. True on every survivor or on none: change replicated state only if it is true. A
+  /// second call in one step gives the first one's answer.
+  [[nodiscard]] bool commit();
+
+  /// Whether a fault has broken the world, so that its collectives fail until the next step.
+  [[nodiscard]] bool disturbed() const;
+
+  /// Ends the loop on all ranks after the next step that commits.
+  void stop();
+
+  // `run` is made of the calls below, for callers who write the loop themselves.
+
+  /// Collective. On a replacement it waits for the repair, and restores all state.
+  Status begin(Steps steps);
+
+  /// Ends the present step, voting if it has not; repairs and rolls back if there was a fault; and
+  /// starts the next. False once all ranks have agreed that the loop is over.
+  Result<bool> next();
+
+  /// What has ended the loop, if an error has: a vote that failed for a reason other than a fault
+  /// shows here at once.
+  Status status() const;
+
+  /// Collective: leaves the loop early, as by `break`. A Mismatch unless all ranks do so.
+  Status leave();
+
+  /// Gives the loop up without a word to the others, on a rank that is about to exit with an error.
+  /// It is then replaced like a dead one.
+  void abandon();
+
+ private:
+  friend class Job;
+  Loop(std::shared_ptr<rank::Runtime> runtime, State& state);
+
+  std::shared_ptr<rank::Runtime> runtime_;
+  std::unique_ptr<state::Stepper> stepper_;
+};
+
+}  // namespace standfast

@@ -1,0 +1,11 @@
+// The whole public API.
+#pragma once
+
+#include "standfast/call.hpp"
+#include "standfast/error.hpp"
+#include "standfast/group.hpp"
+#include "standfast/job.hpp"
+#include "standfast/loop.hpp"
+#include "standfast/state.hpp"
+#include "standfast/table.hpp"
+#include "standfast/types.hpp"
