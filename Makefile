@@ -1,0 +1,71 @@
+# `make setup PYTHON=python3.12` picks the interpreter. ARGS goes to the demo or the benchmark.
+
+PACKAGES := g++ cmake ninja-build ccache pkg-config python3-venv python3-dev \
+	libasio-dev libcli11-dev libexpected-dev libfmt-dev libhwy-dev libmsgpack-cxx-dev \
+	libxxhash-dev nlohmann-json3-dev libgtest-dev libgmock-dev librapidcheck-dev
+LINT_PACKAGES := clang-format-19 clang-tidy-19
+
+VENV_PYTHON := .venv/bin/python
+CONFIGURE := cmake -S . -G Ninja -DSTANDFAST_DEVELOPER=ON --log-level=WARNING
+NINJA := ninja -j $(shell nproc)
+CXX_FILES = $(shell find $(wildcard include src python tests examples bench) -name '*.[ch]pp')
+SANITIZERS := address,undefined thread
+
+.PHONY: setup configure build linters format lint test sanitize demo bench clean
+.NOTPARALLEL:
+
+setup: configure
+	@$(NINJA) -C build product
+
+# A new environment may have another interpreter, whose paths CMake's cache must not outlive.
+configure:
+	@tools/install_packages.sh $(PACKAGES)
+	@tools/make_venv.sh "$(PYTHON)"
+	@test -f build/build.ninja -a ! .venv/installed -nt build/build.ninja || \
+		$(CONFIGURE) -B build -U '*Python_*' -U 'nanobind_*' -U 'NB_*' \
+		-DSTANDFAST_PYTHON=ON "-DPython_EXECUTABLE=$(CURDIR)/$(VENV_PYTHON)"
+
+build: setup
+	@$(NINJA) -C build
+
+linters: configure
+	@tools/install_packages.sh $(LINT_PACKAGES)
+
+format: linters
+	@clang-format-19 -i $(CXX_FILES)
+	$(VENV_PYTHON) -m ruff check --quiet --fix-only --select I
+	$(VENV_PYTHON) -m ruff format
+
+lint: linters
+	@echo clang-format-19 --dry-run --Werror ...
+	@clang-format-19 --dry-run --Werror $(CXX_FILES)
+	$(VENV_PYTHON) -m ruff format --check
+	$(VENV_PYTHON) -m ruff check
+	$(VENV_PYTHON) tools/layering.py
+	$(VENV_PYTHON) -m mypy python/standfast $(wildcard tools/*.py bench/*.py examples/*.py)
+	@$(NINJA) -C build build.ninja
+	$(VENV_PYTHON) tools/tidy.py
+
+test: build lint
+	build/tests/unit --gtest_brief=1
+	$(VENV_PYTHON) -m pytest tests
+
+# The unit tests under each of SANITIZERS, each in a build folder of its own.
+sanitize: configure
+	@set -e; for sanitizer in $(SANITIZERS); do \
+		folder=build/sanitize-$${sanitizer%%,*}; \
+		$(CONFIGURE) -B $$folder -DSTANDFAST_SANITIZE=$$sanitizer; \
+		$(NINJA) -C $$folder unit; \
+		$$folder/tests/unit --gtest_brief=1; \
+	done
+
+demo: setup
+	@$(VENV_PYTHON) examples/demo.py $(if $(TEXT),--text "$(TEXT)") $(ARGS)
+
+bench: setup
+	@$(VENV_PYTHON) bench/compare.py $(ARGS)
+
+# .venv stays: it is slow to make, and holds nothing that is built here.
+clean:
+	rm -rf build dist python/standfast/bin python/standfast/_native*.so
+	rm -rf .mypy_cache .pytest_cache .ruff_cache

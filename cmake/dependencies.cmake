@@ -1,0 +1,48 @@
+# Third-party libraries, as one target. None of them shows in the public headers.
+
+find_package(Threads REQUIRED)
+add_library(standfast_dependencies INTERFACE)
+target_link_libraries(standfast_dependencies INTERFACE Threads::Threads)
+target_compile_definitions(standfast_dependencies INTERFACE ASIO_STANDALONE
+                           ASIO_DISABLE_VISIBILITY MSGPACK_NO_BOOST FMT_SHARED HWY_SHARED_DEFINE)
+
+# Looks for `header`, and for the library named after it if there is one. Their own CMake packages
+# are not used: some have none, and the names of others differ between distributions.
+set(missing_packages "")
+function(standfast_needs package header)
+  find_path(${package}_INCLUDE_DIR ${header})
+  if(ARGN)
+    find_library(${package}_LIBRARY ${ARGN})
+  endif()
+  if(NOT ${package}_INCLUDE_DIR OR (ARGN AND NOT ${package}_LIBRARY))
+    set(missing_packages "${missing_packages} ${package}" PARENT_SCOPE)
+    return()
+  endif()
+  target_include_directories(standfast_dependencies SYSTEM INTERFACE ${${package}_INCLUDE_DIR})
+  target_link_libraries(standfast_dependencies INTERFACE ${${package}_LIBRARY})
+endfunction()
+
+standfast_needs(libasio-dev asio.hpp)
+standfast_needs(libcli11-dev CLI/CLI.hpp)
+standfast_needs(libexpected-dev tl/expected.hpp)
+standfast_needs(libfmt-dev fmt/format.h fmt)
+standfast_needs(libhwy-dev hwy/highway.h hwy)
+standfast_needs(libmsgpack-cxx-dev msgpack.hpp)
+standfast_needs(libxxhash-dev xxhash.h xxhash)
+standfast_needs(nlohmann-json3-dev nlohmann/json.hpp)
+
+if(missing_packages)
+  message(FATAL_ERROR "Libraries are missing. On Debian or Ubuntu:\n"
+                      "  apt-get install${missing_packages}")
+endif()
+
+# xxHash has entries that choose their instruction set at run time only if it was built with them.
+include(CheckCXXSymbolExists)
+block()
+  set(CMAKE_REQUIRED_INCLUDES ${libxxhash-dev_INCLUDE_DIR})
+  set(CMAKE_REQUIRED_LIBRARIES ${libxxhash-dev_LIBRARY})
+  check_cxx_symbol_exists(XXH3_64bits_dispatch xxh_x86dispatch.h STANDFAST_XXH_DISPATCH)
+endblock()
+if(STANDFAST_XXH_DISPATCH)
+  set_property(SOURCE src/kernels/checksum.cpp PROPERTY COMPILE_DEFINITIONS STANDFAST_XXH_DISPATCH)
+endif()

@@ -1,0 +1,28 @@
+# The module standfast._native, and the native files that lie beside it in the package.
+
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+execute_process(
+  COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
+  OUTPUT_VARIABLE nanobind_ROOT
+  OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+find_package(nanobind CONFIG REQUIRED)
+
+standfast_sources(binding_sources python/binding)
+nanobind_add_module(_native NB_STATIC NB_SUPPRESS_WARNINGS NOMINSIZE ${binding_sources})
+target_link_libraries(_native PRIVATE standfast)
+add_dependencies(product _native)
+
+# nanobind's own sources are not held to this project's warnings.
+target_compile_options(nanobind-static PRIVATE -w)
+
+if(SKBUILD)
+  set_target_properties(_native PROPERTIES INSTALL_RPATH $ORIGIN)
+  install(TARGETS _native standfast LIBRARY DESTINATION standfast)
+  install(TARGETS standfast_command RUNTIME DESTINATION standfast/bin)
+else()
+  # The package is used where it lies, so building is all it takes to refresh it.
+  set(package ${PROJECT_SOURCE_DIR}/python/standfast)
+  set_target_properties(_native PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package})
+  file(MAKE_DIRECTORY ${package}/bin)
+  file(CREATE_LINK ${PROJECT_BINARY_DIR}/bin/standfast ${package}/bin/standfast SYMBOLIC)
+endif()
