@@ -1,0 +1,31 @@
+#include "kernels/copy.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+#include "kernels/processor.hpp"
+#include "kernels/target.hpp"
+
+namespace standfast::kernels {
+
+void copy(const Target& target, std::byte* to, const std::byte* from, std::size_t bytes,
+          Store store) {
+  if (bytes == 0) return;  // The pointers may then be null, which memcpy forbids.
+  if (store == Store::cached) {
+    std::memcpy(to, from, bytes);
+    return;
+  }
+  // Part of a line is far slower to stream than to write through the cache.
+  const std::size_t head = std::min(bytes, -reinterpret_cast<std::uintptr_t>(to) % kCacheLine);
+  const std::size_t lines = (bytes - head) / kCacheLine * kCacheLine;
+  std::memcpy(to, from, head);
+  target.stream_lines(to + head, from + head, lines);
+  std::memcpy(to + head + lines, from + head + lines, bytes - head - lines);
+  fence_streaming_stores();
+}
+
+void copy(std::byte* to, const std::byte* from, std::size_t bytes, Store store) {
+  copy(best_target(), to, from, bytes, store);
+}
+
+}  // namespace standfast::kernels
