@@ -8,6 +8,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
+#include <utility>
 
 #include "kernels/target.hpp"
 
@@ -84,6 +85,12 @@ using Batch = std::array<hn::Vec<D>, kCount>;
 template <typename D>
 inline constexpr std::size_t kVectorBytes = hn::MaxLanes(D()) * sizeof(hn::TFromD<D>);
 
+template <typename D, typename Source, std::size_t... kIndex>
+HWY_INLINE auto read_batch(D d, const Source& source, std::size_t offset,
+                           std::index_sequence<kIndex...> /*indices*/) {
+  return Batch<D, sizeof...(kIndex)>{source.at(d, offset + kIndex * kVectorBytes<D>)...};
+}
+
 template <Store kStore, std::size_t kCount, typename D>
 HWY_INLINE void store_batch(D d, const Batch<D, kCount>& batch, std::byte* to) {
 #pragma GCC unroll 4
@@ -98,10 +105,7 @@ HWY_INLINE std::size_t write_batches(D d, const Source& source, std::size_t offs
                                      const Destination& to) {
   constexpr std::size_t kStep = kCount * kVectorBytes<D>;
   for (; offset + kStep <= end; offset += kStep) {
-    Batch<D, kCount> batch;
-#pragma GCC unroll 4
-    for (std::size_t i = 0; i < kCount; ++i) batch[i] = source.at(d, offset + i * kVectorBytes<D>);
-
+    const auto batch = read_batch(d, source, offset, std::make_index_sequence<kCount>());
     if (hn::MaxLanes(d) > 1 && to.store == Store::streaming) {
       store_batch<Store::streaming>(d, batch, to.output + offset);
     } else {

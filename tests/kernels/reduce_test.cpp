@@ -37,13 +37,40 @@ std::vector<Case> all_cases() {
 constexpr int kOwn = -1;
 constexpr int kNone = -2;
 
-/// Where the buffers of one call lie.
+/// Where the buffers lie, and how they are passed.
 struct Layout {
   std::size_t skew = 0;  ///< Of the output from a cache line; the others get multiples of it.
   int output = kOwn;     ///< The input that it is, or kOwn.
   int echo = kOwn;       ///< The input that it is, kOwn or kNone.
   Store store = Store::cached;
+  std::size_t chunk = 1 << 30;  ///< Elements for each call.
 };
+
+/// kNone becomes the index of no buffer.
+std::size_t index_of(int place, std::size_t own) { return place == kOwn ? own : place; }
+
+/// Reduces copies of `contents`, which are the inputs and then two more buffers, and returns them.
+std::vector<Guarded> run(const Target& target, Case what, const std::vector<Bytes>& contents,
+                         const Layout& layout) {
+  const std::size_t ranks = contents.size() - 2;
+  const std::size_t output = index_of(layout.output, ranks);
+  std::vector<Guarded> buffers;
+  buffers.reserve(contents.size());
+  for (std::size_t i = 0; i < contents.size(); ++i) {
+    buffers.emplace_back(contents[i], layout.skew * (i == output ? 1 : i + 2));
+  }
+
+  const std::size_t count = contents[0].size() / size_of(what.type);
+  for (std::size_t first = 0; first == 0 || first < count; first += layout.chunk) {
+    const auto at = [&](std::size_t i) { return buffers[i].data() + first * size_of(what.type); };
+    std::vector<const std::byte*> inputs(ranks);
+    for (std::size_t i = 0; i < ranks; ++i) inputs[i] = at(i);
+    std::byte* echo = layout.echo == kNone ? nullptr : at(index_of(layout.echo, ranks + 1));
+    reduce(target, {what.type, what.op, inputs, std::min(layout.chunk, count - first), at(output),
+                    echo, layout.store});
+  }
+  return buffers;
+}
 
 class Reduce : public ::testing::TestWithParam<Case> {
  protected:
@@ -69,44 +96,27 @@ class Reduce : public ::testing::TestWithParam<Case> {
     return inputs;
   }
 
-  /// Whether each target gives the reference's bits, and writes nothing else. It makes one call
-  /// for each `chunk` elements.
+  /// Whether every target gives the reference's bits, and writes nothing else.
   static ::testing::AssertionResult matches(const std::vector<Bytes>& inputs,
-                                            const Layout& layout = {},
-                                            std::size_t chunk = 1 << 30) {
+                                            const Layout& layout = {}) {
     const auto [type, op] = GetParam();
-    const Bytes expected = testing::with_one_nan(type, testing::reference_reduce(type, op, inputs));
+    const Bytes result = testing::with_one_nan(type, testing::reference_reduce(type, op, inputs));
+    std::vector<Bytes> before = inputs;
+    before.resize(inputs.size() + 2, Bytes(result.size(), std::byte{0x5a}));
+
     for (const Target* target : supported_targets()) {
-      std::vector<Bytes> before = inputs;
-      before.resize(inputs.size() + 2, Bytes(expected.size(), std::byte{0x5a}));
-      const std::size_t output = layout.output == kOwn ? inputs.size() : layout.output;
-      const std::size_t echo = layout.echo < 0 ? inputs.size() + 1 : layout.echo;
-      std::vector<Guarded> buffers;
-      buffers.reserve(before.size());
-      for (std::size_t i = 0; i < before.size(); ++i) {
-        buffers.emplace_back(before[i], layout.skew * (i == output ? 1 : i + 2));
-      }
-
-      const std::size_t count = expected.size() / element();
-      for (std::size_t first = 0; first == 0 || first < count; first += chunk) {
-        const auto at = [&](std::size_t i) { return buffers[i].data() + first * element(); };
-        std::vector<const std::byte*> sources(inputs.size());
-        for (std::size_t i = 0; i < sources.size(); ++i) sources[i] = at(i);
-        reduce(*target, {type, op, sources, std::min(chunk, count - first), at(output),
-                         layout.echo == kNone ? nullptr : at(echo), layout.store});
-      }
-
+      const std::vector<Guarded> buffers = run(*target, GetParam(), before, layout);
       for (std::size_t i = 0; i < buffers.size(); ++i) {
-        const bool written = i == output || (i == echo && layout.echo != kNone);
+        const bool written = i == index_of(layout.output, inputs.size()) ||
+                             i == index_of(layout.echo, inputs.size() + 1);
         const Bytes after = buffers[i].contents();
         const bool right =
-            written ? testing::with_one_nan(type, after) == expected : after == before[i];
-        if (!right || !buffers[i].guards_intact()) {
-          return ::testing::AssertionFailure()
-                 << target->name << (right ? " wrote outside" : " left wrong bits in") << " buffer "
-                 << i << ", given " << inputs.size() << " inputs of " << count
-                 << " elements at skew " << layout.skew;
-        }
+            written ? testing::with_one_nan(type, after) == result : after == before[i];
+        if (right && buffers[i].guards_intact()) continue;
+        return ::testing::AssertionFailure()
+               << target->name << " left wrong bits in or beside buffer " << i << ", given "
+               << inputs.size() << " inputs of " << result.size() << " bytes at skew "
+               << layout.skew;
       }
     }
     return ::testing::AssertionSuccess();
@@ -162,13 +172,13 @@ TEST_P(Reduce, HandlesSpecialValuesInVectorsAndAlone) {
   for (const std::size_t ranks : {1, 2, 3}) {
     const auto inputs = special_inputs(ranks);
     ASSERT_TRUE(matches(inputs));
-    ASSERT_TRUE(matches(inputs, {}, 1));
+    ASSERT_TRUE(matches(inputs, {.chunk = 1}));
   }
 }
 
 TEST_P(Reduce, GivesTheSameBitsHoweverTheBufferIsCut) {
   const auto inputs = random_inputs(5, 300);
-  for (const std::size_t chunk : {1, 7, 33, 129}) ASSERT_TRUE(matches(inputs, {}, chunk));
+  for (const std::size_t chunk : {1, 7, 33, 129}) ASSERT_TRUE(matches(inputs, {.chunk = chunk}));
 }
 
 INSTANTIATE_TEST_SUITE_P(Kernels, Reduce, ::testing::ValuesIn(all_cases()), [](const auto& each) {
