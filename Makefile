@@ -3,7 +3,8 @@
 PACKAGES := g++ cmake ninja-build ccache pkg-config python3-venv python3-dev \
 	libasio-dev libcli11-dev libexpected-dev libfmt-dev libhwy-dev libmsgpack-cxx-dev \
 	libxxhash-dev nlohmann-json3-dev libgtest-dev libgmock-dev librapidcheck-dev
-LINT_PACKAGES := clang-format-19 clang-tidy-19
+# The benchmark's peer program cannot be linted without an mpi.h.
+LINT_PACKAGES := clang-format-19 clang-tidy-19 libmpich-dev
 
 VENV_PYTHON := .venv/bin/python
 CONFIGURE := cmake -S . -G Ninja -DSTANDFAST_DEVELOPER=ON --log-level=WARNING

@@ -12,6 +12,9 @@ nanobind_add_module(_native NB_STATIC NB_SUPPRESS_WARNINGS NOMINSIZE ${binding_s
 target_link_libraries(_native PRIVATE standfast)
 add_dependencies(product _native)
 
+# The default build type leaves NDEBUG unset, and nanobind would check itself on every call.
+target_compile_definitions(nanobind-static PUBLIC NDEBUG)
+
 # nanobind's own sources are not held to this project's warnings.
 target_compile_options(nanobind-static PRIVATE -w)
 

@@ -48,6 +48,9 @@ def flags_for(file: Path, known: dict[Path, list[str]]) -> list[str]:
         flags = ["-xc++", *known[nearest], "-Wno-pragma-once-outside-header"]
     else:
         flags = known[file]
+    if file.is_relative_to("bench"):
+        mpi = subprocess.check_output(["pkg-config", "--cflags-only-I", "mpich"], text=True)
+        flags = [*flags, *(f"-isystem{flag.removeprefix('-I')}" for flag in shlex.split(mpi))]
     return [*flags, "-Wno-unknown-warning-option"]
 
 
