@@ -32,8 +32,9 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 add_compile_options(-Wall -Wextra -Wpedantic -Wconversion -Wno-sign-conversion -Wnon-virtual-dtor
                     -Wimplicit-fallthrough -Wno-missing-field-initializers)
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
-  # g++ 12 sees an overlap that is not there in std::string's operator+.
-  add_compile_options(-Wshadow=local -Wno-restrict)
+  # g++ 12 sees an overlap that is not there in std::string's operator+, and a read of each empty
+  # std::optional. Clang's warnings on uninitialised values still apply, through clang-tidy.
+  add_compile_options(-Wshadow=local -Wno-restrict -Wno-maybe-uninitialized)
 endif()
 # Instrumented code draws false warnings.
 if(NOT STANDFAST_SANITIZE)
