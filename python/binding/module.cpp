@@ -1,0 +1,116 @@
+// standfast._native: the job and its table. python/standfast/_native.pyi describes the module.
+#include <nanobind/nanobind.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+
+#include <cstdint>
+#include <cstdio>
+#include <cstdlib>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "interpreter.hpp"
+#include "loop.hpp"
+#include "standfast/standfast.hpp"
+#include "world.hpp"
+
+namespace standfast::python {
+namespace {
+
+using namespace nb::literals;
+
+struct Membership {
+  explicit Membership(Job joined) : job(std::move(joined)), world(job.world()) {}
+
+  Job job;
+  World world;
+};
+
+/// The result is never freed: other threads and collectives in flight may use it until the process
+/// ends, and Python's exit handler has left the job by then.
+Membership* join() {
+  return new Membership(require(unlocked([] { return init({.interrupted = interrupted}); })));
+}
+
+void leave(Membership& self, std::string_view failure) {
+  {
+    const Unlocked scope;
+    if (failure.empty()) {
+      self.job.leave_at_exit();
+    } else {
+      self.job.leave(failure);
+    }
+  }
+  stop_unlocking();
+  self.world.settle();
+}
+
+void fail_at_exit() {
+  Py_AtExit([] {
+    static_cast<void>(std::fflush(nullptr));
+    std::_Exit(EXIT_FAILURE);
+  });
+}
+
+std::string_view view_of(const nb::bytes& bytes) { return {bytes.c_str(), bytes.size()}; }
+nb::bytes bytes_of(const std::string& text) { return nb::bytes(text.data(), text.size()); }
+
+void bind_table(nb::module_& module) {
+  using Key = std::string_view;
+  nb::class_<Table>(module, "Table")
+      .def("set",
+           [](Table& table, Key key, const nb::bytes& value) {
+             require(unlocked([&, view = view_of(value)] { return table.set(key, view); }));
+           })
+      .def("append",
+           [](Table& table, Key key, const nb::bytes& value) {
+             require(unlocked([&, view = view_of(value)] { return table.append(key, view); }));
+           })
+      .def("get",
+           [](Table& table, Key key, double timeout) {
+             return bytes_of(require(unlocked([&] { return table.get(key, Seconds(timeout)); })));
+           })
+      .def("add",
+           [](Table& table, Key key, std::int64_t amount) {
+             return require(unlocked([&] { return table.add(key, amount); }));
+           })
+      .def("compare_set",
+           [](Table& table, Key key, const nb::bytes& expected, const nb::bytes& desired) {
+             const auto from = view_of(expected);
+             const auto to = view_of(desired);
+             return bytes_of(require(unlocked([&] { return table.compare_set(key, from, to); })));
+           })
+      .def("contains",
+           [](Table& table, Key key) {
+             return require(unlocked([&] { return table.contains(key); }));
+           })
+      .def("erase", [](Table& table,
+                       Key key) { return require(unlocked([&] { return table.erase(key); })); })
+      .def("size", [](Table& table) { return require(unlocked([&] { return table.size(); })); });
+}
+
+void bind_job(nb::module_& module) {
+  nb::class_<Membership>(module, "Membership")
+      .def_prop_ro("world", [](Membership& self) -> World& { return self.world; })
+      .def_prop_ro("table", [](Membership& self) -> Table& { return self.job.table(); })
+      .def("protect",
+           [](Membership& self, nb::object state) { return make_loop(self.job, std::move(state)); })
+      .def("leave", &leave, "failure"_a);
+
+  module.def("join", &join, nb::rv_policy::reference);
+  module.def("fail_at_exit", &fail_at_exit);
+  module.def("replaced", &replaced, "Whether this process takes the place of a lost rank.");
+  module.def("job_id", &job_id, "The same in every process of a job, replacements included.");
+}
+
+}  // namespace
+}  // namespace standfast::python
+
+NB_MODULE(_native, module) {
+  nanobind::set_leak_warnings(false);
+  standfast::python::bind_world(module);
+  standfast::python::bind_loop(module);
+  standfast::python::bind_table(module);
+  standfast::python::bind_job(module);
+}

@@ -1,0 +1,177 @@
+"""Python values to JSON and a list of arrays, and back. Decoding runs no code that the data names.
+
+A value is JSON's own if it is None, a bool, a number or a str, and else `[tag, home, content]`.
+A *home* is the path at which an object lay when the codec was made. A value that still is that
+object is restored into the object at the same path, here or in a replacement, so that the script's
+other references to it stay right. Any other value is made anew.
+"""
+
+import collections
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from typing import Any
+
+from standfast._arrays import ArrayKind
+from standfast._errors import Error, InvalidArgument
+
+_ATOMS = frozenset({type(None), bool, int, float, str})
+_MAPPINGS = (dict, collections.OrderedDict, collections.Counter, collections.defaultdict)
+_SEQUENCES = (list, tuple, collections.deque)
+_SETS = (set, frozenset)
+_CONTAINERS: dict[str, Any] = {kind.__name__: kind for kind in _MAPPINGS + _SEQUENCES + _SETS}
+_FACTORIES: dict[str, Any] = {kind.__name__: kind for kind in (int, float, list, dict, set)}
+
+
+class _UnprotectableError(Exception):
+    """Collects the path to the value on its way out."""
+
+    def __init__(self, problem: str) -> None:
+        self.problem = problem
+        self.path = ""
+
+
+class Codec:
+    """`stateful` gives an object that has a value's `state_dict` and `load_state_dict`, or None."""
+
+    def __init__(
+        self,
+        root: Mapping[str, object],
+        kinds: Sequence[ArrayKind],
+        stateful: Callable[[object], Any],
+    ) -> None:
+        self._kinds = kinds
+        self._stateful = stateful
+        self._homes: dict[str, Any] = {}
+        self._paths: dict[int, str] = {}
+        self._array_paths: dict[Hashable, str] = {}
+        for name, value in root.items():
+            self._find_homes(value, name)
+
+    def kind_of(self, value: object) -> ArrayKind | None:
+        for kind in self._kinds:
+            if kind.owns(value):
+                return kind
+        return None
+
+    def _find_homes(self, value: Any, path: str) -> None:
+        if type(value) in _ATOMS or id(value) in self._paths:
+            return
+        self._homes[path] = value
+        self._paths[id(value)] = path
+        if type(value) in _MAPPINGS:
+            for key, item in value.items():
+                self._find_homes(item, f"{path}[{key!r}]")
+        elif type(value) in _SEQUENCES:
+            for index, item in enumerate(value):
+                self._find_homes(item, f"{path}[{index}]")
+        elif kind := self.kind_of(value):
+            self._array_paths.setdefault(kind.address(value), path)
+        elif (holder := self._stateful(value)) is not None:
+            self._find_homes(holder.state_dict(), f"{path}.state_dict()")
+
+    def encode(self, name: str, value: object, arrays: list[Any]) -> Any:
+        """Appends `(kind, array, layout, home)` to `arrays` for each array in the value."""
+        try:
+            return self._encode(value, arrays)
+        except _UnprotectableError as error:
+            raise InvalidArgument(
+                f"cannot protect {name}{error.path}: it {error.problem}"
+            ) from None
+
+    def _encode(self, value: Any, arrays: list[Any]) -> Any:
+        cls = type(value)
+        if cls in _ATOMS:
+            return value
+        if cls is bytes:
+            return ["bytes", None, value.hex()]
+        home = self._paths.get(id(value))
+        if _CONTAINERS.get(cls.__name__) is cls:
+            return [cls.__name__, home, self._encode_container(value, home, arrays)]
+        if kind := self.kind_of(value):
+            arrays.append(self._describe_array(kind, value, home))
+            return ["array", None, len(arrays) - 1]
+        if cls is complex:
+            return ["complex", None, [value.real, value.imag]]
+        if cls.__module__ == "numpy" and hasattr(value, "dtype"):
+            return ["scalar", None, self._encode(value.__array__(), arrays)]
+        if home is not None and (holder := self._stateful(value)) is not None:
+            return ["stateful", home, self._encode(holder.state_dict(), arrays)]
+        if home is not None and callable(value):
+            return ["code", home, None]
+        raise _UnprotectableError(
+            f"is of type {cls.__name__}. Use plain values, containers and arrays, or an object "
+            "with state_dict and load_state_dict that is there before the loop begins"
+        )
+
+    def _encode_container(self, value: Any, home: str | None, arrays: list[Any]) -> list[Any]:
+        """The items, then what else is needed to make such a container."""
+        is_mapping = isinstance(value, dict)
+        items = []
+        for key, item in value.items() if is_mapping else enumerate(value):
+            try:
+                node = item if type(item) in _ATOMS else self._encode(item, arrays)
+                items.append([self._encode(key, arrays), node] if is_mapping else node)
+            except _UnprotectableError as error:
+                error.path = f"[{key!r}]{error.path}"
+                raise
+        if type(value) in _SETS:
+            items.sort(key=repr)
+        if type(value) is collections.defaultdict and home is None:
+            if value.default_factory not in _FACTORIES.values():
+                raise _UnprotectableError("is a defaultdict whose factory cannot be saved")
+            return [items, getattr(value.default_factory, "__name__", None)]
+        return [items, getattr(value, "maxlen", None)]
+
+    def _describe_array(self, kind: ArrayKind, value: Any, home: str | None) -> Any:
+        try:
+            layout = kind.layout(value)
+        except TypeError as error:
+            raise _UnprotectableError(str(error)) from None
+        if home is None:  # A state_dict gives new views of the same memory each time.
+            address = kind.address(value)
+            path = self._array_paths.get(address)
+            if path is not None and kind.address(self._homes[path]) == address:
+                home = path
+        return kind, value, layout, home
+
+    def array_for(self, kind: ArrayKind, layout: list[Any], home: str | None) -> Any:
+        """Where a saved array is to go: its home if that has the same layout."""
+        found = None if home is None else self._homes.get(home)
+        if kind.owns(found) and kind.layout(found) == layout:
+            return found
+        return kind.allocate(layout)
+
+    def decode(self, node: Any, arrays: Sequence[Any]) -> Any:
+        """`arrays` hold their saved contents already."""
+        if type(node) is not list:
+            return node
+        tag, home, content = node
+        if tag in _CONTAINERS:
+            return self._decode_container(_CONTAINERS[tag], self._homes.get(home), content, arrays)
+        if tag == "array":
+            return arrays[content]
+        if tag == "bytes":
+            return bytes.fromhex(content)
+        if tag == "complex":
+            return complex(*content)
+        if tag == "scalar":
+            return self.decode(content, arrays)[()]
+        if home not in self._homes:
+            raise Error(f"cannot restore {home}: this process's script has not made it")
+        if tag == "stateful":
+            self._stateful(self._homes[home]).load_state_dict(self.decode(content, arrays))
+        return self._homes[home]
+
+    def _decode_container(self, cls: Any, home: Any, content: Any, arrays: Sequence[Any]) -> Any:
+        nodes, extra = content
+        items: Any
+        if cls in _MAPPINGS:
+            items = {self.decode(key, arrays): self.decode(item, arrays) for key, item in nodes}
+        else:
+            items = [self.decode(item, arrays) for item in nodes]
+        if type(home) is cls and cls not in (tuple, frozenset):
+            home.clear()
+            (home.extend if cls in _SEQUENCES else home.update)(items)
+            return home
+        if cls is collections.defaultdict:
+            return cls(_FACTORIES.get(extra), items)
+        return cls(items, extra) if cls is collections.deque else cls(items)

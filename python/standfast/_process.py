@@ -1,0 +1,63 @@
+"""This process's membership of the job, from `init` to the interpreter's exit."""
+
+import atexit
+import os
+import sys
+import threading
+from collections.abc import Callable
+
+from standfast import _native
+
+_LONGEST_CAUSE = 400
+
+_joining = threading.Lock()
+_membership: _native.Membership | None = None
+_member_pid = 0
+
+#: Called at exit with the exception that ended the script, or None, while collectives still work.
+before_leaving: list[Callable[[BaseException | None], None]] = []
+#: Called at exit once every collective has ended.
+after_leaving: list[Callable[[], None]] = []
+
+
+def init() -> _native.Group:
+    """Joins the job, and returns the group of all its ranks. Later calls return the same group.
+
+    Without `standfast run` the world has one rank.
+    """
+    return membership().world
+
+
+def membership() -> _native.Membership:
+    global _membership, _member_pid
+    if _membership is None:
+        with _joining:
+            if _membership is None:
+                _membership, _member_pid = _native.join(), os.getpid()
+    return _membership
+
+
+def _failure(error: BaseException | None) -> str:
+    """Completes the others' "rank 2 ..."."""
+    if error is None:
+        return ""
+    first_line = str(error).strip().partition("\n")[0][:_LONGEST_CAUSE]
+    cause = f"raised {type(error).__name__}" + (f": {first_line}" if first_line else "")
+    return cause.encode(errors="replace").decode()
+
+
+# Handlers run last to first, so those that the script registers can still use collectives.
+@atexit.register
+def _leave() -> None:
+    if _membership is None or os.getpid() != _member_pid:
+        return
+    error = getattr(sys, "last_value", None)
+    failure = ""
+    try:
+        failure = _failure(error)
+        for close in list(before_leaving):
+            close(error)
+    finally:
+        _membership.leave(failure)
+        for finish in after_leaving:
+            finish()

@@ -1,0 +1,117 @@
+"""One try at one step: the block that holds faults back, and the vote that ends it."""
+
+from collections.abc import Callable
+from types import TracebackType
+
+from standfast import _native
+from standfast._errors import Error, InvalidArgument, Mismatch
+
+
+class _Veto(BaseException):
+    """Skips the rest of a vetoed step's block. `except Exception` does not stop it."""
+
+
+def is_orderly(exception: BaseException | None) -> bool:
+    """Whether leaving the loop with this is like `break`, and so no failure of this rank."""
+    if isinstance(exception, SystemExit):
+        return exception.code in (None, 0)
+    return exception is None or isinstance(exception, GeneratorExit)
+
+
+class Step:
+    """What `Job.steps` yields. Run the step's work in `with step:`.
+
+    `index` counts from 0. `epoch` counts rounds of the loader, and `last` marks the last step of
+    each, the run's final step included. `committed` is True once the step's vote has passed: if it
+    is False after the block, the step comes again.
+    """
+
+    def __init__(
+        self,
+        index: int,
+        epoch: int,
+        last: bool,
+        world: _native.Group,
+        loop: _native.Loop,
+        error_behind: Callable[[BaseException], Error | None],
+        abandon: Callable[[], None],
+    ) -> None:
+        self.index = index
+        self.epoch = epoch
+        self.last = last
+        self.committed = False
+        self._world = world
+        self._loop = loop
+        self._error_behind = error_behind
+        self._abandon = abandon
+        self._inside = False
+        self._voted = False
+        self._disturbed: bool | None = None
+
+    def __repr__(self) -> str:
+        return f"Step(index={self.index}, epoch={self.epoch}, committed={self.committed})"
+
+    @property
+    def disturbed(self) -> bool:
+        """Whether a fault has hit this try, so that its collectives may have given NaN or zeros."""
+        return self._loop.disturbed() if self._disturbed is None else self._disturbed
+
+    def __enter__(self) -> "Step":
+        if self._inside or self._voted:
+            raise InvalidArgument("a step has one `with step:` block, and this one has had it")
+        self._inside = True
+        _native.hold_faults(self._world, True)
+        return self
+
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        exception: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> bool:
+        self._inside = False
+        _native.hold_faults(self._world, False)
+        if exception is None or isinstance(exception, _Veto):
+            self._end()
+            return True
+        if is_orderly(exception):
+            return False
+        behind = self._error_behind(exception)
+        if self._follows_from_fault(behind or exception):
+            self._end()
+            return True
+        self._abandon()
+        if behind is not None:
+            raise behind from exception
+        return False
+
+    def _follows_from_fault(self, exception: BaseException) -> bool:
+        # After the commit an exception may have cut the update short, so this rank is no good copy.
+        return (
+            isinstance(exception, Exception)
+            and not isinstance(exception, Mismatch | InvalidArgument)
+            and not self.committed
+            and self._loop.disturbed()
+        )
+
+    def _vote(self) -> None:
+        if not self._voted:
+            self.committed = self._loop.commit()
+            self._voted = True
+            _native.settle(self._world)
+
+    def _end(self) -> None:
+        """Votes if the step has not. The answers to the script's questions are final after it."""
+        self._vote()
+        if self._disturbed is None:
+            self._disturbed = not self.committed or self._loop.disturbed()
+
+    def _commit_before_update(self) -> None:
+        """Returns only if the step is committed."""
+        if not self._inside and not self.committed:
+            raise InvalidArgument(
+                "an optimizer was stepped outside `with step:` and outside `if step.committed:`"
+            )
+        self._vote()
+        if not self.committed:
+            raise _Veto

@@ -1,0 +1,63 @@
+"""Keeps DistributedDataParallel in a state that a replacement can reach alone."""
+
+from typing import Any
+
+import torch
+import torch.distributed as dist
+from torch.nn.parallel import DistributedDataParallel
+
+from standfast._errors import InvalidArgument
+from standfast.torch import _backend
+from standfast.torch._work import Work
+
+
+def check(name: str, ddp: DistributedDataParallel) -> None:
+    """Refuses a wrapper that a repair would leave out of step with the others."""
+    if not isinstance(ddp.process_group, _backend.ProcessGroup):
+        problem = f'its process group is not of the "{_backend.NAME}" backend'
+    elif ddp.static_graph:
+        problem = "with static_graph=True, a replacement's first step has collectives of its own"
+    elif not hasattr(ddp, "reducer"):
+        problem = "it delays the allreduce of all its parameters"
+    else:
+        return
+    raise InvalidArgument(f"cannot protect {name}: {problem}")
+
+
+class _BucketOrder(dist.ProcessGroup):
+    """Stands in for the group while a reducer asks rank 0 how the buckets are laid out.
+
+    The reducer proposes the parameters in their own order, with two broadcasts: the indices and
+    then the count of buckets, and each bucket's size. This answers with the reverse, which is about
+    the order in which gradients are ready, so that reducing them overlaps the backward pass.
+    """
+
+    def __init__(self, rank: int, size: int) -> None:
+        super().__init__(rank, size)
+        self._indices_given = False
+
+    def broadcast(self, tensors: Any, opts: Any = None) -> Work:  # type: ignore[override]
+        proposal = tensors[0] if self._indices_given else tensors[0][:-1]
+        proposal.copy_(proposal.flip(0))
+        self._indices_given = True
+        return Work(None, tensors)
+
+
+def settle(ddp: DistributedDataParallel) -> None:
+    """Forgets an unfinished backward pass, and fixes the buckets with no communication.
+
+    Left alone, DDP lays its buckets out anew after its first step, with collectives that a
+    replacement would issue when nobody else does.
+    """
+    reducer: Any = ddp.reducer
+    reducer._reset_state()
+    if ddp.find_unused_parameters:  # DDP then keeps its first layout.
+        return
+    stand_in = _BucketOrder(ddp.process_group.rank(), ddp.process_group.size())
+    reducer._update_process_group(stand_in)
+    try:
+        reducer._push_all_rebuilt_params()
+        with torch.enable_grad():
+            ddp._has_rebuilt_buckets = reducer._rebuild_buckets()
+    finally:
+        reducer._update_process_group(ddp.process_group)

@@ -1,0 +1,122 @@
+"""Views of a model and an optimizer, each holding state that is kept safe in one way."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import nn
+from torch.nn.parallel import DistributedDataParallel
+from torch.optim.swa_utils import AveragedModel
+
+from standfast._errors import Error
+
+
+def _counts_updates(module: nn.Module, buffer: str) -> bool:
+    """This one buffer changes with the weights, after the commit."""
+    return buffer == "n_averaged" and isinstance(module, AveragedModel)
+
+
+class Weights:
+    """A module's parameters, frozen ones too."""
+
+    def __init__(self, module: nn.Module) -> None:
+        self._module = module
+
+    def state_dict(self) -> dict[str, torch.Tensor]:
+        weights: dict[str, torch.Tensor] = dict(self._module.named_parameters())
+        for prefix, module in self._module.named_modules():
+            for name, buffer in module.named_buffers(prefix, recurse=False):
+                if _counts_updates(module, name.rpartition(".")[2]):
+                    weights[name] = buffer
+        return weights
+
+    def load_state_dict(self, saved: dict[str, torch.Tensor]) -> None:
+        for name, weight in self.state_dict().items():
+            if saved.get(name) is not weight:
+                raise Error(f"cannot restore parameter {name}: the other ranks have none like it")
+
+
+class Buffers:
+    """A module's buffers, such as BatchNorm's statistics, which differ from rank to rank."""
+
+    def __init__(self, module: nn.Module) -> None:
+        self._slots = {
+            f"{prefix}.{name}".lstrip("."): (owner._buffers, name)
+            for prefix, owner in module.named_modules()
+            for name in owner._buffers
+            if not _counts_updates(owner, name)
+        }
+
+    def state_dict(self) -> dict[str, torch.Tensor | None]:
+        return {path: buffers[name] for path, (buffers, name) in self._slots.items()}
+
+    def load_state_dict(self, saved: dict[str, torch.Tensor | None]) -> None:
+        for path, (buffers, name) in self._slots.items():
+            buffers[name] = saved[path]
+
+
+class Flags:
+    """What a module holds besides tensors, and that bears on its next step."""
+
+    def __init__(self, module: nn.Module) -> None:
+        modules = list(module.modules())
+        self._wrappers = [m for m in modules if isinstance(m, DistributedDataParallel)]
+        self._extras = [
+            m for m in modules if type(m).get_extra_state is not nn.Module.get_extra_state
+        ]
+
+    def state_dict(self) -> Any:
+        # After a forward pass without gradients, DDP leaves out its next broadcast of buffers.
+        syncs = [wrapper.require_forward_param_sync for wrapper in self._wrappers]
+        return syncs, [module.get_extra_state() for module in self._extras]
+
+    def load_state_dict(self, saved: Any) -> None:
+        for wrapper, sync in zip(self._wrappers, saved[0], strict=True):
+            wrapper.require_forward_param_sync = sync
+        for module, extra in zip(self._extras, saved[1], strict=True):
+            module.set_extra_state(extra)
+
+
+class Gradients:
+    """Between steps a gradient is zero or absent, and an optimizer tells the two apart.
+
+    Loading clears them all, since a veto skips the line of a script that does so after the update.
+    """
+
+    def __init__(self, parameters: Sequence[torch.Tensor]) -> None:
+        self._parameters = parameters
+
+    def state_dict(self) -> bytes:
+        return bytes(parameter.grad is not None for parameter in self._parameters)
+
+    def load_state_dict(self, present: bytes) -> None:
+        for parameter, is_present in zip(self._parameters, present, strict=True):
+            parameter.grad = torch.zeros_like(parameter) if is_present else None
+
+
+class Hyperparameters:
+    """An optimizer's learning rates and the like, which a script may set before the commit."""
+
+    def __init__(self, optimizer: torch.optim.Optimizer) -> None:
+        self._optimizer = optimizer
+
+    def state_dict(self) -> list[dict[str, Any]]:
+        return [
+            {key: value for key, value in group.items() if key not in ("params", "param_names")}
+            for group in self._optimizer.param_groups
+        ]
+
+    def load_state_dict(self, saved: list[dict[str, Any]]) -> None:
+        for group, values in zip(self._optimizer.param_groups, saved, strict=True):
+            group.update(values)
+
+
+class Threads:
+    """Sums depend on it, and a spare loaded PyTorch before its script could set a variable."""
+
+    def state_dict(self) -> int:
+        return torch.get_num_threads()
+
+    def load_state_dict(self, count: int) -> None:
+        if count != torch.get_num_threads():
+            torch.set_num_threads(count)
