@@ -51,7 +51,8 @@ def flags_for(file: Path, known: dict[Path, list[str]]) -> list[str]:
     if file.is_relative_to("bench"):
         mpi = subprocess.check_output(["pkg-config", "--cflags-only-I", "mpich"], text=True)
         flags = [*flags, *(f"-isystem{flag.removeprefix('-I')}" for flag in shlex.split(mpi))]
-    return [*flags, "-Wno-unknown-warning-option"]
+    # Clang 19 reports a deprecated call inside g++ 12's own std::stable_sort.
+    return [*flags, "-Wno-unknown-warning-option", "-Wno-deprecated-declarations"]
 
 
 def plan(root: Path, chosen: list[Path]) -> list[Unit]:
