@@ -1,4 +1,4 @@
 #pragma once
 
 /// Marks what libstandfast.so exports. Everything else in the library is hidden.
-#define STANDFAST_API __attribute__((visibility("default")))
+#define STANDFAST_API [[gnu::visibility("default")]]

@@ -77,9 +77,9 @@ class STANDFAST_API Memory final : public State {
     if constexpr (Elements<T>) {
       return std::as_writable_bytes(std::span(std::forward<T>(value)));
     } else {
-      static_assert(std::is_lvalue_reference_v<T> &&
-                        std::is_trivially_copyable_v<std::remove_reference_t<T>>,
-                    "state must outlive the loop and be copyable as bytes");
+      static_assert(
+          std::is_lvalue_reference_v<T> && std::is_trivially_copyable_v<std::remove_reference_t<T>>,
+          "state must outlive the loop and be copyable as bytes");
       return std::as_writable_bytes(std::span(&value, 1));
     }
   }

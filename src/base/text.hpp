@@ -1,0 +1,27 @@
+// Ranks and times, as messages spell them and as people type them.
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/ids.hpp"
+#include "base/time.hpp"
+#include "standfast/error.hpp"
+
+namespace standfast {
+
+/// "rank 3" or "ranks 0-2, 5", from ranks in ascending order.
+std::string name_ranks(std::span<const Rank> ranks);
+
+/// "250 ms", "3 s".
+std::string name_duration(Duration duration);
+
+/// Reads "3", "3s", "1.5 S", "3000ms", "10m", "10min" or "1h". A bare number is seconds.
+Result<Duration> parse_duration(std::string_view text);
+
+/// An error that blames `culprits`.
+Error blame(ErrorKind kind, std::string message, std::span<const Rank> culprits);
+
+}  // namespace standfast

@@ -1,0 +1,81 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "membership/agreement.hpp"
+#include "recovery/budget.hpp"
+#include "recovery/events.hpp"
+
+namespace standfast::recovery {
+
+struct Policy {
+  Duration decision_deadline{};  ///< To answer Stop, which needs none of the user's threads.
+  Duration arrival_deadline{};   ///< To reach the step boundary, or the loop, for a repair.
+  std::optional<int> max_restarts;
+};
+
+/// Turns evidence into decisions: stop all ranks, agree on the cut, replace the lost, wait for all
+/// at a step boundary, install the next view. A further fault at any point joins the sequence.
+class Controller {
+ public:
+  Controller(std::size_t size, Policy policy);
+
+  Effects step(Instant now, const Event& event);
+
+  /// Whether the ranks are inside their protected loop, and a lost one would be replaced.
+  [[nodiscard]] bool protecting() const { return loop_ == LoopState::open; }
+
+ private:
+  enum class LoopState : std::uint8_t { before, open, over };
+
+  struct Seat {
+    bool joined = false;
+    bool fresh = false;  ///< A replacement that has been in no view yet.
+    std::optional<membership::Fault> fault;
+    std::optional<wire::Ready> ready;
+    Instant due;  ///< When it must be ready, while a repair gathers.
+  };
+
+  struct Running {};
+  struct Stopping {
+    membership::Agreement agreement;
+    Instant due;
+  };
+  struct Broken {
+    wire::Verdict verdict;
+  };
+
+  void join(Rank rank);
+  void hear(Rank rank, const wire::FromRank& message);
+  void lose(Rank rank, const membership::Fault& fault, bool kill);
+  void note_commit(const wire::Committed& committed);
+  /// Stops the view if it is running. Null if it has its verdict already.
+  membership::Agreement* stop();
+  void decide(Stopping& stopping);
+  void repair(const wire::Verdict& verdict);
+  bool replace(Rank rank, membership::Fault fault);
+  void install();
+  void end_loop(const std::string& reason);
+  [[nodiscard]] wire::Refusal refusal() const;
+  void send_to_members(const wire::ToRank& message);
+
+  Policy policy_;
+  Budget budget_;
+  membership::View view_;
+  std::vector<Seat> seats_;
+  std::variant<Running, Stopping, Broken> phase_;
+  LoopState loop_ = LoopState::before;
+  std::optional<wire::Failure> last_fault_;
+  std::string over_because_;
+  std::optional<Instant> broken_since_;  ///< Until a step is committed again.
+  Step resumed_at_{};
+
+  Instant now_;
+  Effects effects_;
+};
+
+}  // namespace standfast::recovery

@@ -1,0 +1,16 @@
+// The root stages its data once, and the others collect it.
+
+#include "schedule/schedule.hpp"
+
+namespace standfast::schedule {
+
+void broadcast(Schedule& schedule, Place place, std::size_t bytes, Rank root, bool receiving) {
+  schedule.reset(1, bytes);
+  if (place.rank == root) {
+    schedule.stages.push_back({{0, bytes}, 0, std::nullopt});
+  } else if (receiving) {
+    schedule.collects.push_back({{0, bytes}, 0, root});
+  }
+}
+
+}  // namespace standfast::schedule
