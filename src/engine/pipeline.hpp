@@ -1,0 +1,76 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "engine/operation.hpp"
+#include "kernels/copy.hpp"
+#include "schedule/schedule.hpp"
+#include "transport/board.hpp"
+
+namespace standfast::engine {
+
+/// Runs a schedule through the ranks' rings, which stay in cache, a chunk a round. Each round is
+/// staged, reduced and collected, and several are in flight. A rank's last `collected` mark is its
+/// confirmation: whoever has seen all of them knows that all hold their outputs.
+class Pipeline {
+ public:
+  /// A `chunk_bytes` other than 0 overrides the choice by size.
+  Pipeline(const transport::Board& board, Place place, std::size_t chunk_bytes)
+      : board_(board), place_(place), fixed_chunk_(chunk_bytes), inputs_(place.size) {}
+
+  /// For a new board.
+  void reset() { base_ = rounds_ = 0; }
+
+  /// Plans the operation, and stages its first round. That needs no peer, and may come before the
+  /// signatures agree: the notice is what publishes it.
+  void prepare(const Operation& operation);
+  /// Plans a confirmation round alone, for an operation whose output is in place.
+  void prepare_confirmation();
+  /// The signatures agree.
+  void start();
+
+  /// Does a bounded amount of what can be done without waiting. False if there was nothing.
+  bool advance(const Operation& operation);
+
+  [[nodiscard]] bool holds_output() const { return collected_.own == rounds_; }
+  /// Whether all ranks do.
+  bool confirmed() { return holds_output() && reached(collected_, rounds_); }
+  /// The rank that held up the oldest round at the last look.
+  [[nodiscard]] Rank blocker() const { return blocker_; }
+
+ private:
+  /// The rounds of this operation that have passed a stage.
+  struct Stage {
+    transport::Mark transport::Panel::* mark;
+    std::uint64_t own = 0;
+    std::uint64_t all = 0;  ///< On every other rank, as far as is known.
+  };
+
+  bool reached(Stage& stage, std::uint64_t rounds);
+  void pass(Stage& stage);
+  [[nodiscard]] std::byte* cell(Rank rank, std::size_t round, std::size_t index) const;
+  void stage(const Operation& operation, std::size_t round);
+  void reduce(const Operation& operation, std::size_t round);
+  void collect(const Operation& operation, std::size_t round);
+
+  const transport::Board& board_;
+  Place place_;
+  std::size_t fixed_chunk_;
+  std::vector<const std::byte*> inputs_;
+
+  schedule::Schedule schedule_;
+  std::size_t chunk_ = 0;
+  kernels::Store store_ = kernels::Store::cached;
+  std::size_t planned_ = 0;
+  std::uint64_t base_ = 0;  ///< The rounds of all earlier operations.
+  std::size_t rounds_ = 0;  ///< Of the last operation that started.
+  Stage staged_{&transport::Panel::staged};
+  Stage reduced_{&transport::Panel::reduced};
+  Stage collected_{&transport::Panel::collected};
+  Rank blocker_{};
+};
+
+}  // namespace standfast::engine

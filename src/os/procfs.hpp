@@ -1,0 +1,28 @@
+// What /proc says about a process.
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <set>
+
+#include "os/process.hpp"
+
+namespace standfast::os {
+
+struct ProcessFacts {
+  int parent = 0;
+  bool stopped = false;  ///< By a signal; a debugger does not count.
+  Exit exit;             ///< Set from the moment that it starts to die.
+};
+
+/// Nothing, if there is no such process.
+std::optional<ProcessFacts> facts_of(int pid);
+
+bool is_under_debugger(int pid);
+bool is_dumping_core(int pid);
+bool is_running(int pid, const std::filesystem::path& program);
+
+/// This process's children.
+std::set<int> children();
+
+}  // namespace standfast::os

@@ -1,0 +1,65 @@
+#include "rank/agent_link.hpp"
+
+#include <charconv>
+#include <utility>
+
+#include "base/text.hpp"
+#include "base/try.hpp"
+#include "os/system.hpp"
+#include "rank/environment.hpp"
+#include "wire/codec.hpp"
+
+namespace standfast::rank {
+
+Result<std::unique_ptr<AgentLink>> AgentLink::open(const std::string& agent) {
+  const Result<Duration> timeout =
+      parse_duration(os::variable(env::kHeartbeatTimeout).value_or(""));
+  SF_TRY(timeout);
+  const std::string worker_text = os::variable(env::kWorker).value_or("");
+  std::uint32_t worker = 0;  // No worker has this number, so the agent refuses it.
+  std::from_chars(worker_text.data(), worker_text.data() + worker_text.size(), worker);
+
+  Result<os::Connection> connection = os::Connection::open(agent);
+  SF_TRY(connection);
+  Result<os::Fd> page = os::Lifeline::create();
+  SF_TRY(page);
+  const auto lifeline = os::Lifeline::attach(page.value());
+  SF_TRY(lifeline);
+
+  auto link =
+      std::make_unique<AgentLink>(std::move(connection).value(), lifeline.value(), timeout.value());
+  std::vector<os::Fd> files;
+  files.push_back(std::move(page).value());
+  link->send(wire::Hello{.worker = WorkerId{worker}}, std::move(files));
+  return link;
+}
+
+AgentLink::~AgentLink() {
+  closing_ = true;
+  connection_.shut_down();
+  if (reader_.joinable()) reader_.join();
+}
+
+Result<Delivery> AgentLink::receive() {
+  std::optional<os::Packet> packet = connection_.receive();
+  if (!packet) return Error(ErrorKind::excluded, "the agent has hung up");
+  Result<wire::ToRank> message = wire::decode<wire::ToRank>(packet->bytes);
+  SF_TRY(message);
+  return Delivery{std::move(message).value(), std::move(packet->files)};
+}
+
+void AgentLink::listen(std::function<void(Delivery)> handler) {
+  reader_ = os::start_thread("sf-control", [this, handle = std::move(handler)] {
+    for (Result<Delivery> next = receive(); next.ok(); next = receive()) {
+      handle(std::move(next).value());
+    }
+    if (!closing_) end_orphaned("is gone");
+  });
+}
+
+void AgentLink::send(const wire::FromRank& message, std::vector<os::Fd> files) {
+  const std::scoped_lock lock(sending_);
+  connection_.send({wire::encode(message), std::move(files)});
+}
+
+}  // namespace standfast::rank

@@ -1,0 +1,41 @@
+#include "standfast/loop.hpp"
+
+#include <exception>
+#include <utility>
+
+#include "rank/runtime.hpp"
+#include "state/stepper.hpp"
+
+namespace standfast {
+
+Loop::Loop(std::shared_ptr<rank::Runtime> runtime, State& state)
+    : runtime_(std::move(runtime)),
+      stepper_(std::make_unique<state::Stepper>(*runtime_, runtime_->vault(), state,
+                                                runtime_->place(), runtime_->replacement())) {}
+
+Loop::Loop(Loop&& other) noexcept = default;
+
+Loop::~Loop() {
+  if (stepper_ && std::uncaught_exceptions() == 0) static_cast<void>(leave());
+}
+
+Status Loop::run(Steps steps, const std::function<Status(Loop&)>& body) {
+  try {
+    return stepper_->run(steps, [&] { return body(*this); });
+  } catch (...) {
+    abandon();
+    throw;
+  }
+}
+
+std::uint64_t Loop::index() const { return number(stepper_->step()); }
+bool Loop::commit() { return stepper_->commit(); }
+bool Loop::disturbed() const { return runtime_->broken(); }
+void Loop::stop() { stepper_->stop(); }
+Status Loop::begin(Steps steps) { return stepper_->begin(steps); }
+Result<bool> Loop::next() { return stepper_->next(); }
+Status Loop::status() const { return stepper_->status(); }
+Status Loop::leave() { return stepper_->leave(); }
+void Loop::abandon() { stepper_->abandon(); }
+
+}  // namespace standfast
