@@ -24,7 +24,6 @@ endfunction()
 
 standfast_needs(libasio-dev asio.hpp)
 standfast_needs(libcli11-dev CLI/CLI.hpp)
-standfast_needs(libexpected-dev tl/expected.hpp)
 standfast_needs(libfmt-dev fmt/format.h fmt)
 standfast_needs(libhwy-dev hwy/highway.h hwy)
 standfast_needs(libmsgpack-cxx-dev msgpack.hpp)

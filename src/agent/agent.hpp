@@ -1,0 +1,79 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "agent/crew.hpp"
+#include "agent/journal.hpp"
+#include "agent/options.hpp"
+#include "agent/roster.hpp"
+#include "agent/spares.hpp"
+#include "recovery/controller.hpp"
+#include "store/table.hpp"
+
+namespace standfast::agent {
+
+/// What can fail before any process is started.
+struct Provisions {
+  static Result<Provisions> gather(const Options& options);
+
+  Command command;
+  os::Fd listener;
+  os::Fd events;
+  os::Fd board;                ///< The first view's.
+  std::vector<os::Fd> vaults;  ///< By rank.
+};
+
+/// Runs one job on this host, and drives its controller: what the crew sees becomes the
+/// controller's events, and its effects become the crew's work. It lives on one thread.
+class Agent {
+ public:
+  Agent(Options options, Provisions provisions);
+
+  /// Returns the job's exit status. It ends the job at once when `tether` can be read.
+  int run(const os::Fd& tether);
+
+ private:
+  Crew::Listener crew_listener();
+  void tick();
+  void on_started(Worker& worker);
+  void on_joined(Worker& worker);
+  void on_heard(Worker& worker, const wire::FromRank& message);
+  void on_lost(Worker& worker, const membership::Fault& fault);
+  void welcome(Worker& worker);
+  void inject(Worker& worker, std::size_t index);
+  void answer(const std::vector<store::Reply>& replies);
+
+  void feed(const recovery::Event& event);
+  void apply(const recovery::Send& send);
+  void apply(const recovery::Remove& removal);
+  void apply(const recovery::Replace& order);
+  void apply(const recovery::Dismiss& order);
+  void apply(const recovery::Install& order);
+  void apply(const recovery::Decided& decided);
+  void apply(const recovery::Recovered& recovered);
+  void apply(const recovery::Unrepaired& unrepaired);
+
+  void keep_spares();
+  void wind_down(Ending ending, int signal);
+
+  Options options_;
+  os::Fd first_board_;
+  std::vector<os::Fd> vaults_;
+  std::string host_;
+  AwakeClock clock_;
+
+  Relay relay_;
+  Journal journal_;
+  os::EventLoop loop_;
+  std::optional<Crew> crew_;
+  Spares spares_;
+  Roster roster_;
+  recovery::Controller controller_;
+  store::Table table_;
+  bool repairing_ = false;
+  std::optional<Ending> forced_;  ///< Set once the agent itself is ending the job.
+};
+
+}  // namespace standfast::agent

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+
+#include "agent/command.hpp"
+#include "agent/nursery.hpp"
+#include "agent/relay.hpp"
+#include "agent/worker.hpp"
+
+namespace standfast::agent {
+
+/// All processes of the job on this host: it starts them, lets them in, and reaps them. It calls
+/// back only from the event loop, never from inside a call to it. The agent's thread owns it.
+class Crew {
+ public:
+  struct Listener {
+    Worker::Listener worker;
+    std::function<void(Worker&)> started;  ///< Its pid is known.
+    std::function<void(Worker&)> joined;
+    std::function<void()> ended;  ///< Some worker has got its status.
+  };
+
+  Crew(Command command, os::Fd listener, Duration heartbeat_timeout, os::EventLoop& loop,
+       Relay& relay, Listener callbacks);
+  Crew(const Crew&) = delete;
+  Crew& operator=(const Crew&) = delete;
+  Crew(Crew&&) = delete;
+  Crew& operator=(Crew&&) = delete;
+  /// Leaves no descendant of this process.
+  ~Crew();
+
+  /// Starts the program from nothing.
+  Worker& start(std::optional<Rank> rank, bool replacement);
+
+  /// Whether processes can be made that wait for a rank, as far as is known yet.
+  [[nodiscard]] bool can_make_spares() const;
+  Worker& make_spare();
+
+  void check(Instant now);
+
+ private:
+  Worker& add(std::optional<Rank> rank, bool replacement);
+  void deliver(Worker& worker, const Result<int>& pid);
+  Status request_fork(Worker& worker);
+  void accept();
+  void greet(int fd);
+  Status admit(os::Connection& connection, const os::Packet& packet);
+  void reap();
+
+  Command command_;
+  os::Fd listener_;
+  Duration heartbeat_timeout_;
+  os::EventLoop& loop_;
+  Relay& relay_;
+  Listener callbacks_;
+  std::map<int, os::Connection> strangers_;  ///< Connections that have not said hello.
+  std::map<WorkerId, Worker> workers_;
+  std::unique_ptr<Nursery> nursery_;
+  bool can_wait_in_init_ = false;
+};
+
+}  // namespace standfast::agent

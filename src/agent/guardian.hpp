@@ -1,0 +1,20 @@
+#pragma once
+
+#include <vector>
+
+#include "agent/options.hpp"
+#include "standfast/error.hpp"
+
+namespace standfast::agent {
+
+/// Runs a job to its end, and returns its exit status. Call it while this process has one thread.
+///
+/// The agent runs in a child, and this process stays behind as its guardian and passes signals on.
+/// Each of the two adopts orphans, and ends all its descendants if the other is killed. So nothing
+/// that the job started outlives it, however it ends.
+Result<int> run_job(const Options& options);
+
+/// The signals that end a job. SIGHUP is not among them under nohup.
+std::vector<int> ending_signals();
+
+}  // namespace standfast::agent

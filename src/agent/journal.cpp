@@ -1,0 +1,102 @@
+#include "agent/journal.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "base/text.hpp"
+
+namespace standfast::agent {
+
+using Json = nlohmann::ordered_json;
+
+struct Journal::Fields {
+  Fields(Json::initializer_list_t pairs) : json(Json::object(pairs)) {}
+  Json json;
+};
+
+Result<os::Fd> Journal::create_file(const std::string& path) {
+  if (path.empty()) return os::Fd();
+  os::Fd file(
+      ::open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_APPEND | O_CLOEXEC, DEFFILEMODE));
+  if (!file.valid()) return os::failure("write events to '" + path + "'");
+  return file;
+}
+
+void Journal::started(Rank rank, int pid) { write("started", {{"rank", rank}, {"pid", pid}}); }
+
+void Journal::spare_ready(int pid) { write("spare_ready", {{"pid", pid}}); }
+
+void Journal::injected(Rank rank, int pid, const std::string& fault) {
+  write("injected", {{"rank", rank}, {"pid", pid}, {"fault", fault}});
+}
+
+void Journal::fault(const recovery::Remove& removal) {
+  relay_.say(membership::name(removal.rank, removal.holder) + " " + removal.fault.cause);
+  write("fault",
+        {{"rank", removal.rank}, {"pid", removal.holder.pid}, {"cause", removal.fault.cause}});
+}
+
+void Journal::decision(const wire::Verdict& verdict) {
+  write("decision", {{"view", verdict.view},
+                     {"cut", verdict.cut},
+                     {"ranks", verdict.cause.culprits},
+                     {"error", verdict.cause.text}});
+}
+
+void Journal::replaced(Rank rank, int pid, bool warm) {
+  relay_.say(fmt::format("rank {} goes to {} (pid {})", number(rank),
+                         warm ? "a warm spare" : "a new process", pid));
+  write("replaced", {{"rank", rank}, {"pid", pid}, {"warm", warm}});
+}
+
+void Journal::repair(const wire::Repair& repair, std::size_t ranks) {
+  std::vector<Rank> targets;
+  for (std::size_t rank = 0; rank < ranks; ++rank) {
+    if (std::ranges::count(repair.sources, rank_at(rank)) == 0) targets.push_back(rank_at(rank));
+  }
+  if (!targets.empty()) {
+    relay_.say(fmt::format("repairing {} from {} at step {}", name_ranks(targets),
+                           name_ranks(repair.sources), number(repair.step)));
+  }
+  write("repair", {{"view", repair.view},
+                   {"step", repair.step},
+                   {"targets", targets},
+                   {"sources", repair.sources}});
+}
+
+void Journal::recovered(const recovery::Recovered& recovery) {
+  const double seconds = Seconds(recovery.since_fault).count();
+  relay_.say(fmt::format("step {} committed {:.0f} ms after the fault was found",
+                         number(recovery.step), seconds * 1000));
+  write("recovered", {{"step", recovery.step}, {"seconds", seconds}});
+}
+
+void Journal::gave_up(const std::string& reason) { write("gave_up", {{"reason", reason}}); }
+
+void Journal::exit(int status, const std::string& reason) {
+  if (status != 0) relay_.say("the job failed: " + reason);
+  write("exit", {{"status", status}, {"reason", reason}});
+}
+
+void Journal::warning(const std::string& text) {
+  relay_.say("warning: " + text);
+  write("warning", {{"text", text}});
+}
+
+void Journal::write(const char* event, const Fields& fields) {
+  if (!file_.valid()) return;
+  const Seconds now = std::chrono::system_clock::now().time_since_epoch();
+  Json line{{"time", now.count()}, {"event", event}};
+  line.update(fields.json);
+  const Status written =
+      os::write_all(file_.get(), line.dump(-1, ' ', false, Json::error_handler_t::replace) + "\n");
+  if (written.ok()) return;
+  relay_.say("warning: the events file ends here: " + written.error().message());
+  file_ = os::Fd();
+}
+
+}  // namespace standfast::agent

@@ -1,0 +1,150 @@
+#include "agent/worker.hpp"
+
+#include <algorithm>
+#include <array>
+#include <csignal>
+#include <utility>
+
+#include "base/text.hpp"
+#include "os/procfs.hpp"
+#include "os/system.hpp"
+#include "wire/codec.hpp"
+
+namespace standfast::agent {
+namespace {
+
+using membership::Fault;
+using membership::Loss;
+
+constexpr int kCannotRun = 126;  // A shell's status for it.
+
+Fault fault_of(os::Exit exit) {
+  constexpr std::array kOwnDoing{SIGSEGV, SIGBUS, SIGABRT, SIGFPE, SIGILL, SIGTRAP, SIGSYS};
+  Loss loss = exit.status() == 0 ? Loss::left : Loss::crashed;
+  if (exit.signal() && std::ranges::count(kOwnDoing, *exit.signal()) == 0) loss = Loss::killed;
+  return {loss, exit.describe()};
+}
+
+}  // namespace
+
+Worker::~Worker() {
+  kill();
+  if (watcher_.joinable()) watcher_.join();
+  if (connection_) loop_.forget(connection_->fd());
+}
+
+void Worker::started(int pid) {
+  started_ = os::ProcessHandle(pid);
+  if (doomed_) kill();
+}
+
+void Worker::failed_to_start(const Error& error) {
+  status_ = kCannotRun;
+  lose({Loss::crashed, "did not start: " + error.message()});
+}
+
+void Worker::join(os::Connection connection, std::shared_ptr<os::Lifeline> lifeline) {
+  member_ = os::ProcessHandle(connection.peer_pid());
+  connection_ = std::move(connection);
+  loop_.on_readable(connection_->fd(), [this] { read(); });
+  lifeline_ = std::move(lifeline);
+  watcher_ = os::start_thread("sf-watcher", [this, watched = lifeline_] {
+    loop_.post([this, died = watched->await_end()] { lifeline_ended(died); });
+  });
+}
+
+void Worker::reaped(os::Exit exit) {
+  status_ = exit.status();
+  lose(fault_of(exit));
+  kill();  // A wrapper takes the process that it wraps with it.
+  started_.close();
+  member_.close();
+}
+
+void Worker::lifeline_ended(bool died) {
+  watcher_.join();
+  lifeline_.reset();
+  // The process's end can be a long way off, while the kernel frees its memory. Its cause is known.
+  const auto facts = died ? os::facts_of(pid()) : std::nullopt;
+  if (facts && facts->exit.status() != 0) lose(fault_of(facts->exit));
+  dying_ = true;
+}
+
+void Worker::check(Instant now) {
+  if (status_ || started_.pid() == 0) return;
+  if (std::exchange(dying_, false)) {
+    const auto facts = os::facts_of(pid());
+    lose(facts ? fault_of(facts->exit) : Fault{Loss::left, "has ended"});
+  }
+  check_beats(now);
+}
+
+void Worker::check_beats(Instant now) {
+  bool alive = false;
+  if (lifeline_) {
+    ++lifeline_->agent_beats;
+    const std::uint64_t before = std::exchange(beats_, lifeline_->rank_beats);
+    alive = beats_ != before || os::is_under_debugger(pid());
+    if (!alive && os::is_dumping_core(pid())) {
+      lose({Loss::crashed, "crashed, and is dumping core"});
+      return;
+    }
+  } else {
+    const auto facts = os::facts_of(started_.pid());
+    alive = !facts || !facts->stopped;
+  }
+  if (alive) ++signs_;
+  if (!detector_.silent(now, signs_)) return;
+  kill();
+  lose({Loss::killed, "is frozen: no heartbeat for " + name_duration(timeout_)});
+}
+
+void Worker::lose(const Fault& fault) {
+  read();  // What it said before its end comes first.
+  if (!std::exchange(retired_, true)) listener_.lost(*this, fault);
+}
+
+void Worker::read() {
+  while (connection_) {
+    const std::optional<os::Packet> packet = connection_->receive();
+    if (connection_->ended()) {
+      loop_.forget(connection_->fd());
+      connection_.reset();
+    }
+    if (!packet) return;
+    if (retired_) continue;
+    const Result<wire::FromRank> message = wire::decode<wire::FromRank>(packet->bytes);
+    if (message.ok()) {
+      listener_.heard(*this, message.value());
+    } else {
+      kill();
+      retire();
+      listener_.lost(*this, {Loss::crashed, "sent a " + message.error().message()});
+    }
+  }
+}
+
+void Worker::send(const wire::ToRank& message, std::vector<os::Fd> files) {
+  if (!connection_) return;
+  connection_->send({wire::encode(message), std::move(files)});
+  flush();
+}
+
+void Worker::flush() {
+  connection_->flush();
+  if (!connection_->backlogged() || std::exchange(flushing_, true)) return;
+  loop_.when_writable(connection_->fd(), [this] {
+    flushing_ = false;
+    flush();
+  });
+}
+
+void Worker::signal(int signal) const { (lifeline_ ? member_ : started_).signal(signal); }
+
+void Worker::kill() {
+  doomed_ = true;
+  member_.signal(SIGKILL);
+  started_.signal(SIGKILL);
+}
+
+}  // namespace standfast::agent

@@ -1,0 +1,95 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <thread>
+#include <vector>
+
+#include "membership/detector.hpp"
+#include "membership/view.hpp"
+#include "os/connection.hpp"
+#include "os/event_loop.hpp"
+#include "os/lifeline.hpp"
+#include "os/process.hpp"
+#include "wire/messages.hpp"
+
+namespace standfast::agent {
+
+/// A process that the agent has started, and the watch that it keeps on it. The process that joins
+/// the job is the started one, or a descendant if that is a wrapper. The agent's thread owns it.
+class Worker {
+ public:
+  struct Listener {
+    std::function<void(Worker&, const wire::FromRank&)> heard;
+    /// At most once, and never after `retire`.
+    std::function<void(Worker&, const membership::Fault&)> lost;
+  };
+
+  Worker(WorkerId id, os::EventLoop& loop, Duration heartbeat_timeout, const Listener& listener)
+      : id_(id),
+        loop_(loop),
+        timeout_(heartbeat_timeout),
+        listener_(listener),
+        detector_(timeout_) {}
+  Worker(const Worker&) = delete;
+  Worker& operator=(const Worker&) = delete;
+  Worker(Worker&&) = delete;
+  Worker& operator=(Worker&&) = delete;
+  ~Worker();
+
+  void started(int pid);
+  void failed_to_start(const Error& error);
+  void join(os::Connection connection, std::shared_ptr<os::Lifeline> lifeline);
+  void reaped(os::Exit exit);
+
+  /// Beats for the agent, and looks for the process's beat.
+  void check(Instant now);
+
+  void send(const wire::ToRank& message, std::vector<os::Fd> files = {});
+  /// To the process that has joined, or else to the one that was started.
+  void signal(int signal) const;
+  /// Nothing more is heard of it.
+  void retire() { retired_ = true; }
+  void kill();
+
+  [[nodiscard]] WorkerId id() const { return id_; }
+  [[nodiscard]] int started_pid() const { return started_.pid(); }
+  [[nodiscard]] int pid() const { return joined() ? member_.pid() : started_.pid(); }
+  [[nodiscard]] bool joined() const { return member_.pid() != 0; }
+  [[nodiscard]] bool retired() const { return retired_; }
+  /// As a shell would report it, once the started process has ended.
+  [[nodiscard]] std::optional<int> status() const { return status_; }
+
+  std::optional<Rank> rank;
+  bool replacement = false;
+
+ private:
+  void read();
+  void flush();
+  void lifeline_ended(bool died);
+  void lose(const membership::Fault& fault);
+  void check_beats(Instant now);
+
+  WorkerId id_;
+  os::EventLoop& loop_;
+  Duration timeout_;
+  const Listener& listener_;
+
+  os::ProcessHandle started_;
+  os::ProcessHandle member_;
+  std::optional<os::Connection> connection_;
+  bool flushing_ = false;
+  std::shared_ptr<os::Lifeline> lifeline_;  ///< While the process holds it.
+  std::thread watcher_;
+  membership::Detector detector_;
+  std::uint64_t beats_ = 0;  ///< The last reading of the lifeline.
+  std::uint64_t signs_ = 0;  ///< Checks that found it alive.
+  bool dying_ = false;       ///< The lifeline broke, and no cause was to be seen yet.
+  bool retired_ = false;
+  bool doomed_ = false;
+  std::optional<int> status_;
+};
+
+}  // namespace standfast::agent

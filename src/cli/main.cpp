@@ -1,0 +1,48 @@
+// The `standfast` command.
+
+#include <fmt/core.h>
+
+#include <CLI/App.hpp>
+#include <CLI/Config.hpp>
+#include <CLI/Formatter.hpp>
+#include <map>
+
+#include "cli/run.hpp"
+
+namespace {
+
+constexpr int kBadUsage = 2;
+
+int complain(const std::string& text) {
+  fmt::print(stderr, "standfast: {}\n", text);
+  return kBadUsage;
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  using standfast::cli::Action;
+  CLI::App app("Runs jobs that outlive their parts.", "standfast");
+  app.set_version_flag("--version", "standfast " STANDFAST_VERSION);
+  app.require_subcommand(0, 1);
+
+  std::map<CLI::App*, Action> actions;
+  const auto add = [&](const char* name, const char* help, Action (*define)(CLI::App&)) {
+    CLI::App* command = app.add_subcommand(name, help);
+    actions[command] = define(*command);
+  };
+  add("run", "Start a program's ranks, watch them, and replace those that are lost",
+      standfast::cli::define_run);
+
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::Success& request) {
+    return app.exit(request);
+  } catch (const CLI::ParseError& problem) {
+    return complain(problem.what());
+  }
+  if (app.get_subcommands().empty())
+    return complain("no command was given; see `standfast --help`");
+  const standfast::Result<int> status = actions.at(app.get_subcommands().front())();
+  return status.ok() ? status.value() : complain(status.error().message());
+}
