@@ -1,0 +1,126 @@
+// What the simulator's well-behaved ranks never make the controller do.
+
+#include "recovery/controller.hpp"
+
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include "recovery/plan.hpp"
+
+namespace standfast::recovery {
+namespace {
+
+using namespace std::chrono_literals;
+using membership::Loss;
+using ::testing::ElementsAre;
+
+class Script : public ::testing::Test {
+ protected:
+  Script() {
+    for (const int rank : {0, 1, 2}) {
+      feed(Seated{Rank{rank}, {"a", 100 + rank}});
+      feed(Joined{Rank{rank}});
+    }
+  }
+
+  void feed(const Event& event) {
+    for (Effect& effect : controller_.step(now, event)) effects_.push_back(std::move(effect));
+  }
+  void hear(int rank, const wire::FromRank& message) { feed(Heard{Rank{rank}, message}); }
+  void kill(int rank) { feed(Lost{Rank{rank}, {Loss::killed, "was killed"}}); }
+  void report(int rank, std::uint64_t completed, std::uint64_t held, std::uint64_t view = 1) {
+    hear(rank, wire::Report{{ViewId{view}, Sequence{completed}, Sequence{held}, {}}});
+  }
+  void wait(Duration time) {
+    now += time;
+    feed(Tick{});
+  }
+
+  template <typename Kind>
+  std::vector<Kind> all() {
+    std::vector<Kind> found;
+    for (const Effect& effect : effects_) {
+      if (const auto* match = std::get_if<Kind>(&effect)) found.push_back(*match);
+    }
+    return found;
+  }
+
+  Instant now;
+
+ private:
+  Controller controller_{3, {6s, 60s, std::nullopt}};
+  Effects effects_;
+};
+
+TEST_F(Script, WhatAllSurvivorsHoldSucceeds) {
+  kill(0);
+  report(1, 4, 5);
+  report(2, 4, 5);
+  EXPECT_EQ(all<Decided>().at(0).verdict.cut, Sequence{5});
+}
+
+TEST_F(Script, WhatOneSurvivorLacksFails) {
+  kill(0);
+  report(1, 4, 5);
+  report(2, 4, 4);
+  EXPECT_EQ(all<Decided>().at(0).verdict.cut, Sequence{4});
+}
+
+TEST_F(Script, ARankThatDoesNotAnswerIsExcluded) {
+  kill(0);
+  report(1, 4, 4);
+  report(2, 9, 9, 0);  // From another view.
+  wait(5s);
+  EXPECT_TRUE(all<Decided>().empty());
+  wait(1s);
+  EXPECT_TRUE(all<Remove>().at(1).kill);
+  EXPECT_EQ(
+      all<Decided>().at(0).verdict.cause.text,
+      "rank 0 (host a, pid 100) was killed; rank 2 (host a, pid 102) did not answer within 6 s");
+}
+
+TEST_F(Script, ARankThatNeverReachesTheRepairIsReplacedToo) {
+  hear(1, wire::Opened{});
+  kill(0);
+  report(1, 4, 4);
+  report(2, 4, 4);
+  hear(0, wire::Ready{});
+  hear(1, wire::Ready{Step{2}});
+  wait(59s);
+  EXPECT_EQ(all<Replace>().size(), 1);
+  wait(1s);
+  EXPECT_EQ(all<Replace>().at(1).rank, Rank{2});
+  hear(2, wire::Ready{});
+  EXPECT_THAT(all<Install>().at(0).repair.sources, ElementsAre(Rank{1}));
+}
+
+TEST_F(Script, ARankThatIsKilledAgainAndAgainIsGivenUp) {
+  hear(1, wire::Opened{});
+  kill(0);
+  report(1, 4, 4);
+  report(2, 4, 4);
+  for (int more = 0; more < 20; ++more) kill(0);
+  EXPECT_EQ(all<Replace>().size(), 7);
+  EXPECT_THAT(all<Unrepaired>().at(0).cause.text,
+              ::testing::EndsWith("it was lost 8 times in a row"));
+}
+
+TEST_F(Script, AComplaintAboutNoRankOrAnotherViewIsIgnored) {
+  hear(0, wire::Complaint{ViewId{1}, {Rank{3}}, 1s});
+  hear(0, wire::Complaint{ViewId{1}, {Rank{-1}}, 1s});
+  hear(0, wire::Complaint{ViewId{2}, {Rank{1}}, 1s});
+  EXPECT_TRUE(all<Send>().empty());
+  hear(0, wire::Complaint{ViewId{1}, {Rank{1}}, 1s});
+  EXPECT_EQ(all<Send>().size(), 3);
+}
+
+TEST(Plan, OnlyCopiesAtTheNewestStepAreGood) {
+  const std::vector<wire::Ready> ranks{{Step{6}}, {Step{7}}, {}, {Step{7}}};
+  const wire::Repair repair = plan_repair(ViewId{2}, ranks).value();
+  EXPECT_EQ(repair.step, Step{7});
+  EXPECT_THAT(repair.sources, ElementsAre(Rank{1}, Rank{3}));
+  EXPECT_FALSE(plan_repair(ViewId{2}, std::vector<wire::Ready>(2)));
+}
+
+}  // namespace
+}  // namespace standfast::recovery

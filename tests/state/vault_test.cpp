@@ -1,0 +1,57 @@
+#include "state/vault.hpp"
+
+#include <gtest/gtest.h>
+
+#include "base/limits.hpp"
+#include "os/memory.hpp"
+
+namespace standfast::state {
+namespace {
+
+Snapshot snapshot(int value) { return {Bytes(100, static_cast<std::byte>(value)), value % 2 == 1}; }
+
+class Vaults : public ::testing::Test {
+ protected:
+  /// Damages the entry that holds `value`, as a writer does that dies half way over it.
+  void tear(int value) {
+    for (std::size_t shelf = 0; shelf < 4; ++shelf) {
+      const std::size_t offset = (shelf * (limits::kOwnStateBytes + 32)) + 64;
+      Bytes held(1);
+      if (!os::read_at(file, offset, held) || held[0] != static_cast<std::byte>(value)) continue;
+      os::write_at(file, offset, Bytes(1)).value();
+    }
+  }
+
+  os::Fd file = os::make_memory_file("vault", 0).value();
+  Vault writer{file.duplicate()};
+  Vault successor{file.duplicate()};
+};
+
+TEST_F(Vaults, KeepTheLastTwoSteps) {
+  EXPECT_FALSE(successor.load(Step{0}));
+  for (const int step : {0, 1, 2})
+    writer.save(static_cast<Step>(step), snapshot(10 + step)).value();
+  EXPECT_FALSE(successor.load(Step{0}));
+  EXPECT_EQ(successor.load(Step{1}), snapshot(11));
+  EXPECT_EQ(successor.load(Step{2}), snapshot(12));
+}
+
+TEST_F(Vaults, AnAmendmentCountsOnlyIfItIsWhole) {
+  writer.save(Step{4}, snapshot(1)).value();
+  writer.amend(Step{4}, snapshot(2)).value();
+  EXPECT_EQ(successor.load(Step{4}), snapshot(2));
+  tear(2);
+  EXPECT_EQ(successor.load(Step{4}), snapshot(1));
+  tear(1);
+  EXPECT_FALSE(successor.load(Step{4}));
+}
+
+TEST_F(Vaults, RefuseStatePastTheLimitAndKeepWhatTheyHad) {
+  writer.save(Step{0}, snapshot(1)).value();
+  EXPECT_EQ(writer.save(Step{2}, {Bytes(limits::kOwnStateBytes + 1)}).error().message(),
+            "per-rank state has 67108865 bytes, and the limit is 64 MiB");
+  EXPECT_EQ(successor.load(Step{0}), snapshot(1));
+}
+
+}  // namespace
+}  // namespace standfast::state
