@@ -7,6 +7,7 @@
 #include <CLI/Formatter.hpp>
 #include <map>
 
+#include "cli/bench.hpp"
 #include "cli/run.hpp"
 
 namespace {
@@ -33,6 +34,7 @@ int main(int argc, char** argv) {
   };
   add("run", "Start a program's ranks, watch them, and replace those that are lost",
       standfast::cli::define_run);
+  add("bench", "Measure and check collectives", standfast::cli::define_bench);
 
   try {
     app.parse(argc, argv);

@@ -1,0 +1,176 @@
+#include "cli/bench/plan.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <cctype>
+#include <charconv>
+#include <sstream>
+
+#include "base/limits.hpp"
+#include "base/try.hpp"
+#include "kernels/reduce.hpp"
+
+namespace standfast::cli::bench {
+namespace {
+
+using Sizes = std::vector<std::size_t>;
+
+constexpr std::size_t kSmallest = 8;
+constexpr std::size_t kLargest = 32 * limits::kMiB;
+constexpr std::size_t kMostSizes = 10'000;
+constexpr std::size_t kMostRepeats = 10'000'000;
+
+constexpr std::array kTypes{DataType::int8,     DataType::uint8,   DataType::int16,
+                            DataType::uint16,   DataType::int32,   DataType::uint32,
+                            DataType::int64,    DataType::uint64,  DataType::float16,
+                            DataType::bfloat16, DataType::float32, DataType::float64};
+constexpr std::array kOps{Op::sum, Op::product, Op::min, Op::max, Op::average};
+
+template <typename... Arguments>
+Error refuse(fmt::format_string<Arguments...> format, Arguments&&... arguments) {
+  return {ErrorKind::invalid_argument, fmt::format(format, std::forward<Arguments>(arguments)...)};
+}
+
+std::string lower(std::string text) {
+  for (char& c : text) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  return text;
+}
+
+Status read_whole(const char* flag, const std::optional<std::string>& text, std::size_t least,
+                  std::size_t most, std::optional<std::size_t>& value) {
+  if (!text) return {};
+  std::size_t number = 0;
+  const auto [end, problem] = std::from_chars(text->data(), text->data() + text->size(), number);
+  if (problem != std::errc{} || *end != '\0' || number < least || number > most) {
+    return refuse("{} takes a whole number from {} to {}, not '{}'", flag, least, most, *text);
+  }
+  value = number;
+  return {};
+}
+
+/// K, KB and KiB all mean 1024, as K does in nccl-tests.
+Status read_size(const char* flag, const std::optional<std::string>& text,
+                 std::optional<std::size_t>& size) {
+  if (!text) return {};
+  double number = 0;
+  const auto [end, problem] = std::from_chars(text->data(), text->data() + text->size(), number);
+  std::string unit = lower(end);
+  if (const auto power = std::string_view("kmgt").find(unit[0]); power != std::string_view::npos) {
+    number *= static_cast<double>(limits::kKiB << (10 * power));
+    unit.erase(0, unit.ends_with("ib") ? 2 : 1);
+  }
+  if (problem != std::errc{} || !(unit.empty() || unit == "b") ||
+      !(number >= 0 && number <= static_cast<double>(limits::kBufferBytes))) {
+    return refuse("{} takes a size such as 8, 64K or 128MiB, not '{}'", flag, *text);
+  }
+  size = static_cast<std::size_t>(number);
+  return {};
+}
+
+Result<Sizes> listed_sizes(const Flags& flags) {
+  if (flags.min_bytes || flags.max_bytes || flags.step_factor || flags.step_bytes) {
+    return refuse("--sizes takes the place of -b, -e, -f and -i");
+  }
+  Sizes sizes;
+  std::istringstream list(*flags.sizes + ",");
+  for (std::string item; std::getline(list, item, ',');) {
+    std::optional<std::size_t> size;
+    SF_TRY(read_size("--sizes", item, size));
+    sizes.push_back(*size);
+  }
+  return sizes;
+}
+
+Result<Sizes> stepped_sizes(const Flags& flags) {
+  std::optional<std::size_t> least;
+  std::optional<std::size_t> most;
+  std::optional<std::size_t> factor;
+  std::optional<std::size_t> step;
+  SF_TRY(read_size("--minbytes", flags.min_bytes, least));
+  SF_TRY(read_size("--maxbytes", flags.max_bytes, most));
+  SF_TRY(read_whole("--stepfactor", flags.step_factor, 2, limits::kMiB, factor));
+  SF_TRY(read_size("--stepbytes", flags.step_bytes, step));
+  if (factor && step) return refuse("give --stepfactor or --stepbytes, not both");
+  if (step == 0) return refuse("--stepbytes is at least 1");
+  const std::size_t first = least.value_or(std::min(kSmallest, most.value_or(kSmallest)));
+  const std::size_t last = most.value_or(std::max(first, kLargest));
+  if (first > last) return refuse("--minbytes ({}) is more than --maxbytes ({})", first, last);
+
+  Sizes sizes;
+  for (std::size_t size = first; size <= last;) {
+    if (sizes.size() == kMostSizes) return refuse("that is more than {} sizes", kMostSizes);
+    sizes.push_back(size);
+    if (!step && size > last / factor.value_or(2)) break;
+    size = step ? size + *step : std::max<std::size_t>(size * factor.value_or(2), 1);
+  }
+  return sizes;
+}
+
+/// The one of `known` that `text` names, in nccl-tests' spelling or in ours; or all of them.
+template <typename T, std::size_t N>
+Result<std::vector<T>> choose(const char* flag, const std::string& text,
+                              const std::array<T, N>& known) {
+  const std::string name = lower(text);
+  if (name == "all") return std::vector(known.begin(), known.end());
+  std::vector<std::string_view> names;
+  for (const T choice : known) {
+    if (name == nccl_name(choice) || name == name_of(choice)) return std::vector{choice};
+    names.push_back(nccl_name(choice));
+  }
+  return refuse("{} is one of {} or all, not '{}'", flag, fmt::join(names, ", "), text);
+}
+
+/// Enough for a steady median, in about a tenth of a second for most sizes.
+std::size_t usual_repeats(std::size_t bytes) {
+  return std::clamp<std::size_t>(256 * limits::kMiB / Allreduce::room_for(bytes), 20, 1000);
+}
+
+}  // namespace
+
+Result<Plan> make_plan(const Flags& flags) {
+  Plan plan;
+  std::optional<std::size_t> timed;
+  std::optional<std::size_t> warm_up;
+  SF_TRY(read_whole("--ranks", flags.ranks, 1, limits::kRanksPerHost, plan.ranks));
+  SF_TRY(read_whole("--iters", flags.iterations, 1, kMostRepeats, timed));
+  SF_TRY(read_whole("--warmup_iters", flags.warm_up, 0, kMostRepeats, warm_up));
+  const Result<Sizes> sizes = flags.sizes ? listed_sizes(flags) : stepped_sizes(flags);
+  SF_TRY(sizes);
+  const auto types = choose("--datatype", flags.type.value_or("float"), kTypes);
+  SF_TRY(types);
+  const auto ops = choose("--op", flags.op.value_or("sum"), kOps);
+  SF_TRY(ops);
+
+  for (const DataType type : types.value()) {
+    for (const Op op : ops.value()) {
+      if (!kernels::can_reduce(type, op)) continue;
+      for (const std::size_t size : sizes.value()) {
+        const std::size_t batches = timed.value_or(usual_repeats(size));
+        plan.trials.push_back(
+            {{size / size_of(type), type, op},
+             {warm_up.value_or(std::max<std::size_t>(batches / 10, 5)), batches}});
+      }
+    }
+  }
+  if (plan.trials.empty()) {
+    return refuse("{} is not defined on {}", nccl_name(ops.value()[0]),
+                  nccl_name(types.value()[0]));
+  }
+  plan.room = Allreduce::room_for(std::ranges::max(sizes.value()));
+  return plan;
+}
+
+std::string_view nccl_name(DataType type) {
+  if (type == DataType::float16) return "half";
+  if (type == DataType::float32) return "float";
+  return type == DataType::float64 ? "double" : name_of(type);
+}
+
+std::string_view nccl_name(Op op) {
+  if (op == Op::product) return "prod";
+  return op == Op::average ? "avg" : name_of(op);
+}
+
+}  // namespace standfast::cli::bench
