@@ -156,7 +156,7 @@ void Controller::repair(const wire::Verdict& verdict) {
     install();
 }
 
-bool Controller::replace(Rank rank, Fault fault) {
+bool Controller::replace(Rank rank, const Fault& fault) {
   if (const auto reason = budget_.spend(rank, fault.loss)) {
     last_fault_ = {ErrorKind::peer_failed, view_.name(rank) + " " + fault.cause, {rank}};
     end_loop(*reason);

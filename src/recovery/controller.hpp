@@ -57,7 +57,7 @@ class Controller {
   membership::Agreement* stop();
   void decide(Stopping& stopping);
   void repair(const wire::Verdict& verdict);
-  bool replace(Rank rank, membership::Fault fault);
+  bool replace(Rank rank, const membership::Fault& fault);
   void install();
   void end_loop(const std::string& reason);
   [[nodiscard]] wire::Refusal refusal() const;

@@ -73,7 +73,7 @@ Status Stepper::advance() {
   for (;;) {
     if (context_.broken()) SF_TRY(recover());
     if (step_ < total_ && !stopping_) break;
-    const Status closed = vote(Kind::close);
+    Status closed = vote(Kind::close);
     if (closed.ok()) {
       context_.tell_controller(wire::Closed{});
       return end({});

@@ -11,7 +11,7 @@ namespace standfast::sim {
 
 /// One collective for all ranks, with random inputs and the output that a plain reference gives.
 struct Task {
-  Task(Collective kind, DataType type, Op op, std::size_t count, std::size_t ranks,
+  Task(Collective kind, DataType element, Op op, std::size_t elements, std::size_t ranks,
        std::mt19937_64& random);
 
   Call call;  ///< Without buffers.
