@@ -15,14 +15,22 @@ using schedule::kGrain;
 using schedule::Stretch;
 using transport::Panel;
 
-constexpr std::size_t kDepth = 4;                 // Rounds in flight.
-constexpr std::size_t kRoundsAtATime = 8;         // Then the caller gets to look at other things.
-constexpr std::size_t kStreamingFrom = 8 * kMiB;  // Such an output would only empty the cache.
+constexpr std::size_t kDepth = 4;                  // Rounds in flight.
+constexpr std::size_t kRoundsAtATime = 8;          // Then the caller gets to look at other things.
+constexpr std::size_t kStreamingFrom = 16 * kMiB;  // Such an output would only empty the cache.
 static_assert(Panel::kRingBytes / kDepth / limits::kRanksPerHost >= kGrain);
 
 /// Small chunks let the stages overlap sooner, and large ones need fewer hand-overs.
 std::size_t preferred_chunk(std::size_t length) {
   return std::clamp(length / 4, 8 * kKiB, 32 * kKiB);
+}
+
+/// In place, the lines that are written have just been read, and streaming them is the slower way.
+kernels::Store store_for(const Operation& operation) {
+  const bool in_place =
+      wire::reduces(operation.signature.kind) && operation.input == operation.output;
+  return operation.result_bytes >= kStreamingFrom && !in_place ? kernels::Store::streaming
+                                                               : kernels::Store::cached;
 }
 
 }  // namespace
@@ -39,8 +47,7 @@ void Pipeline::prepare(const Operation& operation) {
   }
   const std::size_t wanted = fixed_chunk_ != 0 ? fixed_chunk_ : preferred_chunk(schedule_.length);
   chunk_ = std::min(wanted, Panel::kRingBytes / kDepth / schedule_.cells) / kGrain * kGrain;
-  store_ =
-      operation.result_bytes >= kStreamingFrom ? kernels::Store::streaming : kernels::Store::cached;
+  store_ = store_for(operation);
   planned_ = (schedule_.length + chunk_ - 1) / chunk_;
   stage(operation, 0);
 }
