@@ -9,13 +9,13 @@ namespace standfast::python {
 namespace {
 
 /// Guarded by the GIL.
-struct Unlocking {
-  int threads = 0;
-  bool stopped = false;
+struct Visits {
+  int open = 0;
+  bool exiting = false;
 };
 
-Unlocking& unlocking() {
-  static Unlocking state;
+Visits& visits() {
+  static Visits state;
   return state;
 }
 
@@ -43,25 +43,26 @@ const char* class_of(ErrorKind kind) {
 
 }  // namespace
 
+Visit::Visit() { ++visits().open; }
+Visit::~Visit() { --visits().open; }
+
 Unlocked::Unlocked() {
-  if (unlocking().stopped) return;
-  ++unlocking().threads;
-  saved_ = PyEval_SaveThread();
+  if (!exiting()) saved_ = PyEval_SaveThread();
 }
 
 Unlocked::~Unlocked() {
-  if (saved_ == nullptr) return;
-  PyEval_RestoreThread(saved_);
-  --unlocking().threads;
+  if (saved_ != nullptr) PyEval_RestoreThread(saved_);
 }
 
-void stop_unlocking() {
-  unlocking().stopped = true;
-  while (unlocking().threads > 0) {
+void begin_exit() {
+  visits().exiting = true;
+  while (visits().open > 0) {
     const nb::gil_scoped_release release;
     std::this_thread::sleep_for(std::chrono::milliseconds(1));
   }
 }
+
+bool exiting() { return visits().exiting; }
 
 bool interrupted() {
   const nb::gil_scoped_acquire acquire;
@@ -73,7 +74,9 @@ void raise(const Error& error) {
   // A message may quote a label or a cause that was cut short in the middle of a character.
   const nb::object message =
       nb::bytes(error.message().data(), error.message().size()).attr("decode")("utf-8", "replace");
-  PyErr_SetObject(type.ptr(), type(message, error.ranks()).ptr());
+  const nb::object exception = type.attr("__new__")(type, message);
+  exception.attr("ranks") = error.ranks();
+  PyErr_SetObject(type.ptr(), exception.ptr());
   throw nb::python_error();
 }
 

@@ -11,7 +11,18 @@ namespace standfast::python {
 
 namespace nb = nanobind;
 
-/// Releases the GIL for its lifetime, until `stop_unlocking` has been called.
+/// Marks frames in which the thread may lose the GIL, by releasing it or by running Python code.
+class Visit {
+ public:
+  Visit();
+  Visit(const Visit&) = delete;
+  Visit& operator=(const Visit&) = delete;
+  Visit(Visit&&) = delete;
+  Visit& operator=(Visit&&) = delete;
+  ~Visit();
+};
+
+/// Releases the GIL for its lifetime, unless the process is `exiting`.
 class Unlocked {
  public:
   Unlocked();
@@ -22,13 +33,17 @@ class Unlocked {
   ~Unlocked();
 
  private:
+  Visit visit_;
   PyThreadState* saved_ = nullptr;
 };
 
-/// Waits for every Unlocked to end, and makes later ones keep the GIL. Python ends a thread that
-/// asks for the GIL during finalisation, and that would abort the process from inside our frames.
-/// Call it only after leaving the job, when no call waits any more.
-void stop_unlocking();
+/// Makes `exiting` true, and waits for every Visit to end. Python ends a thread that asks for the
+/// GIL during finalisation, which from inside our frames would crash the process. Call it only
+/// after leaving the job, when no call waits any more.
+void begin_exit();
+
+/// If so, a call must neither release the GIL nor run Python code.
+bool exiting();
 
 /// `InitOptions::interrupted`: runs the signal handlers, and leaves their exception pending.
 bool interrupted();
@@ -48,7 +63,7 @@ auto unlocked(Wait wait) {
   return result;
 }
 
-/// Throws the `standfast.Error` for `error`.
+/// Throws the `standfast.Error` for `error`. It runs no Python code.
 [[noreturn]] void raise(const Error& error);
 
 inline void require(const Status& status) {

@@ -42,7 +42,7 @@ void leave(Membership& self, std::string_view failure) {
       self.job.leave(failure);
     }
   }
-  stop_unlocking();
+  begin_exit();
   self.world.settle();
 }
 

@@ -24,6 +24,7 @@ class WorkHandle {
 
   bool test() {
     if (!flight_->work.test()) return false;
+    const Visit visit;
     world_->settle();  // The caller may count on the earlier collectives being delivered too.
     return flight_->land();
   }
@@ -97,6 +98,8 @@ bool Flight::land() {
 }
 
 nb::object World::issue(const Arguments& arguments, bool wait) {
+  if (exiting()) raise({ErrorKind::aborted, "this process has left the job"});
+  const Visit visit;
   if (!wait) {
     settle();
     auto flight = std::make_shared<Flight>(*group_, arguments, hold_faults_);

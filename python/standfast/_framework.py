@@ -1,7 +1,6 @@
 """What the protected loop asks of a framework. The answers here serve plain Python and NumPy."""
 
 import contextlib
-import dataclasses
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -11,18 +10,18 @@ from standfast._batches import Batches
 from standfast._errors import Error, InvalidArgument
 
 
-@dataclasses.dataclass
 class Parts:
     """A job's state, sorted by how it is kept safe."""
 
-    #: Different on each rank, and small.
-    own: dict[str, object] = dataclasses.field(default_factory=dict)
-    #: The same on all ranks.
-    replicated: dict[str, object] = dataclasses.field(default_factory=dict)
-    #: The replicated parts that may change before a commit. Each step starts by copying them.
-    undone: list[str] = dataclasses.field(default_factory=list)
-    #: The replicated parts that nothing but the script keeps equal. Ranks compare them.
-    compared: list[str] = dataclasses.field(default_factory=list)
+    def __init__(self) -> None:
+        #: Different on each rank, and small.
+        self.own: dict[str, object] = {}
+        #: The same on all ranks.
+        self.replicated: dict[str, object] = {}
+        #: The replicated parts that may change before a commit. Each step starts by copying them.
+        self.undone: list[str] = []
+        #: The replicated parts that nothing but the script keeps equal. Ranks compare them.
+        self.compared: list[str] = []
 
 
 class Framework:
@@ -45,7 +44,8 @@ class Framework:
         return self.stream_of(value)
 
     def parts(self) -> Parts:
-        parts = Parts(own=dict(self.global_streams()))
+        parts = Parts()
+        parts.own.update(self.global_streams())
         for name, value in self.pieces.items():
             self.place(name, value, parts)
         return parts

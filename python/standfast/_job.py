@@ -1,5 +1,6 @@
 """`protect`, and the loop of steps that it gives. The native loop makes all the decisions."""
 
+import contextlib
 import operator
 import sys
 from collections.abc import Generator, Iterable, Iterator
@@ -7,7 +8,7 @@ from typing import Any, TypeVar, overload
 
 from standfast import _native, _process
 from standfast._batches import Batches
-from standfast._errors import Error, InvalidArgument
+from standfast._errors import Error, InvalidArgument, Mismatch
 from standfast._framework import Framework
 from standfast._state import State
 from standfast._step import Step, is_orderly
@@ -126,8 +127,10 @@ class Job:
                         return
                     self._end_step(state, step)
             self._loop = None
+        except BaseException as exception:
+            self._give_up(exception)
+            raise
         finally:
-            self._abandon()
             _process.before_leaving.remove(self._close)
             if batches is not None:
                 batches.close()
@@ -147,7 +150,7 @@ class Job:
         state.mark()
         self._framework.step_began()
         behind = self._framework.error_behind
-        self._step = Step(index, index // length, last, self._world, loop, behind, self._abandon)
+        self._step = Step(index, index // length, last, self._world, loop, behind, self._give_up)
         return self._step
 
     def _end_step(self, state: State, step: Step) -> None:
@@ -161,11 +164,17 @@ class Job:
 
     def _commit_before_update(self) -> None:
         if self._step is not None:
-            self._step._commit_before_update()
+            self._step.commit()
 
-    def _abandon(self) -> None:
-        if self._loop is not None:
-            loop, self._loop = self._loop, None
+    def _give_up(self, exception: BaseException) -> None:
+        """Ends the loop on this rank, which is then replaced unless all ranks end here."""
+        if self._loop is None:
+            return
+        loop, self._loop = self._loop, None
+        if isinstance(exception, Mismatch | InvalidArgument) and exception.ranks:
+            with contextlib.suppress(Error):  # Whatever leaving finds follows from the first error.
+                loop.leave()
+        else:
             loop.abandon()
 
     def _leave(self, state: State, step: Step) -> None:
@@ -188,7 +197,7 @@ class Job:
 
     def _close(self, exception: BaseException | None = None) -> None:
         """The script is done with the iterator, perhaps because of `exception`."""
-        if not is_orderly(exception):
-            self._abandon()
+        if exception is not None and not is_orderly(exception):
+            self._give_up(exception)
         if self._steps is not None:
             self._steps.close()

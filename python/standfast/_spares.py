@@ -5,6 +5,7 @@ Each request on it is a worker's number, with the descriptors of that worker's s
 error. The reply is "WORKER PID". The spare waits for a rank and then runs the program.
 """
 
+import atexit
 import builtins
 import ctypes
 import gc
@@ -15,6 +16,7 @@ import socket
 import sys
 import types
 from collections.abc import Callable
+from pathlib import Path
 
 import standfast
 
@@ -82,8 +84,8 @@ def _wait_for_rank() -> None:
         os.environ[name] = getenv(name.encode()).decode()
 
 
-def _run(program: list[str]) -> None:
-    """Does what the interpreter does with these arguments."""
+def _run(program: list[str], source: bytes) -> None:
+    """Does what the interpreter does with these arguments. `source` is the script's, if any."""
     main = sys.modules["__main__"] = types.ModuleType("__main__")
     vars(main).update(__builtins__=builtins, __annotations__={})
     try:
@@ -95,7 +97,7 @@ def _run(program: list[str]) -> None:
             path = os.path.join(os.getcwd(), program[0])
             loader = importlib.machinery.SourceFileLoader("__main__", path)
             vars(main).update(__file__=path, __cached__=None, __loader__=loader)
-            exec(compile(loader.get_data(path), path, "exec"), vars(main))
+            exec(compile(source, path, "exec"), vars(main))
     except Exception as error:
         # Reported here, so that the traceback starts in the program.
         trace = error.__traceback__.tb_next if error.__traceback__ else None
@@ -106,11 +108,16 @@ def _run(program: list[str]) -> None:
 
 def main() -> None:
     descriptor, *program = sys.argv[1:]
-    if program[0] != "-m" and not getattr(sys.flags, "safe_path", False):
-        sys.path[0] = os.path.dirname(os.path.realpath(program[0]))
+    source = b""
+    if program[0] != "-m":
+        # Read now, so that editing the script while the job runs does not change a replacement.
+        source = Path(program[0]).read_bytes()
+        if not getattr(sys.flags, "safe_path", False):
+            sys.path[0] = os.path.dirname(os.path.realpath(program[0]))
     prepare_spare = _preload()
     # A full collection would visit every preloaded object, and so copy the page that holds it.
     gc.freeze()
+    atexit.register(gc.unfreeze)  # Some extension modules report what is left as a leak.
     with socket.socket(fileno=int(descriptor)) as agent:
         try:
             is_spare = _serve(agent)
@@ -123,7 +130,7 @@ def main() -> None:
         _wait_for_rank()
     except standfast.Excluded:
         os._exit(0)  # The job has ended with no need of this spare.
-    _run(program)
+    _run(program, source)
 
 
 if __name__ == "__main__":

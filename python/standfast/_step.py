@@ -11,11 +11,11 @@ class _Veto(BaseException):
     """Skips the rest of a vetoed step's block. `except Exception` does not stop it."""
 
 
-def is_orderly(exception: BaseException | None) -> bool:
+def is_orderly(exception: BaseException) -> bool:
     """Whether leaving the loop with this is like `break`, and so no failure of this rank."""
     if isinstance(exception, SystemExit):
         return exception.code in (None, 0)
-    return exception is None or isinstance(exception, GeneratorExit)
+    return isinstance(exception, GeneratorExit)
 
 
 class Step:
@@ -34,7 +34,7 @@ class Step:
         world: _native.Group,
         loop: _native.Loop,
         error_behind: Callable[[BaseException], Error | None],
-        abandon: Callable[[], None],
+        give_up: Callable[[BaseException], None],
     ) -> None:
         self.index = index
         self.epoch = epoch
@@ -43,7 +43,7 @@ class Step:
         self._world = world
         self._loop = loop
         self._error_behind = error_behind
-        self._abandon = abandon
+        self._give_up = give_up
         self._inside = False
         self._voted = False
         self._disturbed: bool | None = None
@@ -55,6 +55,17 @@ class Step:
     def disturbed(self) -> bool:
         """Whether a fault has hit this try, so that its collectives may have given NaN or zeros."""
         return self._loop.disturbed() if self._disturbed is None else self._disturbed
+
+    def commit(self) -> None:
+        """Takes the vote now, as an optimizer's step does. A veto skips the rest of the block."""
+        if not self._inside and not self.committed:
+            raise InvalidArgument(
+                "an update, such as optimizer.step(), belongs in `with step:` "
+                "or under `if step.committed:`"
+            )
+        self._vote()
+        if not self.committed:
+            raise _Veto
 
     def __enter__(self) -> "Step":
         if self._inside or self._voted:
@@ -80,7 +91,7 @@ class Step:
         if self._follows_from_fault(behind or exception):
             self._end()
             return True
-        self._abandon()
+        self._give_up(behind or exception)
         if behind is not None:
             raise behind from exception
         return False
@@ -105,13 +116,3 @@ class Step:
         self._vote()
         if self._disturbed is None:
             self._disturbed = not self.committed or self._loop.disturbed()
-
-    def _commit_before_update(self) -> None:
-        """Returns only if the step is committed."""
-        if not self._inside and not self.committed:
-            raise InvalidArgument(
-                "an optimizer was stepped outside `with step:` and outside `if step.committed:`"
-            )
-        self._vote()
-        if not self.committed:
-            raise _Veto

@@ -3,6 +3,7 @@
 import array
 import contextlib
 import hashlib
+import pickle
 import random
 import sys
 import zlib
@@ -58,7 +59,7 @@ class RandomStateStream:
         self._generator.seed(seed % 2**32)
 
     def origin(self) -> int:
-        return zlib.crc32(repr(self.state_dict()).encode())
+        return zlib.crc32(pickle.dumps(self.state_dict()))
 
 
 class BitGeneratorStream:
@@ -77,7 +78,7 @@ class BitGeneratorStream:
         self._bits.state = type(self._bits)(seed).state
 
     def origin(self) -> int:
-        return zlib.crc32(repr(self.state_dict()).encode())
+        return zlib.crc32(pickle.dumps(self.state_dict()))
 
 
 def global_streams() -> dict[str, Stream]:

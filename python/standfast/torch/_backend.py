@@ -17,15 +17,15 @@ from standfast.torch._work import Work
 
 NAME = "standfast"
 
-_OPS = {
-    "SUM": "sum",
-    "AVG": "average",
-    "PRODUCT": "product",
-    "MIN": "min",
-    "MAX": "max",
-    "BAND": "bit_and",
-    "BOR": "bit_or",
-    "BXOR": "bit_xor",
+_OPS: dict[object, str] = {
+    dist.ReduceOp.SUM: "sum",
+    dist.ReduceOp.AVG: "average",
+    dist.ReduceOp.PRODUCT: "product",
+    dist.ReduceOp.MIN: "min",
+    dist.ReduceOp.MAX: "max",
+    dist.ReduceOp.BAND: "bit_and",
+    dist.ReduceOp.BOR: "bit_or",
+    dist.ReduceOp.BXOR: "bit_xor",
 }
 # As in PyTorch's other backends, arithmetic on booleans is logic.
 _BOOL_OPS = {"sum": "bit_or", "max": "bit_or", "product": "bit_and", "min": "bit_and"}
@@ -134,8 +134,8 @@ class ProcessGroup(dist.ProcessGroup):
         try:
             tensor = _only(tensors)
             memory = _memory(tensor)
-            if (op := _OPS.get(name := opts.reduceOp.op.name)) is None:
-                raise _RefusalError(f"ReduceOp.{name} is not supported")
+            if (op := _OPS.get(opts.reduceOp.op)) is None:
+                raise _RefusalError(f"ReduceOp.{opts.reduceOp.op.name} is not supported")
         except _RefusalError as refusal:
             return self._refuse(Collective.allreduce, opts, refusal)
         if tensor.dtype is torch.bool:
@@ -219,6 +219,8 @@ def _unsupported(name: str) -> Callable[..., NoReturn]:
 
 for _method in _UNSUPPORTED:
     setattr(ProcessGroup, _method, _unsupported(_method))
+# PyTorch asks for the object behind a group only for features that this backend lacks.
+setattr(ProcessGroup, "_get_backend", _unsupported("this call"))  # noqa: B010
 
 
 def _create(options: Any, backend_options: object) -> ProcessGroup:

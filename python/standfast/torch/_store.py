@@ -74,6 +74,10 @@ class AgentStore(Store):
     def num_keys(self) -> int:
         return self._table.size()
 
+    # The names that PyTorch's C++ looks for.
+    deleteKey = delete_key  # noqa: N815
+    getNumKeys = num_keys  # noqa: N815
+
 
 def _meet(stock: Callable[..., _Meeting], url: str, **options: Any) -> _Meeting:
     """Waits for nobody, since a replacement comes here alone."""

@@ -133,6 +133,7 @@ class Training(Framework):
             yield
 
     def step_began(self) -> None:
+        _work.failures.clear()
         self._versions = sum(weight._version for weight in self._uncopied)
         if self._gate is not None:
             self._gate.passed = False
@@ -164,7 +165,6 @@ class Training(Framework):
             )
 
     def error_behind(self, exception: BaseException) -> Error | None:
-        error = _work.last_failure
-        if error is not None and not isinstance(exception, Error) and str(error) in str(exception):
-            return error
-        return None
+        if isinstance(exception, Error):
+            return None
+        return next((error for error in _work.failures if str(error) in str(exception)), None)

@@ -10,16 +10,8 @@ from torch import nn
 from standfast import _streams
 from standfast.torch import _loader
 
-# What PyTorch itself imports only on first use. Versions differ in which of them they have.
-_LAZY_MODULES = (
-    "numpy.random",
-    "torch._dynamo",
-    "torch.distributed.algorithms.join",
-    "torch.nn.parallel",
-    "torch.profiler._cupti_monitor",
-    "torch.utils.data.distributed",
-    "standfast.torch._training",
-)
+# What a script's first step would import. NumPy may be missing.
+_LAZY_MODULES = ("numpy.random", "torch._dynamo", "torch.nn.parallel", "standfast.torch._training")
 
 
 def preload() -> None:

@@ -12,8 +12,9 @@ import torch.distributed as dist
 from standfast import _native, _process
 from standfast._errors import Error, Timeout
 
-#: The newest error that went into a future. PyTorch hands on only its text.
-last_failure: Error | None = None
+#: The first errors that went into futures since this was cleared. PyTorch hands on only their text.
+failures: list[Error] = []
+_FAILURES_KEPT = 16
 
 
 class Work(dist.Work):
@@ -80,11 +81,11 @@ class Work(dist.Work):
         return self._future
 
     def complete(self, ended: "torch.futures.Future[Any]") -> None:
-        global last_failure
         try:
             self.wait()
         except Error as error:
-            last_failure = error
+            if len(failures) < _FAILURES_KEPT:
+                failures.append(error)
             ended.set_result(_Failed(error))
         else:
             ended.set_result(self._outputs)
