@@ -37,7 +37,8 @@ void define_flags(CLI::App& command, Flags& flags) {
   value("-f,--stepfactor", flags.step_factor, "N", "Multiply each size by this [2]");
   value("-i,--stepbytes", flags.step_bytes, "SIZE", "Add this to each size instead");
   value("--sizes", flags.sizes, "LIST", "Just these sizes, such as 8,1K,16M");
-  value("-n,--iters", flags.iterations, "N", "Timed iterations [1000 to 20, by size]");
+  value("-n,--iters", flags.iterations, "N",
+        "Timed iterations [1000 to 20 by size, or as fit in 0.2 s]");
   value("-w,--warmup_iters,--warmup-iters", flags.warm_up, "N",
         "Iterations before those [a tenth as many, at least 5]");
   value("-d,--datatype", flags.type, "TYPE",

@@ -5,6 +5,7 @@
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -14,15 +15,25 @@
 namespace standfast::cli::bench {
 
 /// How many batches of calls to run.
+struct Batches {
+  static constexpr std::size_t kFewest = 5;
+
+  std::size_t count = 0;
+  /// Once this has passed, and kFewest have run, no more begin. On cores that other programs use
+  /// too, a call can take a thousand times its usual time.
+  std::optional<Seconds> patience{};
+};
+
 struct Repeats {
-  std::size_t warm_up = 0;
-  std::size_t timed = 1;
+  Batches warm_up;
+  Batches timed;  ///< At least one.
 };
 
 /// The same on all ranks.
 struct Measurement {
-  Seconds time{};          ///< Of one call: the median over batches of the slowest rank's time.
-  std::int64_t wrong = 0;  ///< Elements, over all ranks and all calls, the warm-up's included.
+  Seconds time{};           ///< Of one call: the median over batches of the slowest rank's time.
+  std::int64_t wrong = 0;   ///< Elements, over all ranks and all calls, the warm-up's included.
+  std::size_t batches = 0;  ///< Those that were timed.
 };
 
 /// Reorders `samples`, of which there is at least one.
@@ -51,24 +62,41 @@ inline Result<Seconds> time_batch(Communicator& world, std::span<const Call> cal
   return time / static_cast<double>(calls.size());
 }
 
-/// Collective. A workload has `rewrite`, `calls` and `count_wrong`, as Allreduce does.
+/// Runs batches, adding this rank's wrong elements to `wrong`, and returns its time in each.
 template <typename Workload>
-Result<Measurement> measure(Communicator& world, Workload& workload, Repeats repeats) {
+Result<std::vector<double>> run_batches(Communicator& world, Workload& workload, Batches batches,
+                                        std::int64_t& wrong) {
   std::vector<double> times;
-  times.reserve(repeats.timed);
-  std::int64_t wrong = 0;
-  for (std::size_t batch = 0; batch < repeats.warm_up + repeats.timed; ++batch) {
+  times.reserve(batches.count);
+  const auto start = std::chrono::steady_clock::now();
+  while (times.size() < batches.count) {
+    if (batches.patience && times.size() >= Batches::kFewest) {
+      std::int32_t late = std::chrono::steady_clock::now() - start > *batches.patience ? 1 : 0;
+      SF_TRY(combine(world, std::span(&late, 1), Op::max));
+      if (late != 0) break;
+    }
     workload.rewrite();
     const Result<Seconds> time = time_batch(world, workload.calls());
     SF_TRY(time);
     wrong += static_cast<std::int64_t>(workload.count_wrong());
-    if (batch >= repeats.warm_up) times.push_back(time.value().count());
+    times.push_back(time.value().count());
   }
+  return times;
+}
+
+/// Collective. A workload has `rewrite`, `calls` and `count_wrong`, as Allreduce does.
+template <typename Workload>
+Result<Measurement> measure(Communicator& world, Workload& workload, const Repeats& repeats) {
+  std::int64_t wrong = 0;
+  SF_TRY(run_batches(world, workload, repeats.warm_up, wrong));
+  Result<std::vector<double>> timed = run_batches(world, workload, repeats.timed, wrong);
+  SF_TRY(timed);
+  std::vector<double>& times = timed.value();
   std::int64_t total = wrong;
   SF_TRY(combine(world, times, Op::max));
   SF_TRY(combine(world, std::span(&total, 1), Op::sum));
   // The library that adds up the faults may be the faulty one, and must not hide this rank's.
-  return Measurement{Seconds(median(times)), std::max(total, wrong)};
+  return Measurement{Seconds(median(times)), std::max(total, wrong), times.size()};
 }
 
 }  // namespace standfast::cli::bench

@@ -21,6 +21,7 @@ constexpr std::size_t kSmallest = 8;
 constexpr std::size_t kLargest = 32 * limits::kMiB;
 constexpr std::size_t kMostSizes = 10'000;
 constexpr std::size_t kMostRepeats = 10'000'000;
+constexpr Seconds kPatience{0.2};
 
 constexpr std::array kTypes{DataType::int8,     DataType::uint8,   DataType::int16,
                             DataType::uint16,   DataType::int32,   DataType::uint32,
@@ -122,9 +123,14 @@ Result<std::vector<T>> choose(const char* flag, const std::string& text,
   return refuse("{} is one of {} or all, not '{}'", flag, fmt::join(names, ", "), text);
 }
 
-/// Enough for a steady median, in about a tenth of a second for most sizes.
-std::size_t usual_repeats(std::size_t bytes) {
-  return std::clamp<std::size_t>(256 * limits::kMiB / Allreduce::room_for(bytes), 20, 1000);
+/// A number that was asked for is run in full.
+Repeats repeats_for(std::size_t bytes, std::optional<std::size_t> warm_up,
+                    std::optional<std::size_t> timed) {
+  const std::size_t usual =
+      std::clamp<std::size_t>(256 * limits::kMiB / Allreduce::room_for(bytes), 20, 1000);
+  const std::size_t tenth = std::max(timed.value_or(usual) / 10, Batches::kFewest);
+  return {warm_up ? Batches{*warm_up} : Batches{tenth, kPatience / 10},
+          timed ? Batches{*timed} : Batches{usual, kPatience}};
 }
 
 }  // namespace
@@ -147,10 +153,8 @@ Result<Plan> make_plan(const Flags& flags) {
     for (const Op op : ops.value()) {
       if (!kernels::can_reduce(type, op)) continue;
       for (const std::size_t size : sizes.value()) {
-        const std::size_t batches = timed.value_or(usual_repeats(size));
         plan.trials.push_back(
-            {{size / size_of(type), type, op},
-             {warm_up.value_or(std::max<std::size_t>(batches / 10, 5)), batches}});
+            {{size / size_of(type), type, op}, repeats_for(size, warm_up, timed)});
       }
     }
   }

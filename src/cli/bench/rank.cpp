@@ -16,7 +16,10 @@ namespace {
 /// A job's first collectives are recorded, for replacements to replay. Those that a program spends
 /// its time in are not, so the benchmark begins once the record is full. Peers get the same start.
 Status pass_set_up(Communicator& world) {
-  for (std::size_t call = 0; call <= limits::kRecordCalls; ++call) SF_TRY(barrier(world));
+  std::vector<float> zeros(limits::kMiB / sizeof(float));
+  for (std::size_t bytes = 0; bytes <= limits::kRecordBytes; bytes += limits::kMiB) {
+    SF_TRY(combine(world, zeros, Op::sum));
+  }
   return {};
 }
 
@@ -30,7 +33,7 @@ Result<Row> run_trial(Communicator& world, const Trial& trial, const Pages& inpu
   SF_TRY(out_of_place);
   const Result<Measurement> in_place = measure_from(outputs);
   SF_TRY(in_place);
-  return Row{trial, out_of_place.value(), in_place.value()};
+  return Row{trial.what, out_of_place.value(), in_place.value()};
 }
 
 }  // namespace

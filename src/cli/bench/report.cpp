@@ -14,10 +14,10 @@ constexpr int kNoRoot = -1;
 struct Figures {
   Figures(const Setting& setting, const Row& row, const Measurement& measurement)
       : microseconds(measurement.time.count() * 1e6),
-        algbw(microseconds > 0 ? static_cast<double>(row.trial.what.bytes()) / microseconds / 1e3
-                               : 0),
+        algbw(microseconds > 0 ? static_cast<double>(row.what.bytes()) / microseconds / 1e3 : 0),
         busbw(algbw * Allreduce::bus_factor(setting.ranks)),
-        wrong(measurement.wrong) {}
+        wrong(measurement.wrong),
+        iterations(measurement.batches) {}
 
   [[nodiscard]] std::string columns() const {
     const int decimals = microseconds < 100 ? 3 : 1;
@@ -26,13 +26,18 @@ struct Figures {
   }
 
   [[nodiscard]] Json json() const {
-    return {{"time_us", microseconds}, {"algbw", algbw}, {"busbw", busbw}, {"wrong", wrong}};
+    return {{"time_us", microseconds},
+            {"algbw", algbw},
+            {"busbw", busbw},
+            {"wrong", wrong},
+            {"iters", iterations}};
   }
 
   double microseconds;
   double algbw;  ///< GB/s, as is the next.
   double busbw;
   std::int64_t wrong;
+  std::size_t iterations;
 };
 
 double average_busbw(const Setting& setting, std::span<const Row> rows) {
@@ -70,7 +75,7 @@ std::string table_head(const Setting& setting) {
 }
 
 std::string table_row(const Setting& setting, const Row& row) {
-  const Case& what = row.trial.what;
+  const Case& what = row.what;
   return fmt::format("{:12} {:13} {:>9} {:>7} {:7} {} {}\n", what.bytes(), what.count,
                      nccl_name(what.type), nccl_name(what.op), kNoRoot,
                      Figures(setting, row, row.out_of_place).columns(),
@@ -86,14 +91,12 @@ std::string table_foot(const Setting& setting, std::span<const Row> rows) {
 std::string json_report(const Setting& setting, std::span<const Row> rows) {
   Json results = Json::array();
   for (const Row& row : rows) {
-    const auto& [what, repeats] = row.trial;
+    const Case& what = row.what;
     results.push_back({{"size", what.bytes()},
                        {"count", what.count},
                        {"type", nccl_name(what.type)},
                        {"redop", nccl_name(what.op)},
                        {"root", kNoRoot},
-                       {"iters", repeats.timed},
-                       {"warmup_iters", repeats.warm_up},
                        {"out_of_place", Figures(setting, row, row.out_of_place).json()},
                        {"in_place", Figures(setting, row, row.in_place).json()}});
   }

@@ -17,7 +17,7 @@ struct Setting {
 };
 
 struct Row {
-  Trial trial;
+  Case what;
   Measurement out_of_place;
   Measurement in_place;
 };
