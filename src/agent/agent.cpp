@@ -3,7 +3,6 @@
 #include <csignal>
 #include <utility>
 
-#include "agent/guardian.hpp"
 #include "os/system.hpp"
 #include "transport/shm/board.hpp"
 
@@ -12,23 +11,18 @@ namespace {
 
 constexpr Duration kGrace = std::chrono::seconds(5);  // Between a request to end and SIGKILL.
 
-std::vector<os::Fd> copy_of(const os::Fd& file) {
-  std::vector<os::Fd> files;
-  files.push_back(file.duplicate());
-  return files;
-}
-
 }  // namespace
 
-Agent::Agent(Options options, Provisions provisions)
+Agent::Agent(Options options, Provisions provisions, Relay& relay)
     : options_(std::move(options)),
       first_board_(std::move(provisions.board)),
       vaults_(std::move(provisions.vaults)),
       host_(os::host_name()),
       clock_(membership::watcher_clock(options_.heartbeat_timeout)),
-      journal_(std::move(provisions.events), relay_),
+      journal_(std::move(provisions.events), relay),
+      injector_(options_.injections, loop_, journal_),
       crew_(std::in_place, std::move(provisions.command), std::move(provisions.listener),
-            options_.heartbeat_timeout, loop_, relay_, crew_listener()),
+            options_.heartbeat_timeout, loop_, relay, crew_listener()),
       spares_(*crew_, options_.spares.value_or(1)),
       roster_(options_.ranks),
       // A frozen rank misses its heartbeat first, which is the better account of it.
@@ -40,35 +34,28 @@ Crew::Listener Agent::crew_listener() {
            [this](Worker& worker, const membership::Fault& fault) { on_lost(worker, fault); }},
           [this](Worker& worker) { on_started(worker); },
           [this](Worker& worker) { on_joined(worker); },
-          [this] {
-            if (roster_.ending()) loop_.stop();
-          }};
+          [this] { on_ended(); },
+          [this](const Error& error) { end_now({1, error.message()}); }};
 }
 
-int Agent::run(const os::Fd& tether) {
-  for (const int signal : ending_signals()) {
-    loop_.on_signal(signal, [this, signal] {
-      wind_down({os::Exit{signal}.status(), "it was ended by " + os::signal_name(signal)}, signal);
-    });
-  }
+Ending Agent::run(const os::Fd& signals, const os::Fd& tether) {
+  loop_.on_readable(signals.get(), [&] {
+    while (const std::optional<os::Signal> signal = os::take_signal(signals)) on_signal(*signal);
+  });
   loop_.on_readable(tether.get(), [this] {
-    forced_ = {os::Exit{SIGKILL}.status(), "its launcher was killed"};
-    loop_.stop();
+    end_now({os::Exit{SIGKILL}.status(), "its launcher was killed", true});
   });
   for (std::size_t index = 0; index < options_.ranks; ++index) {
     roster_.seat(rank_at(index), crew_->start(rank_at(index), false));
   }
   loop_.post([this] { tick(); });
   loop_.run();
-  loop_.forget(tether.get());
 
-  const Ending ending = forced_ ? *forced_ : roster_.ending().value_or(Ending{});
+  Ending ending = forced_ ? *forced_ : roster_.ending().value_or(Ending{});
   crew_.reset();
-  for (const Injection& injection : options_.injections) {
-    if (!injection.fired) journal_.warning("--inject " + injection.text + " was never reached");
-  }
+  if (!forced_) injector_.warn_of_unreached();
   journal_.exit(ending.status, ending.reason);
-  return ending.status;
+  return ending;
 }
 
 void Agent::tick() {
@@ -77,10 +64,35 @@ void Agent::tick() {
   loop_.after(membership::beat_interval(options_.heartbeat_timeout), [this] { tick(); });
 }
 
+void Agent::on_signal(os::Signal signal) {
+  if (signal.number == SIGCHLD) {
+    crew_->reap();
+    return;
+  }
+  if (forced_) return;
+  forced_ = {os::Exit{signal.number}.status(), "it was ended by " + os::signal_name(signal.number),
+             true};
+  feed(recovery::Ending{forced_->reason});
+  for (std::size_t index = 0; index < options_.ranks; ++index) {
+    roster_.holder(rank_at(index)).ask_to_end(signal);
+  }
+  loop_.after(kGrace, [this] { loop_.stop(); });
+}
+
+void Agent::on_ended() {
+  if (roster_.ending()) {
+    loop_.stop();
+  } else if (options_.fail_fast && !controller_.protecting() && !forced_) {
+    // A rank may leave the job cleanly, and fail afterwards.
+    if (const Ending failure = roster_.first_failure(); failure.status != 0)
+      end_now({1, failure.reason});
+  }
+}
+
 void Agent::on_started(Worker& worker) {
   if (!roster_.holds(worker) || worker.joined()) return;
   feed(recovery::Seated{*worker.rank, {host_, worker.pid()}});
-  if (!worker.replacement) journal_.started(*worker.rank, worker.pid());
+  if (!worker.replacement && worker.pid() != 0) journal_.started(*worker.rank, worker.pid());
 }
 
 void Agent::on_joined(Worker& worker) {
@@ -94,23 +106,28 @@ void Agent::on_joined(Worker& worker) {
 
 void Agent::welcome(Worker& worker) {
   const Rank rank = *worker.rank;
-  wire::Welcome welcome{rank,
-                        static_cast<std::uint32_t>(options_.ranks),
-                        worker.replacement,
-                        options_.ranks > os::core_count(),
-                        options_.timeout,
-                        {}};
-  for (std::uint32_t index = 0; index < options_.injections.size(); ++index) {
-    const Injection& injection = options_.injections[index];
-    if (injection.rank == rank && !injection.fired) {
-      welcome.traps.push_back({index, injection.point, injection.step});
-    }
-  }
-  std::vector<os::Fd> files = copy_of(vaults_[index_of(rank)]);
-  if (!worker.replacement) files.push_back(first_board_.duplicate());
-  worker.send(welcome, std::move(files));
+  const wire::Welcome welcome{rank,
+                              static_cast<std::uint32_t>(options_.ranks),
+                              worker.replacement,
+                              options_.ranks > os::core_count(),
+                              options_.timeout,
+                              injector_.traps_for(rank)};
+  std::vector<const os::Fd*> files{&vaults_[index_of(rank)]};
+  if (!worker.replacement) files.push_back(&first_board_);
+  send_with_files(worker, welcome, files);
   feed(recovery::Seated{rank, {host_, worker.pid()}});
   feed(recovery::Joined{rank});
+}
+
+void Agent::send_with_files(Worker& worker, const wire::ToRank& message,
+                            const std::vector<const os::Fd*>& files) {
+  std::vector<os::Fd> copies;
+  for (const os::Fd* file : files) {
+    if (copies.emplace_back(file->duplicate()).valid()) continue;
+    end_now({1, os::failure("pass on shared memory").message()});
+    return;
+  }
+  worker.send(message, std::move(copies));
 }
 
 void Agent::on_heard(Worker& worker, const wire::FromRank& message) {
@@ -118,7 +135,7 @@ void Agent::on_heard(Worker& worker, const wire::FromRank& message) {
   if (const auto* query = std::get_if<wire::Query>(&message)) {
     answer(table_.serve(*worker.rank, *query));
   } else if (const auto* trapped = std::get_if<wire::Trapped>(&message)) {
-    if (trapped->id < options_.injections.size()) inject(worker, trapped->id);
+    injector_.strike(worker, *trapped);
   } else {
     feed(recovery::Heard{*worker.rank, message});
   }
@@ -131,20 +148,6 @@ void Agent::on_lost(Worker& worker, const membership::Fault& fault) {
   }
   if (!forced_) journal_.warning("a spare " + fault.cause);
   spares_.lose(worker);
-}
-
-void Agent::inject(Worker& worker, std::size_t index) {
-  Injection& injection = options_.injections[index];
-  injection.fired = true;
-  journal_.injected(injection.rank, worker.pid(), injection.text);
-  if (injection.kind == Injection::Kind::slow) {
-    loop_.after(injection.delay, [&worker] { worker.send(wire::Release{}); });
-  } else if (injection.kind == Injection::Kind::kill) {
-    worker.signal(SIGKILL);
-  } else {
-    worker.signal(SIGSTOP);
-    worker.send(wire::Release{});  // It goes on if someone thaws it in time.
-  }
 }
 
 void Agent::answer(const std::vector<store::Reply>& replies) {
@@ -176,7 +179,10 @@ void Agent::apply(const recovery::Replace& order) {
   repairing_ = true;
   Worker& worker = spares_.take(order.rank);
   roster_.seat(order.rank, worker);
-  if (!worker.joined()) return;
+  if (!worker.joined()) {
+    loop_.post([this, &worker] { on_started(worker); });  // A spare may have started long ago.
+    return;
+  }
   journal_.replaced(order.rank, worker.pid(), true);
   loop_.post([this, &worker] {
     if (!worker.retired()) welcome(worker);
@@ -194,13 +200,14 @@ void Agent::apply(const recovery::Dismiss& order) {
 void Agent::apply(const recovery::Install& order) {
   const Result<os::Fd> board = transport::shm::create_board(options_.ranks);
   if (!board.ok()) {
-    loop_.post([this, error = board.error()] { wind_down({1, error.message()}, SIGTERM); });
+    end_now({1, board.error().message()});
     return;
   }
+  first_board_ = os::Fd();
   journal_.repair(order.repair, options_.ranks);
   table_.allow_waits();
   for (std::size_t index = 0; index < options_.ranks; ++index) {
-    roster_.holder(rank_at(index)).send(order.repair, copy_of(board.value()));
+    send_with_files(roster_.holder(rank_at(index)), order.repair, {&board.value()});
   }
 }
 
@@ -220,8 +227,7 @@ void Agent::apply(const recovery::Unrepaired& unrepaired) {
     journal_.gave_up(unrepaired.cause.text);
     roster_.note_giving_up(unrepaired.cause.text);
   }
-  if (!options_.fail_fast) return;
-  loop_.post([this, reason = unrepaired.cause.text] { wind_down({1, reason}, SIGKILL); });
+  if (options_.fail_fast) end_now({1, unrepaired.cause.text});
 }
 
 /// Starting a spare takes cores that a repair needs, so it waits until that is over.
@@ -229,15 +235,9 @@ void Agent::keep_spares() {
   if ((options_.spares || controller_.protecting()) && !repairing_ && !forced_) spares_.replenish();
 }
 
-void Agent::wind_down(Ending ending, int signal) {
-  if (forced_) return;
-  forced_ = std::move(ending);
-  feed(recovery::Ending{forced_->reason});
-  for (std::size_t index = 0; index < options_.ranks; ++index) {
-    roster_.holder(rank_at(index)).signal(signal);
-    roster_.holder(rank_at(index)).signal(SIGCONT);
-  }
-  loop_.after(kGrace, [this] { loop_.stop(); });
+void Agent::end_now(Ending ending) {
+  if (!forced_) forced_ = std::move(ending);
+  loop_.stop();
 }
 
 }  // namespace standfast::agent

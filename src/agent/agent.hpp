@@ -5,44 +5,40 @@
 #include <vector>
 
 #include "agent/crew.hpp"
+#include "agent/injector.hpp"
 #include "agent/journal.hpp"
 #include "agent/options.hpp"
+#include "agent/provisions.hpp"
 #include "agent/roster.hpp"
 #include "agent/spares.hpp"
+#include "os/signals.hpp"
 #include "recovery/controller.hpp"
 #include "store/table.hpp"
 
 namespace standfast::agent {
 
-/// What can fail before any process is started.
-struct Provisions {
-  static Result<Provisions> gather(const Options& options);
-
-  Command command;
-  os::Fd listener;
-  os::Fd events;
-  os::Fd board;                ///< The first view's.
-  std::vector<os::Fd> vaults;  ///< By rank.
-};
-
 /// Runs one job on this host, and drives its controller: what the crew sees becomes the
 /// controller's events, and its effects become the crew's work. It lives on one thread.
 class Agent {
  public:
-  Agent(Options options, Provisions provisions);
+  Agent(Options options, Provisions provisions, Relay& relay);
 
-  /// Returns the job's exit status. It ends the job at once when `tether` can be read.
-  int run(const os::Fd& tether);
+  /// Returns once no process of the job is left. Any of the caught `signals` but SIGCHLD ends the
+  /// job, and so does a `tether` that can be read.
+  Ending run(const os::Fd& signals, const os::Fd& tether);
 
  private:
   Crew::Listener crew_listener();
   void tick();
+  void on_signal(os::Signal signal);
+  void on_ended();
   void on_started(Worker& worker);
   void on_joined(Worker& worker);
   void on_heard(Worker& worker, const wire::FromRank& message);
   void on_lost(Worker& worker, const membership::Fault& fault);
   void welcome(Worker& worker);
-  void inject(Worker& worker, std::size_t index);
+  void send_with_files(Worker& worker, const wire::ToRank& message,
+                       const std::vector<const os::Fd*>& files);
   void answer(const std::vector<store::Reply>& replies);
 
   void feed(const recovery::Event& event);
@@ -56,7 +52,7 @@ class Agent {
   void apply(const recovery::Unrepaired& unrepaired);
 
   void keep_spares();
-  void wind_down(Ending ending, int signal);
+  void end_now(Ending ending);
 
   Options options_;
   os::Fd first_board_;
@@ -64,9 +60,9 @@ class Agent {
   std::string host_;
   AwakeClock clock_;
 
-  Relay relay_;
   Journal journal_;
   os::EventLoop loop_;
+  Injector injector_;
   std::optional<Crew> crew_;
   Spares spares_;
   Roster roster_;

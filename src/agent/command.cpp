@@ -81,7 +81,7 @@ Result<Command> Command::resolve(const Options& options, const std::string& job_
   Command command;
   std::vector<std::string>& words = command.launch_.arguments = options.command;
   if (options.module) words.insert(words.begin(), "-m");
-  const bool ours = options.module || words.front().ends_with(".py");
+  const bool ours = options.module || (words.front().ends_with(".py") && !options.no_python);
   if (ours)
     words.insert(words.begin(), {os::variable("STANDFAST_PYTHON").value_or("python3"), "-u"});
   command.script_at_ = ours ? 2 : find_script(words);

@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <csignal>
 #include <utility>
 
 #include "base/try.hpp"
@@ -20,7 +19,6 @@ Crew::Crew(Command command, os::Fd listener, Duration heartbeat_timeout, os::Eve
       relay_(relay),
       callbacks_(std::move(callbacks)) {
   os::adopt_orphans();
-  loop_.on_signal(SIGCHLD, [this] { reap(); });
   loop_.on_readable(listener_.get(), [this] { accept(); });
 }
 
@@ -41,15 +39,25 @@ Worker& Crew::add(std::optional<Rank> rank, bool replacement) {
 
 Worker& Crew::start(std::optional<Rank> rank, bool replacement) {
   Worker& worker = add(rank, replacement);
-  deliver(worker, [&]() -> Result<int> {
-    const Result<Relay::Outlets> outlets = relay_.open();
-    SF_TRY(outlets);
-    os::Launch launch = command_.worker(worker.id(), rank, replacement);
-    launch.out = outlets.value().out.get();
-    launch.err = outlets.value().err.get();
-    return os::spawn(launch);
-  }());
+  if (unstarted_.empty()) loop_.post([this] { start_next(); });
+  unstarted_.push_back(&worker);
   return worker;
+}
+
+void Crew::start_next() {
+  Worker& worker = *unstarted_.front();
+  unstarted_.pop_front();
+  if (!unstarted_.empty()) loop_.post([this] { start_next(); });
+  deliver(worker, spawn(worker));
+}
+
+Result<int> Crew::spawn(const Worker& worker) {
+  const Result<Relay::Outlets> outlets = relay_.open();
+  SF_TRY(outlets);
+  os::Launch launch = command_.worker(worker.id(), worker.rank, worker.replacement);
+  launch.out = outlets.value().out.get();
+  launch.err = outlets.value().err.get();
+  return os::spawn(launch);
 }
 
 bool Crew::can_make_spares() const {
@@ -59,7 +67,9 @@ bool Crew::can_make_spares() const {
 Worker& Crew::make_spare() {
   if (!command_.is_python_script()) return start(std::nullopt, true);
   Worker& worker = add(std::nullopt, true);
-  if (const Status asked = request_fork(worker); !asked.ok()) deliver(worker, asked.error());
+  if (const Status asked = request_fork(worker); !asked.ok()) {
+    loop_.post([this, &worker, asked] { deliver(worker, asked.error()); });
+  }
   return worker;
 }
 
@@ -79,16 +89,13 @@ Status Crew::request_fork(Worker& worker) {
   return nursery_->request(worker.id(), std::move(outlets).value());
 }
 
+/// The listener learns the pid at once: in a later turn of the loop, the end might come first.
 void Crew::deliver(Worker& worker, const Result<int>& pid) {
-  if (pid.ok()) {
-    worker.started(pid.value());
-    loop_.post([this, &worker] { callbacks_.started(worker); });
-    return;
-  }
-  loop_.post([this, &worker, error = pid.error()] {
-    worker.failed_to_start(error);
-    callbacks_.ended();
-  });
+  if (pid.ok()) worker.started(pid.value());
+  callbacks_.started(worker);
+  if (pid.ok()) return;
+  worker.failed_to_start(pid.error());
+  callbacks_.ended();
 }
 
 void Crew::check(Instant now) {
@@ -96,7 +103,11 @@ void Crew::check(Instant now) {
 }
 
 void Crew::accept() {
-  while (std::optional<os::Connection> connection = os::accept_from(listener_)) {
+  for (;;) {
+    Result<std::optional<os::Connection>> accepted = os::accept_from(listener_);
+    if (!accepted.ok()) callbacks_.failed(accepted.error());
+    if (!accepted.ok() || !accepted.value()) return;
+    std::optional<os::Connection>& connection = accepted.value();
     const int fd = connection->fd();
     strangers_.emplace(fd, std::move(*connection));
     loop_.on_readable(fd, [this, fd] { greet(fd); });
@@ -121,7 +132,7 @@ Status Crew::admit(os::Connection& connection, const os::Packet& packet) {
   };
   const Result<wire::FromRank> message = wire::decode<wire::FromRank>(packet.bytes);
   const auto* hello = message.ok() ? std::get_if<wire::Hello>(&message.value()) : nullptr;
-  if (hello == nullptr || packet.files.size() != 1) return refuse("it did not say hello");
+  if (hello == nullptr) return refuse("it did not say hello");
   if (hello->protocol != wire::kProtocol) {
     return refuse(fmt::format("its library speaks protocol {}, and `standfast run` speaks {}",
                               hello->protocol, wire::kProtocol));
@@ -131,6 +142,7 @@ Status Crew::admit(os::Connection& connection, const os::Packet& packet) {
   Worker& worker = found->second;
   if (worker.joined()) return refuse(fmt::format("its rank was taken by process {}", worker.pid()));
   if (worker.retired()) return refuse("it has been removed");
+  if (packet.files.size() != 1) return refuse("the agent cannot open any more files");
   auto lifeline = os::Lifeline::attach(packet.files.front());
   SF_TRY(lifeline);
 

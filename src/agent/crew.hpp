@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <functional>
 #include <map>
 #include <memory>
@@ -18,9 +19,10 @@ class Crew {
  public:
   struct Listener {
     Worker::Listener worker;
-    std::function<void(Worker&)> started;  ///< Its pid is known.
+    std::function<void(Worker&)> started;  ///< Its pid is known, or is 0 for good.
     std::function<void(Worker&)> joined;
-    std::function<void()> ended;  ///< Some worker has got its status.
+    std::function<void()> ended;               ///< Some worker has got its status.
+    std::function<void(const Error&)> failed;  ///< No process can join any more.
   };
 
   Crew(Command command, os::Fd listener, Duration heartbeat_timeout, os::EventLoop& loop,
@@ -32,7 +34,8 @@ class Crew {
   /// Leaves no descendant of this process.
   ~Crew();
 
-  /// Starts the program from nothing.
+  /// Starts the program from nothing. Processes start one in each turn of the loop, so that those
+  /// who are running go on hearing from the agent.
   Worker& start(std::optional<Rank> rank, bool replacement);
 
   /// Whether processes can be made that wait for a rank, as far as is known yet.
@@ -40,15 +43,18 @@ class Crew {
   Worker& make_spare();
 
   void check(Instant now);
+  /// Call it on SIGCHLD.
+  void reap();
 
  private:
   Worker& add(std::optional<Rank> rank, bool replacement);
+  void start_next();
+  Result<int> spawn(const Worker& worker);
   void deliver(Worker& worker, const Result<int>& pid);
   Status request_fork(Worker& worker);
   void accept();
   void greet(int fd);
   Status admit(os::Connection& connection, const os::Packet& packet);
-  void reap();
 
   Command command_;
   os::Fd listener_;
@@ -58,6 +64,7 @@ class Crew {
   Listener callbacks_;
   std::map<int, os::Connection> strangers_;  ///< Connections that have not said hello.
   std::map<WorkerId, Worker> workers_;
+  std::deque<Worker*> unstarted_;
   std::unique_ptr<Nursery> nursery_;
   bool can_wait_in_init_ = false;
 };

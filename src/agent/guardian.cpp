@@ -4,12 +4,14 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <exception>
 #include <set>
 #include <utility>
 
 #include "agent/agent.hpp"
 #include "base/try.hpp"
 #include "os/procfs.hpp"
+#include "os/signals.hpp"
 
 namespace standfast::agent {
 namespace {
@@ -22,11 +24,46 @@ void allow_all_descriptors() {
   ::setrlimit(RLIMIT_NOFILE, &limit);
 }
 
-os::Exit guard(int agent, const sigset_t& signals) {
+/// SIGCHLD, and the signals that end a job. SIGHUP is not among them under nohup.
+Result<os::Fd> catch_signals() {
+  std::vector<int> numbers{SIGCHLD, SIGINT, SIGTERM, SIGQUIT};
+  if (!os::is_ignored(SIGHUP)) numbers.push_back(SIGHUP);
+  return os::catch_signals(numbers);
+}
+
+/// Whether the job has been told to end since the agent last looked.
+bool is_hurried(const os::Fd& signals, const os::Fd& tether) {
+  while (const std::optional<os::Signal> signal = os::take_signal(signals)) {
+    if (signal->number != SIGCHLD) return true;
+  }
+  return os::await_readable(tether, Duration::zero());
+}
+
+[[noreturn]] void be_agent(const Options& options, Provisions provisions, const os::Fd& signals,
+                           const os::Fd& tether) {
+  os::signal_when_orphaned(SIGCONT);  // A stopped agent would not see the tether end.
+  try {
+    Relay relay;
+    const Ending ending = Agent(options, std::move(provisions), relay).run(signals, tether);
+    // Only output is left, and its reader may never take it.
+    while (!relay.finish(std::chrono::seconds(1)) && !ending.requested &&
+           !is_hurried(signals, tether)) {
+    }
+    ::_exit(ending.status);
+  } catch (const std::exception& problem) {
+    os::write_last_words(std::string("standfast: the agent failed: ") + problem.what() + "\n");
+    ::_exit(1);
+  }
+}
+
+os::Exit guard(int agent, const os::Fd& signals) {
   for (;;) {
-    int signal = 0;
-    ::sigwait(&signals, &signal);
-    if (signal != SIGCHLD) ::kill(agent, signal);
+    os::await_readable(signals, kForever);
+    const std::optional<os::Signal> signal = os::take_signal(signals);
+    if (signal && signal->number != SIGCHLD) {
+      ::kill(agent, signal->number);
+      ::kill(agent, SIGCONT);
+    }
     while (const std::optional<os::Reaped> child = os::reap()) {
       if (child->pid == agent) return child->exit;
     }
@@ -35,15 +72,8 @@ os::Exit guard(int agent, const sigset_t& signals) {
 
 }  // namespace
 
-std::vector<int> ending_signals() {
-  std::vector<int> signals{SIGINT, SIGTERM, SIGQUIT};
-  struct sigaction hangup{};
-  ::sigaction(SIGHUP, nullptr, &hangup);
-  if (hangup.sa_handler != SIG_IGN) signals.push_back(SIGHUP);
-  return signals;
-}
-
 Result<int> run_job(const Options& options) {
+  os::fill_standard_streams();
   allow_all_descriptors();
   static_cast<void>(std::signal(SIGCHLD, SIG_DFL));
   static_cast<void>(std::signal(SIGPIPE, SIG_IGN));
@@ -52,12 +82,8 @@ Result<int> run_job(const Options& options) {
   SF_TRY(*provisions);
   Result<os::Pipe> tether = os::make_pipe();  // Its end tells the agent that the guardian is gone.
   SF_TRY(tether);
-
-  sigset_t signals{};
-  ::sigemptyset(&signals);
-  ::sigaddset(&signals, SIGCHLD);
-  for (const int signal : ending_signals()) ::sigaddset(&signals, signal);
-  ::pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+  const Result<os::Fd> signals = catch_signals();
+  SF_TRY(signals);
   const std::set<int> inherited = os::children();  // From a shell that ran us by exec.
   os::adopt_orphans();
 
@@ -65,18 +91,12 @@ Result<int> run_job(const Options& options) {
   if (agent < 0) return os::failure("start the agent");
   if (agent == 0) {
     tether.value().writer = os::Fd();
-    const int status = [&] {
-      Agent running(options, std::move(*provisions).value());
-      ::pthread_sigmask(SIG_UNBLOCK, &signals, nullptr);
-      return running.run(tether.value().reader);
-    }();
-    ::_exit(status);
+    be_agent(options, std::move(*provisions).value(), signals.value(), tether.value().reader);
   }
   provisions.reset();
-  const os::Exit exit = guard(agent, signals);
-  if (!exit.signal()) return exit.status();
+  const os::Exit exit = guard(agent, signals.value());
   os::end_descendants(inherited);
-  static_cast<void>(os::write_all(STDERR_FILENO, "standfast: the agent " + exit.describe() + "\n"));
+  if (exit.signal()) os::write_last_words("standfast: the agent " + exit.describe() + "\n");
   return exit.status();
 }
 

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <vector>
-
 #include "agent/options.hpp"
 #include "standfast/error.hpp"
 
@@ -13,8 +11,5 @@ namespace standfast::agent {
 /// Each of the two adopts orphans, and ends all its descendants if the other is killed. So nothing
 /// that the job started outlives it, however it ends.
 Result<int> run_job(const Options& options);
-
-/// The signals that end a job. SIGHUP is not among them under nohup.
-std::vector<int> ending_signals();
 
 }  // namespace standfast::agent

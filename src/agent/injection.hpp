@@ -20,7 +20,6 @@ struct Injection {
   wire::Point point = wire::Point::idle;
   std::optional<Step> step;  ///< Without one, the first time that the point is reached.
   Duration delay = std::chrono::seconds(1);  ///< Of `slow`.
-  bool fired = false;
 };
 
 Result<Injection> parse_injection(std::string_view text, std::size_t ranks);

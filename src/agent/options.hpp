@@ -14,6 +14,7 @@ namespace standfast::agent {
 struct Options {
   std::vector<std::string> command;  ///< The program and its arguments.
   bool module = false;               ///< The program is a Python module.
+  bool no_python = false;            ///< The program runs by itself, even if its name ends in .py.
   std::size_t ranks = 1;
   /// If it is given, they start with the job. Otherwise one starts when the job protects state.
   std::optional<std::size_t> spares;

@@ -1,5 +1,8 @@
-#include "agent/agent.hpp"
+#include "agent/provisions.hpp"
+
+#include "agent/journal.hpp"
 #include "base/try.hpp"
+#include "os/connection.hpp"
 #include "os/system.hpp"
 #include "transport/shm/board.hpp"
 

@@ -2,9 +2,9 @@
 
 #include <poll.h>
 #include <sys/eventfd.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
-#include <array>
 #include <utility>
 #include <vector>
 
@@ -14,8 +14,6 @@
 
 namespace standfast::agent {
 namespace {
-
-constexpr std::size_t kPipeBytes = 64 * limits::kKiB;  // One read empties a pipe.
 
 // If nobody reads the output any more, the job goes on without it.
 void print(int sink, std::string_view text) { static_cast<void>(os::write_all(sink, text)); }
@@ -27,12 +25,15 @@ Relay::Relay()
       thread_(os::start_thread("sf-relay", [this] { work(); })) {}
 
 Relay::~Relay() {
-  {
-    const std::scoped_lock lock(mutex_);
-    ending_ = true;
-  }
-  wake();
+  finish(Duration::zero());
   thread_.join();
+}
+
+bool Relay::finish(Duration patience) {
+  std::unique_lock lock(mutex_);
+  ending_ = true;
+  wake();
+  return progress_.wait_for(lock, patience, [this] { return finished_; });
 }
 
 Result<Relay::Outlets> Relay::open() {
@@ -81,14 +82,20 @@ void Relay::work() {
     }
     print(STDERR_FILENO, remarks);
   }
+  const std::scoped_lock lock(mutex_);
+  finished_ = true;
+  progress_.notify_all();
 }
 
-/// False at the end of the stream. A carriage return ends a line too, so that progress bars move.
+/// Empties a pipe that is readable, and is false at its end. A carriage return ends a line too, so
+/// that progress bars move.
 bool Relay::pass_on(Stream& stream) {
-  std::array<char, kPipeBytes> buffer;
-  const ssize_t got = ::read(stream.source.get(), buffer.data(), buffer.size());
+  int waiting = 0;
+  ::ioctl(stream.source.get(), FIONREAD, &waiting);
+  std::string news(static_cast<std::size_t>(waiting), '\0');
+  const ssize_t got = ::read(stream.source.get(), news.data(), news.size());
   if (got <= 0) return false;
-  stream.partial.append(buffer.data(), static_cast<std::size_t>(got));
+  stream.partial.append(news, 0, static_cast<std::size_t>(got));
   std::size_t whole = stream.partial.find_last_of("\n\r") + 1;
   if (stream.partial.size() - whole > limits::kLineBytes) whole = stream.partial.size();
   print(stream.sink, std::string_view(stream.partial).substr(0, whole));

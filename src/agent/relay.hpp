@@ -1,7 +1,7 @@
 #pragma once
 
+#include <condition_variable>
 #include <list>
-#include <memory>
 #include <mutex>
 #include <string>
 #include <string_view>
@@ -26,13 +26,17 @@ class Relay {
   Relay& operator=(const Relay&) = delete;
   Relay(Relay&&) = delete;
   Relay& operator=(Relay&&) = delete;
-  /// Passes on all that has been written so far.
+  /// Waits until it is finished.
   ~Relay();
 
   Result<Outlets> open();
 
   /// Prints a line of the agent's own on standard error, after what the processes wrote before.
   void say(std::string_view text);
+
+  /// Passes on all that has been written so far, and then nothing more. False if the reader has not
+  /// taken it within `patience`; it may then be called again.
+  bool finish(Duration patience);
 
  private:
   struct Stream {
@@ -47,10 +51,12 @@ class Relay {
   static void end_line(Stream& stream);
 
   os::Fd wakeup_;
-  std::mutex mutex_;  ///< Guards the three members below.
+  std::mutex mutex_;  ///< Guards the four members below.
   std::list<Stream> opened_;
   std::string remarks_;
   bool ending_ = false;
+  bool finished_ = false;
+  std::condition_variable progress_;
   std::thread thread_;
 };
 

@@ -22,13 +22,13 @@ void Roster::note_fault(Rank rank, std::string account) {
   faults_.push_back(std::move(account));
 }
 
-std::optional<Ending> Roster::ending() const {
+Ending Roster::first_failure() const {
   Ending ending;
   std::size_t earliest = faults_.size() + 1;
   for (std::size_t rank = 0; rank < seats_.size(); ++rank) {
     const auto& [worker, fault] = seats_[rank].holder;
     const std::optional<int> status = worker->status();
-    if (!status) return std::nullopt;
+    if (!status) continue;
     const std::size_t order = fault.value_or(faults_.size());
     if ((*status == 0 && !fault) || order >= earliest) continue;
     earliest = order;
@@ -36,6 +36,13 @@ std::optional<Ending> Roster::ending() const {
                                           : fmt::format("rank {} (pid {}) ended with status {}",
                                                         rank, worker->pid(), *status)};
   }
+  return ending;
+}
+
+std::optional<Ending> Roster::ending() const {
+  const auto is_running = [](const Seat& seat) { return !seat.holder.worker->status(); };
+  if (std::ranges::any_of(seats_, is_running)) return std::nullopt;
+  Ending ending = first_failure();
   if (gave_up_) ending = {std::max(ending.status, 1), *gave_up_};
   return ending;
 }

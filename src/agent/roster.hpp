@@ -12,6 +12,7 @@ namespace standfast::agent {
 struct Ending {
   int status = 0;
   std::string reason;
+  bool requested = false;  ///< From outside, by a signal.
 };
 
 /// Which worker holds each rank, and from that, when and how the job ends.
@@ -31,7 +32,9 @@ class Roster {
   void note_fault(Rank rank, std::string account);
   void note_giving_up(std::string reason) { gave_up_ = std::move(reason); }
 
-  /// Once every rank's last holder has ended. The status is that of the one that failed first.
+  /// Among the present holders that have ended. Its status is 0 if none of them failed.
+  [[nodiscard]] Ending first_failure() const;
+  /// Once every rank's last holder has ended.
   [[nodiscard]] std::optional<Ending> ending() const;
 
  private:

@@ -55,7 +55,8 @@ void Worker::join(os::Connection connection, std::shared_ptr<os::Lifeline> lifel
 
 void Worker::reaped(os::Exit exit) {
   status_ = exit.status();
-  lose(fault_of(exit));
+  const bool wrapper = pid() != started_.pid();
+  lose(fault_of(wrapper ? exit.behind_shell() : exit));
   kill();  // A wrapper takes the process that it wraps with it.
   started_.close();
   member_.close();
@@ -67,14 +68,15 @@ void Worker::lifeline_ended(bool died) {
   // The process's end can be a long way off, while the kernel frees its memory. Its cause is known.
   const auto facts = died ? os::facts_of(pid()) : std::nullopt;
   if (facts && facts->exit.status() != 0) lose(fault_of(facts->exit));
-  dying_ = true;
+  checks_to_loss_ = 2;  // A whole beat, in which the started process is likely to be reaped.
 }
 
 void Worker::check(Instant now) {
   if (status_ || started_.pid() == 0) return;
-  if (std::exchange(dying_, false)) {
+  if (checks_to_loss_ > 0 && --checks_to_loss_ == 0) {
     const auto facts = os::facts_of(pid());
-    lose(facts ? fault_of(facts->exit) : Fault{Loss::left, "has ended"});
+    const bool failed = facts && !facts->stopped && facts->exit.status() != 0;
+    lose(failed ? fault_of(facts->exit) : Fault{Loss::left, "has ended"});
   }
   check_beats(now);
 }
@@ -140,6 +142,13 @@ void Worker::flush() {
 }
 
 void Worker::signal(int signal) const { (lifeline_ ? member_ : started_).signal(signal); }
+
+void Worker::ask_to_end(os::Signal request) {
+  if (started_.pid() == 0) kill();
+  // A second Ctrl-C would interrupt the cleaning up after the first.
+  if (!request.from_terminal) signal(request.number);
+  signal(SIGCONT);
+}
 
 void Worker::kill() {
   doomed_ = true;

@@ -13,6 +13,7 @@
 #include "os/event_loop.hpp"
 #include "os/lifeline.hpp"
 #include "os/process.hpp"
+#include "os/signals.hpp"
 #include "wire/messages.hpp"
 
 namespace standfast::agent {
@@ -50,6 +51,8 @@ class Worker {
   void send(const wire::ToRank& message, std::vector<os::Fd> files = {});
   /// To the process that has joined, or else to the one that was started.
   void signal(int signal) const;
+  /// Passes on a signal that ends the job, and wakes the process to take it.
+  void ask_to_end(os::Signal request);
   /// Nothing more is heard of it.
   void retire() { retired_ = true; }
   void kill();
@@ -86,7 +89,8 @@ class Worker {
   membership::Detector detector_;
   std::uint64_t beats_ = 0;  ///< The last reading of the lifeline.
   std::uint64_t signs_ = 0;  ///< Checks that found it alive.
-  bool dying_ = false;       ///< The lifeline broke, and no cause was to be seen yet.
+  /// Checks left until a lifeline that has ended with no cause to be seen counts as a loss.
+  int checks_to_loss_ = 0;
   bool retired_ = false;
   bool doomed_ = false;
   std::optional<int> status_;

@@ -31,7 +31,6 @@ struct Typed {
   std::string timeout = "10m";
   std::vector<std::string> injections;
   std::string ignored;
-  bool ignored_flag = false;
 };
 
 Error refuse(std::string reason) { return {ErrorKind::invalid_argument, std::move(reason)}; }
@@ -45,7 +44,7 @@ std::string spellings(const std::string& name) {
 
 /// Lets STANDFAST_<NAME> stand in for a flag, or else torchrun's PET_<NAME>.
 CLI::Option* with_variable(CLI::Option* option) {
-  std::string name = CLI::detail::to_lower(option->get_lnames().front());
+  std::string name = option->get_lnames().front();
   std::ranges::transform(name, name.begin(),
                          [](char c) { return c == '-' ? '_' : static_cast<char>(c - 'a' + 'A'); });
   const bool theirs =
@@ -103,6 +102,8 @@ Result<agent::Options> interpret(const Typed& typed, std::vector<std::string> re
     return refuse(fmt::format("run has no flag {}; see `standfast run --help`", rest.front()));
   }
   if (rest.empty()) return refuse("run needs a program, as in `standfast run -n 4 train.py`");
+  if (typed.options.module && typed.options.no_python)
+    return refuse("-m and --no-python rule each other out");
   if ((typed.hosts != "1" && typed.hosts != "1:1") || typed.host_number != "0") {
     return refuse("a job runs on one host: --nnodes must be 1, and --node-rank 0");
   }
@@ -132,11 +133,17 @@ Action define_run(CLI::App& command) {
     return with_variable(command.add_option(names, into, help))->type_name(type)->take_last();
   };
   command.prefix_command();
+  // CLI11 ends a subcommand at "--" unless a positional is still to come, so this one never does.
+  command.validate_positionals()
+      ->add_option("PROGRAM")
+      ->check([](const std::string&) { return std::string("it is taken with its arguments"); })
+      ->group("");
   command.footer(
       "After the flags come the program (a .py file or any executable) and its arguments.");
   value("-n," + spellings("nproc-per-node"), typed->ranks, "N",
         "Ranks, or auto for one a core [1]");
-  command.add_flag("-m,--module", typed->options.module, "The program is a Python module");
+  with_variable(
+      command.add_flag("-m,--module", typed->options.module, "The program is a Python module"));
   value("--spares", typed->spares, "K", "Warm spares [1, once the job protects state]");
   value(spellings("heartbeat-timeout"), typed->heartbeat_timeout, "TIME",
         "A rank that is silent this long is frozen [3s]");
@@ -166,9 +173,10 @@ Action define_run(CLI::App& command) {
                            "monitor-interval", "start-method"}) {
     value(spellings(name), typed->ignored, "", "")->group("");
   }
-  for (const char* name : {"standalone", "no-python"}) {
-    command.add_flag(spellings(name), typed->ignored_flag)->group("");
-  }
+  command.add_flag("--standalone")->group("");
+  with_variable(command.add_flag(spellings("no-python"), typed->options.no_python,
+                                 "Run a .py file as an executable"))
+      ->group(torchrun);
 
   return [typed, &command]() -> Result<int> {
     const Result<agent::Options> options = interpret(*typed, command.remaining());

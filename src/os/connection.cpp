@@ -81,6 +81,7 @@ void Connection::flush() {
     const auto written =
         send_with_files(fd(), std::span(packet.bytes).subspan(sent_), packet.files);
     if (written < 0 && errno == EAGAIN) return;
+    if (written < 0) ::shutdown(fd(), SHUT_WR);  // The peer must not wait for what is dropped.
     packet.files.clear();
     sent_ += static_cast<std::size_t>(written);
     if (written < 0 || sent_ == packet.bytes.size()) {
@@ -132,11 +133,12 @@ Result<Fd> listen_on(const std::string& name) {
   return socket;
 }
 
-std::optional<Connection> accept_from(const Fd& listener) {
+Result<std::optional<Connection>> accept_from(const Fd& listener) {
   for (;;) {
     Fd socket(::accept4(listener.get(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK));
-    if (!socket.valid()) return std::nullopt;
-    if (peer_of(socket).uid == ::geteuid()) return Connection(std::move(socket));
+    if (!socket.valid() && errno == EAGAIN) return std::optional<Connection>();
+    if (!socket.valid()) return failure("accept a connection");
+    if (peer_of(socket).uid == ::geteuid()) return std::optional(Connection(std::move(socket)));
   }
 }
 

@@ -32,7 +32,7 @@ class Connection {
 
   /// Queues the packet and flushes.
   void send(Packet packet);
-  /// Writes what the socket takes. What is sent to a peer that has gone is dropped.
+  /// Writes what the socket takes. After an error the peer sees the end, and the rest is dropped.
   void flush();
   [[nodiscard]] bool backlogged() const { return !outbox_.empty(); }
 
@@ -57,7 +57,7 @@ class Connection {
 Result<Fd> listen_on(const std::string& name);
 
 /// The next waiting connection from this user, non-blocking. Those of others are closed.
-std::optional<Connection> accept_from(const Fd& listener);
+Result<std::optional<Connection>> accept_from(const Fd& listener);
 
 /// Sends one datagram, or part of a stream, with descriptors. Returns what `sendmsg` does.
 std::ptrdiff_t send_with_files(int socket, std::span<const std::byte> bytes,

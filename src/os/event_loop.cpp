@@ -3,7 +3,6 @@
 #include <asio/io_context.hpp>
 #include <asio/posix/stream_descriptor.hpp>
 #include <asio/post.hpp>
-#include <asio/signal_set.hpp>
 #include <asio/steady_timer.hpp>
 #include <map>
 #include <utility>
@@ -36,21 +35,11 @@ struct EventLoop::Parts {
     });
   }
 
-  void await_signal() {
-    signals.async_wait([this](std::error_code problem, int signal) {
-      if (problem) return;
-      handlers[signal]();
-      await_signal();
-    });
-  }
-
   asio::io_context context;
-  asio::signal_set signals{context};
-  std::map<int, Callback> handlers;
   std::map<int, std::shared_ptr<Descriptor>> descriptors;
 };
 
-EventLoop::EventLoop() : parts_(std::make_unique<Parts>()) { parts_->await_signal(); }
+EventLoop::EventLoop() : parts_(std::make_unique<Parts>()) {}
 
 EventLoop::~EventLoop() = default;
 
@@ -63,11 +52,6 @@ void EventLoop::when_writable(int fd, Callback callback) {
 }
 
 void EventLoop::forget(int fd) { parts_->descriptors.erase(fd); }
-
-void EventLoop::on_signal(int signal, Callback callback) {
-  parts_->handlers[signal] = std::move(callback);
-  parts_->signals.add(signal);
-}
 
 void EventLoop::after(Duration delay, Callback callback) {
   auto timer = std::make_shared<asio::steady_timer>(parts_->context, delay);

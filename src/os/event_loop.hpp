@@ -26,7 +26,6 @@ class EventLoop {
   /// Call it before closing a descriptor that was watched.
   void forget(int fd);
 
-  void on_signal(int signal, Callback callback);
   void after(Duration delay, Callback callback);
   void post(Callback callback);
 

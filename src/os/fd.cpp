@@ -4,12 +4,23 @@
 #include <poll.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
+#include <climits>
 #include <string>
 #include <system_error>
 
 namespace standfast::os {
+namespace {
+
+/// A negative wait has no end.
+bool await(int fd, short events, std::chrono::milliseconds longest) {
+  pollfd watched{fd, events, 0};
+  return ::poll(&watched, 1, static_cast<int>(std::min<long>(longest.count(), INT_MAX))) > 0;
+}
+
+}  // namespace
 
 Fd::~Fd() {
   if (valid()) ::close(fd_);
@@ -29,13 +40,27 @@ Status write_all(int fd, std::string_view text) {
     if (written >= 0) {
       text.remove_prefix(static_cast<std::size_t>(written));
     } else if (errno == EAGAIN) {
-      pollfd room{fd, POLLOUT, 0};
-      ::poll(&room, 1, -1);
+      await(fd, POLLOUT, std::chrono::milliseconds(-1));
     } else if (errno != EINTR) {
       return failure("write");
     }
   }
   return {};
+}
+
+void write_last_words(std::string_view line) {
+  if (!await(STDERR_FILENO, POLLOUT, std::chrono::seconds(1))) return;
+  static_cast<void>(write_all(STDERR_FILENO, line.substr(0, PIPE_BUF)));
+}
+
+bool await_readable(const Fd& fd, Duration patience) {
+  return await(fd.get(), POLLIN, std::chrono::ceil<std::chrono::milliseconds>(patience));
+}
+
+void fill_standard_streams() {
+  for (int fd = 0; fd <= STDERR_FILENO; ++fd) {
+    if (::fcntl(fd, F_GETFD) < 0) ::open("/dev/null", O_RDWR);  // It gets the lowest free number.
+  }
 }
 
 Error failure(std::string_view action) {

@@ -1,10 +1,9 @@
 #pragma once
 
-#include <cstddef>
-#include <span>
 #include <string_view>
 #include <utility>
 
+#include "base/time.hpp"
 #include "standfast/error.hpp"
 
 namespace standfast::os {
@@ -40,6 +39,15 @@ Result<Pipe> make_pipe();
 
 /// Writes all of it, waiting as long as that takes.
 Status write_all(int fd, std::string_view text);
+
+/// Writes a short line to standard error, unless its reader makes no room for it within a second.
+void write_last_words(std::string_view line);
+
+/// Whether `fd` can be read, or has ended, within `patience`.
+bool await_readable(const Fd& fd, Duration patience);
+
+/// Opens /dev/null as each standard stream that is closed, so that no other file gets its number.
+void fill_standard_streams();
 
 /// "cannot <action>: <what errno means>".
 Error failure(std::string_view action);

@@ -13,6 +13,7 @@
 
 #include "base/try.hpp"
 #include "os/procfs.hpp"
+#include "os/signals.hpp"
 #include "os/system.hpp"
 
 namespace standfast::os {
@@ -35,7 +36,7 @@ bool is_runnable(const std::filesystem::path& path) {
 
 // Between fork and exec: only calls that are safe in a signal handler. Signals are blocked.
 void become(const Launch& launch, int parent, char** arguments, char** environment) {
-  ::prctl(PR_SET_PDEATHSIG, SIGKILL);
+  signal_when_orphaned(SIGKILL);
   if (::getppid() != parent) return;
   for (int signal = 1; signal < NSIG; ++signal) {
     const auto before = std::signal(signal, SIG_DFL);
@@ -89,10 +90,7 @@ Result<int> spawn(const Launch& launch) {
   Result<Pipe> report = make_pipe();  // Closed by a successful exec; otherwise it carries errno.
   SF_TRY(report);
 
-  sigset_t all{};
-  sigset_t before{};
-  ::sigfillset(&all);
-  ::pthread_sigmask(SIG_SETMASK, &all, &before);
+  const SignalShield shield;
   const int parent = ::getpid();
   const int pid = ::fork();
   if (pid == 0) {
@@ -101,7 +99,6 @@ Result<int> spawn(const Launch& launch) {
     ::_exit(::write(report.value().writer.get(), &cause, sizeof cause) < 0 ? 2 : 1);
   }
   int cause = errno;
-  ::pthread_sigmask(SIG_SETMASK, &before, nullptr);
   report.value().writer = Fd();
   if (pid > 0) {
     if (TEMP_FAILURE_RETRY(::read(report.value().reader.get(), &cause, sizeof cause)) <= 0)
@@ -118,6 +115,11 @@ std::optional<int> Exit::signal() const {
 
 int Exit::status() const {
   return WIFSIGNALED(raw) ? kSignalStatus + WTERMSIG(raw) : WEXITSTATUS(raw);
+}
+
+Exit Exit::behind_shell() const {
+  const int signal = status() - kSignalStatus;
+  return signal > 0 && signal < NSIG ? Exit{signal} : *this;
 }
 
 std::string Exit::describe() const {
@@ -160,10 +162,16 @@ void end_descendants(const std::set<int>& spared) {
 }
 
 ProcessHandle::ProcessHandle(int pid)
-    : pid_(pid), handle_(static_cast<int>(::syscall(SYS_pidfd_open, pid, 0))) {}
+    : pid_(pid),
+      handle_(static_cast<int>(::syscall(SYS_pidfd_open, pid, 0))),
+      by_pid_(!handle_.valid() && errno != ESRCH && pid > 0) {}
 
 void ProcessHandle::signal(int signal) const {
-  if (handle_.valid()) ::syscall(SYS_pidfd_send_signal, handle_.get(), signal, nullptr, 0);
+  if (handle_.valid()) {
+    ::syscall(SYS_pidfd_send_signal, handle_.get(), signal, nullptr, 0);
+  } else if (by_pid_) {
+    ::kill(pid_, signal);
+  }
 }
 
 }  // namespace standfast::os

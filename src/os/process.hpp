@@ -38,6 +38,8 @@ struct Exit {
   [[nodiscard]] std::optional<int> signal() const;
   /// As a shell reports it: the status, or 128 plus the signal.
   [[nodiscard]] int status() const;
+  /// How the command ended, if this is the end of a shell that passed its status on.
+  [[nodiscard]] Exit behind_shell() const;
   /// "exited with status 3", "was killed by SIGKILL".
   [[nodiscard]] std::string describe() const;
 };
@@ -60,7 +62,8 @@ void adopt_orphans();
 /// Kills and reaps every descendant, but for the `spared` children. Call `adopt_orphans` first.
 void end_descendants(const std::set<int>& spared = {});
 
-/// Signals one process, and never a later one with the same pid.
+/// Signals one process, and never a later one with the same pid. Where no pidfd is to be had, it
+/// goes by the pid until it is closed.
 class ProcessHandle {
  public:
   ProcessHandle() = default;
@@ -69,11 +72,15 @@ class ProcessHandle {
   [[nodiscard]] int pid() const { return pid_; }
   void signal(int signal) const;
   /// Signals no more, and keeps the pid.
-  void close() { handle_ = Fd(); }
+  void close() {
+    handle_ = Fd();
+    by_pid_ = false;
+  }
 
  private:
   int pid_ = 0;
   Fd handle_;
+  bool by_pid_ = false;
 };
 
 }  // namespace standfast::os

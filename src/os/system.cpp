@@ -6,10 +6,12 @@
 #include <sys/utsname.h>
 
 #include <atomic>
-#include <csignal>
 #include <cstdlib>
 #include <random>
+#include <system_error>
 #include <utility>
+
+#include "os/signals.hpp"
 
 namespace standfast::os {
 
@@ -41,16 +43,15 @@ std::string random_name() {
 }
 
 std::thread start_thread(const char* name, std::function<void()> body) {
-  sigset_t all{};
-  sigset_t before{};
-  ::sigfillset(&all);
-  ::pthread_sigmask(SIG_SETMASK, &all, &before);
-  std::thread thread([name, run = std::move(body)] {
-    ::pthread_setname_np(::pthread_self(), name);
-    run();
-  });
-  ::pthread_sigmask(SIG_SETMASK, &before, nullptr);
-  return thread;
+  const SignalShield shield;  // The new thread inherits it.
+  try {
+    return std::thread([name, run = std::move(body)] {
+      ::pthread_setname_np(::pthread_self(), name);
+      run();
+    });
+  } catch (const std::system_error& problem) {
+    throw std::system_error(problem.code(), "cannot start a thread");
+  }
 }
 
 std::uint64_t fork_count() {

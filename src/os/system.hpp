@@ -27,7 +27,8 @@ std::size_t core_count();
 /// 16 hexadecimal digits that nobody can guess.
 std::string random_name();
 
-/// Starts a thread that takes no signal, so that the program's own threads get them all.
+/// Starts a thread that takes no signal, so that the program's own threads get them all. Like
+/// std::thread, it throws std::system_error if it cannot.
 std::thread start_thread(const char* name, std::function<void()> body);
 
 /// Changes in the child of every fork.

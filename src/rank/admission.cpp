@@ -1,3 +1,5 @@
+#include "rank/admission.hpp"
+
 #include <fmt/core.h>
 
 #include <chrono>
@@ -6,13 +8,20 @@
 #include "os/memory.hpp"
 #include "os/system.hpp"
 #include "rank/environment.hpp"
-#include "rank/runtime.hpp"
 #include "transport/shm/board.hpp"
 
 namespace standfast::rank {
 namespace {
 
-Result<Admission> admit_alone() {
+Status attach(Admission& admission, const os::Fd& memory) {
+  const Result<transport::Board> board =
+      transport::shm::attach_board(memory, admission.welcome.size);
+  SF_TRY(board);
+  admission.board = board.value();
+  return {};
+}
+
+Status admit_alone(Admission& admission) {
   // Each of several processes would take itself for the whole job, and its sums for the real ones.
   for (const char* name :
        {"WORLD_SIZE", "OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"}) {
@@ -26,16 +35,16 @@ Result<Admission> admit_alone() {
   SF_TRY(vault);
   const Result<os::Fd> memory = transport::shm::create_board(1);
   SF_TRY(memory);
-  const Result<transport::Board> board = transport::shm::attach_board(memory.value(), 1);
-  SF_TRY(board);
-  return Admission{
-      nullptr, {.timeout = std::chrono::minutes(10)}, std::move(vault).value(), board.value()};
+  admission.welcome = {.timeout = std::chrono::minutes(10)};
+  admission.vault = std::move(vault).value();
+  return attach(admission, memory.value());
 }
 
-Result<Admission> admit_through(const std::string& agent) {
+Status admit_through(Admission& admission, const std::string& agent) {
   auto link = AgentLink::open(agent);
   SF_TRY(link);
-  Result<Delivery> reply = link.value()->receive();
+  admission.link = std::move(link).value();
+  Result<Delivery> reply = admission.link->receive();
   SF_TRY(reply);
   auto& [message, files] = reply.value();
   if (const auto* refusal = std::get_if<wire::Refusal>(&message)) {
@@ -45,23 +54,23 @@ Result<Admission> admit_through(const std::string& agent) {
   if (welcome == nullptr || files.size() != (welcome->replacement ? 1 : 2)) {
     return Error(ErrorKind::system, "the agent's welcome came without its shared memory");
   }
-  Admission admission{std::move(link).value(), *welcome, std::move(files[0]), std::nullopt};
-  if (welcome->replacement) {
-    for (const char* name : env::kRanks)
-      os::set_variable(name, std::to_string(number(welcome->rank)));
-    return admission;
-  }
-  const Result<transport::Board> board = transport::shm::attach_board(files[1], welcome->size);
-  SF_TRY(board);
-  admission.board = board.value();
-  return admission;
+  admission.welcome = *welcome;
+  admission.vault = std::move(files[0]);
+  if (!welcome->replacement) return attach(admission, files[1]);
+  for (const char* name : env::kRanks)
+    os::set_variable(name, std::to_string(number(welcome->rank)));
+  return {};
 }
 
 }  // namespace
 
-Result<Admission> seek_admission() {
+Status Admission::seek() {
   const std::optional<std::string> agent = os::variable(env::kAgent);
-  return agent ? admit_through(*agent) : admit_alone();
+  return agent ? admit_through(*this, *agent) : admit_alone(*this);
+}
+
+void Admission::withdraw(const Error& cause) const {
+  if (link) link->send(wire::Leave{{}, "could not join: " + cause.message()});
 }
 
 }  // namespace standfast::rank

@@ -34,7 +34,7 @@ Result<std::unique_ptr<AgentLink>> AgentLink::open(const std::string& agent) {
   return link;
 }
 
-AgentLink::~AgentLink() {
+void AgentLink::close() {
   closing_ = true;
   connection_.shut_down();
   if (reader_.joinable()) reader_.join();

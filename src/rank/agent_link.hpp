@@ -31,13 +31,16 @@ class AgentLink {
   AgentLink& operator=(const AgentLink&) = delete;
   AgentLink(AgentLink&&) = delete;
   AgentLink& operator=(AgentLink&&) = delete;
-  ~AgentLink();
+  ~AgentLink() { close(); }
 
   /// Waits for the next message. Only before `listen`.
   Result<Delivery> receive();
   /// From now on the link's thread hands each message to `handler`, and ends the process if the
   /// agent hangs up.
   void listen(std::function<void(Delivery)> handler);
+
+  /// Hangs up, and waits until the handler has returned.
+  void close();
 
   /// From any thread.
   void send(const wire::FromRank& message, std::vector<os::Fd> files = {});

@@ -36,12 +36,10 @@ void Heartbeat::beat(Duration timeout) {
   lifeline_->release();
 }
 
-void say(std::string_view text) {
-  static_cast<void>(os::write_all(STDERR_FILENO, "standfast: " + std::string(text) + "\n"));
-}
-
 void end_orphaned(std::string_view reason) {
-  say("process " + std::to_string(::getpid()) + " ends: its agent " + std::string(reason));
+  // It is the agent that reads standard error.
+  os::write_last_words("standfast: process " + std::to_string(::getpid()) + " ends: its agent " +
+                       std::string(reason) + "\n");
   ::_exit(1);
 }
 

@@ -31,9 +31,6 @@ class Heartbeat {
   std::thread thread_;
 };
 
-/// Writes a line of the library's own to standard error.
-void say(std::string_view text);
-
 /// Nothing watches over a rank without its agent, so it must not go on.
 [[noreturn]] void end_orphaned(std::string_view reason);
 

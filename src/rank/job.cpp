@@ -1,6 +1,7 @@
 #include "standfast/job.hpp"
 
-#include <utility>
+#include <new>
+#include <system_error>
 
 #include "base/try.hpp"
 #include "os/system.hpp"
@@ -8,6 +9,25 @@
 #include "rank/runtime.hpp"
 
 namespace standfast {
+namespace {
+
+Result<std::shared_ptr<rank::Runtime>> join(rank::Admission& admission,
+                                            const InitOptions& options) {
+  const auto destroy = [](rank::Runtime* runtime) {
+    // A child would wait for threads that it does not have.
+    if (!runtime->forked()) delete runtime;
+  };
+  try {
+    SF_TRY(admission.seek());
+    return std::shared_ptr<rank::Runtime>(new rank::Runtime(admission, options), destroy);
+  } catch (const std::system_error& problem) {
+    return Error(ErrorKind::system, problem.what());
+  } catch (const std::bad_alloc&) {
+    return Error(ErrorKind::system, "out of memory");
+  }
+}
+
+}  // namespace
 
 Job::Job(const std::shared_ptr<rank::Runtime>& runtime)
     : runtime_(runtime), world_(runtime), table_(runtime) {}
@@ -27,13 +47,11 @@ void Job::leave_at_exit() {
 }
 
 Result<Job> init(InitOptions options) {  // NOLINT(performance-unnecessary-value-param)
-  Result<rank::Admission> admission = rank::seek_admission();
-  SF_TRY(admission);
-  const auto destroy = [](rank::Runtime* runtime) {
-    if (!runtime->forked())
-      delete runtime;  // A child would wait for threads that it does not have.
-  };
-  return Job({new rank::Runtime(std::move(admission).value(), options), destroy});
+  rank::Admission admission;
+  const Result<std::shared_ptr<rank::Runtime>> runtime = join(admission, options);
+  if (runtime.ok()) return Job(runtime.value());
+  admission.withdraw(runtime.error());
+  return runtime.error();
 }
 
 bool replaced() { return os::variable(rank::env::kReplacement).has_value(); }

@@ -1,6 +1,7 @@
 #include "rank/runtime.hpp"
 
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include <utility>
 
@@ -31,7 +32,7 @@ bool is_one_of(const wire::ToRank& message) {
 
 }  // namespace
 
-Runtime::Runtime(Admission admission, const InitOptions& options)
+Runtime::Runtime(Admission& admission, const InitOptions& options)
     : place_{admission.welcome.rank, admission.welcome.size},
       replacement_(admission.welcome.replacement),
       timeout_(admission.welcome.timeout),
@@ -39,12 +40,11 @@ Runtime::Runtime(Admission admission, const InitOptions& options)
       vault_(std::move(admission.vault)),
       mailbox_(options.interrupted),
       replaying_(replacement_),
-      trapped_(!admission.welcome.traps.empty()),
-      traps_(std::move(admission.welcome.traps)),
+      traps_(admission.welcome.traps),
       driver_({place_, timeout_}, admission.welcome.crowded,
               {[this](const wire::Complaint& complaint) { tell_controller(complaint); },
                options.interrupted}),
-      link_(std::move(admission.link)) {
+      link_(admission.link) {
   if (replacement_) replayer_.emplace(read_record(vault_));
   driver_.with_engine([&](engine::Engine& engine) {
     if (!admission.board) return;
@@ -54,10 +54,14 @@ Runtime::Runtime(Admission admission, const InitOptions& options)
   if (link_) link_->listen([this](Delivery delivery) { receive(std::move(delivery)); });
 }
 
+Runtime::~Runtime() {
+  if (link_) link_->close();  // Its thread uses every member.
+}
+
 bool Runtime::forked() const { return os::fork_count() != forks_at_start_; }
 
 Status Runtime::run(engine::Operation& operation) {
-  if (trapped_ || replaying_ || forked()) [[unlikely]] {
+  if (traps_.any() || replaying_ || forked()) [[unlikely]] {
     start(operation);
     wait(operation);
   } else {
@@ -70,8 +74,8 @@ void Runtime::start(engine::Operation& operation) {
   if (answer_locally(operation)) return;
   driver_.start(operation);
   const wire::Kind kind = operation.signature.kind;
-  if (trapped_ && (kind < wire::Kind::open || kind == wire::Kind::commit)) {
-    spring_traps(wire::Point::collective);
+  if (traps_.any() && (kind < wire::Kind::open || kind == wire::Kind::commit)) {
+    spring_traps(wire::Point::collective, std::nullopt);
   }
 }
 
@@ -161,32 +165,19 @@ Status Runtime::end_setup() {
 }
 
 void Runtime::reach(wire::Point point, Step step) {
-  if (!trapped_) return;
-  {
-    const std::scoped_lock lock(mutex_);
-    step_ = step;
-  }
-  spring_traps(point);
+  if (traps_.any()) spring_traps(point, step);
 }
 
-void Runtime::spring_traps(wire::Point point) {
-  std::vector<wire::Trapped> sprung;
-  {
-    const std::scoped_lock lock(mutex_);
-    std::erase_if(traps_, [&](const wire::Trap& trap) {
-      if (trap.point != point || (trap.step && trap.step != step_)) return false;
-      sprung.push_back({trap.id});
-      return true;
-    });
-  }
-  for (const wire::Trapped& trap : sprung) {
+void Runtime::spring_traps(wire::Point point, std::optional<Step> step) {
+  for (const wire::Trapped& trap : traps_.spring(point, step)) {
     tell_controller(trap);
     static_cast<void>(mailbox_.take(is_one_of<wire::Release>));
   }
 }
 
 void Runtime::warn(std::string_view text) {
-  say(fmt::format("warning from rank {}: {}", number(place_.rank), text));
+  const auto line = fmt::format("standfast: warning from rank {}: {}\n", number(place_.rank), text);
+  static_cast<void>(os::write_all(STDERR_FILENO, line));
 }
 
 void Runtime::receive(Delivery delivery) {

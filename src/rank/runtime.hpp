@@ -7,9 +7,10 @@
 #include <optional>
 #include <string_view>
 
-#include "rank/agent_link.hpp"
+#include "rank/admission.hpp"
 #include "rank/driver.hpp"
 #include "rank/mailbox.hpp"
+#include "rank/traps.hpp"
 #include "standfast/job.hpp"
 #include "state/context.hpp"
 #include "state/setup_record.hpp"
@@ -18,21 +19,12 @@
 
 namespace standfast::rank {
 
-/// What a process is given when it joins a job.
-struct Admission {
-  std::unique_ptr<AgentLink> link;  ///< Null in a world of one with no launcher.
-  wire::Welcome welcome;
-  os::Fd vault;
-  std::optional<transport::Board> board;  ///< A replacement gets its first with the repair.
-};
-
-/// Joins the job that the environment names, or makes a world of one.
-Result<Admission> seek_admission();
-
 /// The wiring of one rank, behind the public API. Any thread may call.
 class Runtime final : public state::Context {
  public:
-  Runtime(Admission admission, const InitOptions& options);
+  /// Takes the admission's vault. Throws if a thread cannot be started.
+  Runtime(Admission& admission, const InitOptions& options);
+  ~Runtime() override;
 
   [[nodiscard]] engine::Place place() const { return place_; }
   [[nodiscard]] bool replacement() const { return replacement_; }
@@ -63,7 +55,7 @@ class Runtime final : public state::Context {
   void receive(Delivery delivery);
   void install(const wire::Repair& repair, const std::vector<os::Fd>& files);
   bool answer_locally(engine::Operation& operation);
-  void spring_traps(wire::Point point);
+  void spring_traps(wire::Point point, std::optional<Step> step);
 
   const engine::Place place_;
   const bool replacement_;
@@ -73,19 +65,17 @@ class Runtime final : public state::Context {
   Mailbox mailbox_;
   std::atomic<bool> left_ = false;
   std::atomic<bool> replaying_;
-  std::atomic<bool> trapped_;  ///< Whether the agent has set any trap.
+  Traps traps_;
   std::atomic<std::uint64_t> queries_ = 0;
 
   std::mutex mutex_;  ///< Guards the members down to the next blank line.
   bool in_setup_ = true;
   std::optional<state::Replayer> replayer_;
-  std::vector<wire::Trap> traps_;
-  std::optional<Step> step_;
   store::Table own_table_;  ///< Stands in for the agent's in a world of one.
 
   state::Recorder recorder_;  ///< The engine's witness, under the driver's lock.
   Driver driver_;
-  std::unique_ptr<AgentLink> link_;  ///< Last, so that its thread ends first.
+  std::shared_ptr<AgentLink> link_;
 };
 
 }  // namespace standfast::rank

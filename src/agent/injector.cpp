@@ -1,0 +1,45 @@
+#include "agent/injector.hpp"
+
+#include <csignal>
+
+namespace standfast::agent {
+
+Injector::Injector(const std::vector<Injection>& injections, os::EventLoop& loop, Journal& journal)
+    : loop_(loop), journal_(journal) {
+  for (std::uint32_t id = 0; id < injections.size(); ++id) waiting_.emplace(id, injections[id]);
+}
+
+std::vector<wire::Trap> Injector::traps_for(Rank rank) const {
+  std::vector<wire::Trap> traps;
+  for (const auto& [id, injection] : waiting_) {
+    if (injection.rank == rank) traps.push_back({id, injection.point, injection.step});
+  }
+  return traps;
+}
+
+void Injector::strike(Worker& worker, const wire::Trapped& trapped) {
+  const auto sprung = waiting_.extract(trapped.id);
+  if (sprung.empty()) return;
+  const Injection& injection = sprung.mapped();
+  journal_.injected(injection.rank, worker.pid(), injection.text);
+  switch (injection.kind) {
+    case Injection::Kind::kill:
+      worker.signal(SIGKILL);
+      break;
+    case Injection::Kind::freeze:
+      worker.signal(SIGSTOP);
+      worker.send(wire::Release{});  // It goes on if someone thaws it in time.
+      break;
+    case Injection::Kind::slow:
+      loop_.after(injection.delay, [&worker] { worker.send(wire::Release{}); });
+      break;
+  }
+}
+
+void Injector::warn_of_unreached() const {
+  for (const auto& [id, injection] : waiting_) {
+    journal_.warning("--inject " + injection.text + " was never reached");
+  }
+}
+
+}  // namespace standfast::agent

@@ -1,0 +1,39 @@
+#include "os/signals.hpp"
+
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+namespace standfast::os {
+
+Result<Fd> catch_signals(const std::vector<int>& numbers) {
+  sigset_t set{};
+  ::sigemptyset(&set);
+  for (const int number : numbers) ::sigaddset(&set, number);
+  Fd caught(::signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK));
+  if (!caught.valid()) return failure("catch signals");
+  ::pthread_sigmask(SIG_BLOCK, &set, nullptr);
+  return caught;
+}
+
+std::optional<Signal> take_signal(const Fd& caught) {
+  signalfd_siginfo facts{};
+  if (::read(caught.get(), &facts, sizeof facts) <= 0) return std::nullopt;
+  return Signal{static_cast<int>(facts.ssi_signo), facts.ssi_code == SI_KERNEL};
+}
+
+bool is_ignored(int number) {
+  struct sigaction action{};
+  ::sigaction(number, nullptr, &action);
+  return action.sa_handler == SIG_IGN;
+}
+
+void signal_when_orphaned(int number) { ::prctl(PR_SET_PDEATHSIG, number); }
+
+SignalShield::SignalShield() {
+  sigset_t all{};
+  ::sigfillset(&all);
+  ::pthread_sigmask(SIG_SETMASK, &all, &before_);
+}
+
+}  // namespace standfast::os

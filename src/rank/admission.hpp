@@ -1,0 +1,26 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "rank/agent_link.hpp"
+#include "transport/board.hpp"
+
+namespace standfast::rank {
+
+/// What a process is given when it joins a job.
+struct Admission {
+  /// Joins the job that the environment names, or makes a world of one. After a failure it holds
+  /// what it had got by then.
+  Status seek();
+
+  /// Tells the other ranks, if it has got far enough for that, why this one will not come.
+  void withdraw(const Error& cause) const;
+
+  std::shared_ptr<AgentLink> link;  ///< Null in a world of one with no launcher.
+  wire::Welcome welcome;
+  os::Fd vault;
+  std::optional<transport::Board> board;  ///< A replacement gets its first with the repair.
+};
+
+}  // namespace standfast::rank
