@@ -1,0 +1,143 @@
+// A protected loop whose result depends on every step, every rank's random numbers and the set-up.
+// The mode is what the `victim` does in step `at`.
+
+#include <sys/resource.h>
+
+#include <csignal>
+#include <random>
+#include <string_view>
+
+#include "program.hpp"
+
+namespace {
+
+using namespace standfast;
+using namespace program;
+
+class Training {
+ public:
+  Training(Job& job, const Arguments& arguments)
+      : job_(job),
+        world_(job.world()),
+        arguments_(arguments),
+        weights_(arguments.number("count", 3000)),
+        random_(world_.rank()),
+        shares_(world_.size()) {
+    state_.replicated(weights_).per_rank(random_).per_rank(own_sum_);
+  }
+
+  /// These results are not protected state, so a replacement has them only from the replay.
+  void set_up() {
+    if (world_.rank() == 0 && !replaced()) rate_[0] = 0.125F;
+    world_.broadcast(rate_, 0).value();
+    const std::array share{1.0F + static_cast<float>(world_.rank())};
+    world_.allgather(share, shares_).value();
+    if (replaced() && arguments_.text("mode") == "stray") world_.barrier().value();
+  }
+
+  Status run() {
+    Loop loop = job_.protect(state_);
+    if (Status begun = loop.begin({.total = total()}); !begun.ok()) return begun;
+    for (;;) {
+      const Result<bool> more = loop.next();
+      if (!more.ok()) return more.error();
+      if (!more.value()) return {};
+      if (is_due(loop, "break")) return loop.leave();
+      // By its kind, since a rank that has exited after a mismatch disturbs the loop too.
+      Status stepped = step(loop);
+      if (!stepped.ok() && stepped.error().kind() == ErrorKind::mismatch) return stepped;
+    }
+  }
+
+  Status run_by_callback() {
+    return job_.protect(state_).run({.total = total()}, [&](Loop& loop) { return step(loop); });
+  }
+
+  [[nodiscard]] std::string fingerprint() {
+    const std::string_view bytes(reinterpret_cast<const char*>(weights_.data()),
+                                 weights_.size() * sizeof(float));
+    return std::to_string(std::hash<std::string_view>()(bytes)) + "/" + std::to_string(random_()) +
+           "/" + std::to_string(own_sum_);
+  }
+
+ private:
+  [[nodiscard]] std::uint64_t total() const { return arguments_.number("steps", 8); }
+
+  [[nodiscard]] bool is_due(const Loop& loop, const char* mode) const {
+    const int victim = arguments_.number("victim", world_.rank());
+    return arguments_.text("mode") == mode && world_.rank() == victim &&
+           static_cast<int>(loop.index()) == arguments_.number("at");
+  }
+
+  void misbehave(Loop& loop) {
+    if (is_due(loop, "stop")) loop.stop();
+    if (is_due(loop, "crash")) static_cast<void>(std::raise(SIGSEGV));
+    if (is_due(loop, "throw")) throw std::runtime_error("the batch is bad");
+    if (is_due(loop, "throw_once") && !replaced()) throw std::runtime_error("a passing fault");
+    if (is_due(loop, "wait") && !replaced()) {
+      report(world_.rank(), "waiting");
+      await_gate("go");
+    }
+  }
+
+  Status step(Loop& loop) {
+    misbehave(loop);
+    std::vector<float> gradient = weights_;
+    std::uniform_real_distribution<float> noise(-1, 1);
+    for (float& element : gradient) element += noise(random_) * shares_[loop.index() % size()];
+    own_sum_ += random_() % 1000;
+    if (is_due(loop, "miscount")) gradient.pop_back();
+    Status reduced = world_.allreduce(gradient, Op::average);
+    if (!reduced.ok() || !loop.commit()) return reduced;
+    for (std::size_t i = 0; i < weights_.size(); ++i) weights_[i] -= rate_[0] * gradient[i];
+    report(world_.rank(), "committed", static_cast<std::int64_t>(loop.index()));
+    return {};
+  }
+
+  [[nodiscard]] std::size_t size() const { return shares_.size(); }
+
+  Job& job_;
+  Group& world_;
+  const Arguments& arguments_;
+  std::vector<float> weights_;
+  std::mt19937 random_;
+  std::uint64_t own_sum_ = 0;
+  std::array<float, 1> rate_{};
+  std::vector<float> shares_;
+  Memory state_;
+};
+
+int train(const Arguments& arguments) {
+  Job job = init().value();
+  const int rank = job.world().rank();
+  const std::string mode = arguments.text("mode");
+  require(std::getenv("RANK") == std::to_string(rank), "RANK is set, in a spare too");
+  report(rank, replaced() ? "replacement" : "original", job_id());
+  const std::string key = "holders of " + std::to_string(rank);
+  job.table().append(key, replaced() ? "r" : "o").value();
+
+  Training training(job, arguments);
+  training.set_up();
+  const Status outcome = mode == "break" ? training.run() : training.run_by_callback();
+  report(rank, "outcome", outcome);
+  if (!outcome.ok()) return 1;
+  report(rank, "bits", training.fingerprint());
+  report(rank, "holders", job.table().get(key).value());
+  if (mode == "die_after" && rank == arguments.number("victim")) {
+    static_cast<void>(std::raise(SIGKILL));
+  }
+  return 0;
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  const rlimit no_core{};
+  ::setrlimit(RLIMIT_CORE, &no_core);
+  try {
+    return train(Arguments(argc, argv));
+  } catch (const std::exception& problem) {
+    std::cerr << std::string("caught: ") + problem.what() + "\n";
+    return 5;
+  }
+}
