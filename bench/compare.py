@@ -1,0 +1,91 @@
+"""Measures Standfast beside its peers. A ratio above 1 means that Standfast is faster."""
+
+import argparse
+import os
+import signal
+import sys
+
+import collectives
+import contenders
+import launching
+import peers
+import recovery
+from launching import BenchError, Enclosure
+
+
+def compare_allreduce(args: argparse.Namespace, enclosure: Enclosure) -> None:
+    flags = [f"--sizes={args.sizes}", *(["--huge-pages"] if args.huge_pages else [])]
+    open_mpi = peers.install("openmpi", args.system_peers)
+    mpich = peers.install("mpich", args.system_peers)
+    pages = "huge" if args.huge_pages else "ordinary"
+    for ranks in args.ranks:
+        print(f"\nAllreduce, float32 sum, {ranks} ranks, {pages} pages", flush=True)
+        theirs = [*contenders.open_mpi(open_mpi, ranks), contenders.mpich(mpich, ranks)]
+        everyone = [contenders.standfast(ranks), *theirs]
+        launches = collectives.measure(everyone, flags, args.rounds, enclosure)
+        print(collectives.report(launches), flush=True)
+
+
+def compare_recovery(args: argparse.Namespace, enclosure: Enclosure) -> None:
+    print(
+        f"\nThe demo's training on {recovery.RANKS} ranks, with SIGKILL for rank {recovery.VICTIM} "
+        f"in step {recovery.STEPS_BEFORE_KILL}.\nStandfast has a warm spare. torchrun has Gloo and "
+        f"a checkpoint every {recovery.CHECKPOINT_EVERY} steps.",
+        flush=True,
+    )
+    print(recovery.report(recovery.measure(args.runs, enclosure)), flush=True)
+
+
+PARTS = {"allreduce": compare_allreduce, "recovery": compare_recovery}
+
+
+def positive(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"'{text}' is not a whole number above 0")
+    return int(text)
+
+
+def positives(text: str) -> list[int]:
+    return [positive(item) for item in text.split(",")]
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__, exit_on_error=False)
+    add = parser.add_argument
+    add("--only", choices=PARTS, help="run just this part")
+    add("--rounds", type=positive, default=9, help="launches of each library (9)")
+    add("--ranks", type=positives, default="2,4", help="the allreduce's rank counts (2,4)")
+    add("--sizes", default="8,1K,64K,1M,16M", help="the allreduce's sizes (8,1K,64K,1M,16M)")
+    add("--huge-pages", action="store_true", help="put the allreduce's buffers on huge pages")
+    add("--system-peers", action="store_true", help="use the system's MPIs, not conda-forge's")
+    add("--runs", type=positive, default=3, help="kills under each launcher (3)")
+    try:
+        args, unknown = parser.parse_known_args()
+    except argparse.ArgumentError as error:
+        raise BenchError(str(error)) from None
+    if unknown:
+        raise BenchError(f"there is no flag {unknown[0]}; see --help")
+    return args
+
+
+def main() -> None:
+    args = parse_arguments()
+    if not launching.STANDFAST.exists():
+        raise BenchError(f"{launching.STANDFAST} is missing: run `make setup`")
+    enclosure = launching.in_namespace() or launching.by_preloading(launching.LIBRARIES)
+    cores = len(os.sched_getaffinity(0))
+    print(f"Cores: {cores}. Load: {os.getloadavg()[0]:.1f}. Network: {enclosure.description}.")
+    print("A ratio is the best peer's time over Standfast's: above 1, Standfast is faster.")
+    for name, compare in PARTS.items():
+        if args.only in (None, name):
+            compare(args, enclosure)
+
+
+if __name__ == "__main__":
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that a launch is ended too.
+    try:
+        main()
+    except BenchError as error:
+        sys.exit(f"bench: {error}")
+    except KeyboardInterrupt:
+        sys.exit(130)

@@ -1,0 +1,74 @@
+"""How each library is launched, with the settings under which it is fastest."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from launching import STANDFAST, Command, run
+from peers import Mpi
+
+OURS = "Standfast"
+
+# Keeps the allocator from handing an MPI's temporary buffers back to the kernel between calls.
+MALLOC = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": "4000000000"}
+
+UCX = {"pml": "ucx", "pml_ucx_tls": "any", "pml_ucx_devices": "any"}
+UCC = {**UCX, "coll_ucc_enable": "1", "coll_ucc_priority": "100"}
+
+# Each configuration: the component that it needs, and its parameters.
+OPEN_MPI = {
+    "Open MPI": ("pml: ob1", {"pml": "ob1", "btl": "vader,self"}),
+    "with UCX": ("pml: ucx", UCX),
+    "with UCC": ("coll: ucc", UCC),
+}
+
+
+@dataclass(frozen=True)
+class Contender:
+    name: str
+    command: Command
+    """Complete but for the benchmark's flags."""
+    variables: dict[str, str]
+
+
+def standfast(ranks: int) -> Contender:
+    return Contender(OURS, [STANDFAST, "bench", "allreduce", f"--ranks={ranks}"], MALLOC)
+
+
+def open_mpi(mpi: Mpi, ranks: int) -> list[Contender]:
+    """Those of its configurations that this build has."""
+    components = run([mpi.mpiexec.with_name("ompi_info")])
+    # Open MPI counts cores where the others count hardware threads, so it may always oversubscribe.
+    launcher: Command = [mpi.mpiexec, "--allow-run-as-root", "--oversubscribe"]
+    waiting = {"mpi_yield_when_idle": "1" if _crowded(ranks) else "0"}
+    contenders = []
+    for name, (component, parameters) in OPEN_MPI.items():
+        if component in components:
+            chosen = {f"OMPI_MCA_{key}": value for key, value in (parameters | waiting).items()}
+            contenders.append(_peer(name, mpi, launcher, ranks, chosen))
+    return contenders
+
+
+def mpich(mpi: Mpi, ranks: int) -> Contender:
+    # Without these, a rank spins out its time slice while the one that it waits for has no core.
+    throttle = {
+        "MPIR_CVAR_CH4_PROGRESS_THROTTLE": "1",
+        "MPIR_CVAR_CH4_PROGRESS_THROTTLE_NO_PROGRESS_COUNT": "1",
+    }
+    launcher: Command = [mpi.mpiexec, "-launcher", "fork", "-localhost", "127.0.0.1"]
+    return _peer("MPICH", mpi, launcher, ranks, throttle if _crowded(ranks) else {})
+
+
+def _peer(
+    name: str, mpi: Mpi, launcher: Command, ranks: int, settings: dict[str, str]
+) -> Contender:
+    binding = ["--bind-to", "none" if _crowded(ranks) else "core"]
+    rank: list[str | Path] = [STANDFAST, "bench", "allreduce", "--peer", mpi.adapter]
+    # With --ranks, a launcher that starts several jobs of one rank each is an error.
+    command = [*launcher, *binding, "-n", str(ranks), *rank, f"--ranks={ranks}"]
+    shared = {"UCX_TLS": "sm,self", "LD_PRELOAD": ":".join(map(str, mpi.preloads))}
+    return Contender(name, command, MALLOC | shared | settings)
+
+
+def _crowded(ranks: int) -> bool:
+    return ranks > len(os.sched_getaffinity(0))

@@ -1,0 +1,75 @@
+"""Installs the MPIs that Standfast is compared with, and builds the adapter for each."""
+
+import os
+import shlex
+import shutil
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+from launching import LIBRARIES, ROOT, BenchError, build_library, run
+
+CONDA_PACKAGES = {"openmpi": ["openmpi>=5", "ucx", "ucc"], "mpich": ["mpich>=4"]}
+SYSTEM_PACKAGES = {"openmpi": ["openmpi-bin", "libopenmpi-dev"], "mpich": ["mpich", "libmpich-dev"]}
+
+
+@dataclass(frozen=True)
+class Mpi:
+    mpiexec: Path
+    adapter: Path
+    """For `standfast bench --peer`."""
+    preloads: list[Path]
+
+
+def install(family: str, from_system: bool) -> Mpi:
+    """`family` is "openmpi" or "mpich". It is quick if the MPI is there already."""
+    if from_system or shutil.which("micromamba") is None:
+        mpiexec, mpicc = _from_system(family)
+        preloads = []
+    else:
+        prefix = _from_conda(family)
+        mpiexec, mpicc = prefix / "bin/mpiexec", prefix / "bin/mpicc"
+        # Its libraries need newer ones than the system's, which `standfast` would load first.
+        runtime = (prefix / "lib/libstdc++.so.6", prefix / "lib/libgcc_s.so.1")
+        preloads = [library for library in runtime if library.exists()]
+    if family == "mpich":
+        preloads.append(build_library("one_session.cpp", LIBRARIES / "one_session.so"))
+    return Mpi(mpiexec, _build_adapter(family, mpicc), preloads)
+
+
+def _from_conda(family: str) -> Path:
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    prefix = cache / "standfast/peers" / family
+    packages = CONDA_PACKAGES[family]
+    record = prefix / "installed"
+    if not record.exists() or record.read_text().split() != packages:
+        print(f"Installing {', '.join(packages)} from conda-forge in {prefix}", flush=True)
+        shutil.rmtree(prefix, ignore_errors=True)  # An install that was cut short.
+        options = ["--yes", "--quiet", "--override-channels", "--channel", "conda-forge"]
+        run(["micromamba", "create", *options, "--prefix", prefix, *packages], limit=1800)
+        record.write_text(" ".join(packages))
+    return prefix
+
+
+def _from_system(family: str) -> tuple[Path, Path]:
+    packages = SYSTEM_PACKAGES[family]
+    # It keeps the terminal, where sudo may ask for a password.
+    if subprocess.run([ROOT / "tools/install_packages.sh", *packages], check=False).returncode != 0:
+        raise BenchError(f"cannot install {' and '.join(packages)}")
+    return _find(f"mpiexec.{family}"), _find(f"mpicc.{family}")
+
+
+def _find(program: str) -> Path:
+    found = shutil.which(program)
+    if found is None:
+        raise BenchError(f"{program} is missing; with micromamba, the peers come from conda-forge")
+    return Path(found)
+
+
+def _build_adapter(family: str, mpicc: Path) -> Path:
+    # Only the wrapper's flags are taken: conda-forge's names a compiler that is not installed.
+    words = shlex.split(run([mpicc, "-show"]))
+    flags = [word for word in words if word.startswith(("-I", "-L", "-l"))]
+    paths = [f"-Wl,-rpath,{flag.removeprefix('-L')}" for flag in flags if flag.startswith("-L")]
+    only_c = ["-DOMPI_SKIP_MPICXX", "-DMPICH_SKIP_MPICXX"]
+    return build_library("mpi_peer.cpp", LIBRARIES / f"{family}.so", flags + paths + only_c)

@@ -1,0 +1,142 @@
+"""The arithmetic and the launching behind `make bench`. No peer is needed."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+BENCH = Path(__file__).parents[2] / "bench"
+sys.path.insert(0, str(BENCH))
+
+import collectives  # noqa: E402
+import contenders  # noqa: E402
+import launching  # noqa: E402
+import recovery  # noqa: E402
+from contenders import OURS  # noqa: E402
+from ratios import Launch, Ratio, group_by_distance, ratio  # noqa: E402
+
+
+def launches(name, times, latency=50):
+    return [Launch(name, i, latency, latency, {"8 B": time}) for i, time in enumerate(times)]
+
+
+def test_the_ratio_is_against_the_peer_with_the_best_median():
+    ours = launches(OURS, [1, 2, 4])
+    once_fastest, steady = launches("A", [0.1, 9, 9]), launches("B", [5, 6, 6])
+    assert ratio(ours + once_fastest + steady, "8 B", OURS, ["A", "B"]) == Ratio("B", 3, 1.5, 5)
+
+
+def test_a_loss_is_a_ratio_below_one():
+    assert ratio(launches(OURS, [4]) + launches("A", [1]), "8 B", OURS, ["A"]).middle == 0.25
+
+
+def test_launches_are_grouped_by_distance_and_unsteady_ones_dropped():
+    near, near_too, far, moved = (
+        Launch(OURS, 0, before, after, {})
+        for before, after in [(50, 52), (60, 55), (220, 230), (220, 50)]
+    )
+    assert group_by_distance([far, moved, near_too, near]) == [[near, near_too], [far]]
+
+
+def test_the_report_sets_no_near_launch_against_a_far_one():
+    near = launches(OURS, [1, 1, 1])
+    far = launches(OURS, [4], latency=200) + launches("A", [6], latency=200)
+    text = collectives.report(near + far)
+    assert "200 ns" in text
+    assert "8 B 4.00 6.00 A 1.50x 1.50 to 1.50" in " ".join(text.split())
+    assert "3 of 5 launches are left out" in text
+
+
+def test_the_report_says_when_nothing_was_alike():
+    text = collectives.report(launches(OURS, [1]) + launches("A", [6], latency=200))
+    assert "NOT\nlike with like" in text
+
+
+def test_rounds_take_turns_and_read_the_commands_json():
+    ours = contenders.standfast(1)
+    twin = contenders.Contender("twin", ours.command, {})
+    flags = ["--sizes=64K", "--iters=1"]
+    done = collectives.measure([ours, twin], flags, 2, launching.Enclosure("none"))
+    assert [launch.contender for launch in done] == [OURS, "twin", "twin", OURS]
+    assert list(done[0].times) == ["64 KiB", "64 KiB in place"]
+
+
+def test_a_peer_that_never_ends_is_left_out(monkeypatch, capsys):
+    def run(command, _variables, _limit):
+        if command[0] == "stuck":
+            raise launching.TooSlow
+        return launching.run(command)
+
+    ours = contenders.standfast(1)
+    peers = [contenders.Contender("A", ["stuck"], {}), contenders.Contender("B", ours.command, {})]
+    monkeypatch.setattr(launching.Enclosure, "run", staticmethod(run))
+    done = collectives.measure([ours, *peers], ["--sizes=64K", "-n1"], 2, launching.Enclosure(""))
+    assert [launch.contender for launch in done] == [OURS, "B", "B", OURS]
+    assert "is left out" in capsys.readouterr().out
+
+
+def log_of(*entries):
+    return [dict(zip(("event", "rank", "update", "time"), x, strict=True)) for x in entries]
+
+
+def test_recovery_lasts_until_the_slowest_rank_has_stepped():
+    log = log_of(("kill", 1, 8, 10), ("update", 0, 7, 10.5), ("update", 1, 8, 11))
+    assert recovery.read_recovery(log + log_of(("update", 0, 8, 12)), 2) == recovery.Recovery(
+        2, 2, 0
+    )
+    with pytest.raises(launching.BenchError, match="only 1 of 2 ranks"):
+        recovery.read_recovery(log, 2)
+
+
+def test_a_restart_from_a_checkpoint_loses_steps():
+    before = [("update", 1, 7, 9), ("kill", 1, 8, 10), ("update", 0, 7, 10.5)]
+    again = [("update", rank, step, 8 + step + rank) for step in (7, 8) for rank in (0, 1)]
+    assert recovery.read_recovery(log_of(*before, *again), 2) == recovery.Recovery(6, 7, 1)
+
+
+def test_a_run_with_no_kill_is_no_recovery():
+    with pytest.raises(launching.BenchError, match="0 kills"):
+        recovery.read_recovery(log_of(("update", 0, 1, 1)), 1)
+
+
+def test_the_recovery_ratio_is_of_medians():
+    ours = [recovery.Recovery(time, time, 0) for time in (0.1, 0.2, 0.5)]
+    theirs = [recovery.Recovery(time, 2 * time, 10) for time in (4, 5, 6)]
+    text = " ".join(recovery.report({OURS: ours, recovery.THEIRS: theirs}).split())
+    assert "committed step, ms 200 (100 to 500) 5,000 (4,000 to 6,000) 25.0x 12.0 to 40.0" in text
+    assert "steps lost 0 10" in text
+
+
+def test_a_failed_or_endless_launch_ends_the_comparison():
+    with pytest.raises(launching.BenchError, match="status 3:\nwhy"):
+        launching.run(["sh", "-c", "echo why >&2; exit 3"])
+    with pytest.raises(launching.BenchError, match="did not end"):
+        launching.run(["sleep", "1000"], limit=0.05)
+
+
+def test_the_namespace_has_only_a_working_loopback():
+    enclosure = launching.in_namespace() or pytest.skip("network namespaces are not permitted")
+    script = """
+import os, socket
+server = socket.create_server(("127.0.0.1", 0))
+socket.create_connection(server.getsockname())
+print(os.readlink("/proc/self/ns/net"))
+"""
+    inside = enclosure.run([sys.executable, "-c", script], {}).strip()
+    assert inside != str(Path("/proc/self/ns/net").readlink())
+
+
+def test_without_a_namespace_a_wildcard_address_becomes_loopback(tmp_path):
+    script = "import socket; s = socket.socket(); s.bind(('', 0)); print(s.getsockname()[0])"
+    enclosure = launching.by_preloading(tmp_path)
+    assert enclosure.run([sys.executable, "-c", script], {}) == "127.0.0.1\n"
+
+
+@pytest.mark.parametrize("flag", ["--rounds=0", "--ranks=2,x", "--only=all", "--fast"])
+def test_bad_flags_get_one_line(flag):
+    command = [sys.executable, BENCH / "compare.py", flag]
+    result = subprocess.run(command, capture_output=True, text=True, check=False)
+    [line] = result.stderr.splitlines()
+    assert result.returncode != 0
+    assert flag.partition("=")[0] in line
