@@ -3,6 +3,7 @@
 // and any other address is refused.
 
 #include <dlfcn.h>
+#include <netdb.h>
 #include <netinet/in.h>
 #include <sys/socket.h>
 
@@ -48,5 +49,13 @@ extern "C" int bind(int socket, const sockaddr* address, socklen_t length) noexc
 
 extern "C" int connect(int socket, const sockaddr* address, socklen_t length) {
   return call_confined("connect", socket, address, length);
+}
+
+// PyTorch's store looks up its clients' names, and the resolver's own connect is not the one above.
+extern "C" int getnameinfo(const sockaddr* address, socklen_t length, char* host,
+                           socklen_t host_room, char* service, socklen_t service_room, int flags) {
+  auto* next = reinterpret_cast<decltype(&getnameinfo)>(dlsym(RTLD_NEXT, "getnameinfo"));
+  return next(address, length, host, host_room, service, service_room,
+              (flags & ~NI_NAMEREQD) | NI_NUMERICHOST);
 }
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)

@@ -66,7 +66,7 @@ TEST(BenchLoop, FindsOneWrongElementInAnyCall) {
     for (int faulty = 0; faulty < calls; ++faulty) {
       int call = 0;
       const auto reduce = [&](auto input, auto output) {
-        const Status status = copy(input, output);
+        Status status = copy(input, output);
         if (call++ == faulty) (faulty % 2 == 0 ? output.back() : output.front()) = -1;
         return status;
       };
@@ -90,7 +90,7 @@ TEST(BenchLoop, FindsTheResultOfAnEarlierCall) {
 TEST(BenchLoop, FindsChunksInEachOthersPlace) {
   constexpr std::size_t kChunk = 2048;
   const auto swapping = [](auto input, auto output) {
-    const Status status = copy(input, output);
+    Status status = copy(input, output);
     std::ranges::swap_ranges(output.first(kChunk), output.subspan(kChunk, kChunk));
     return status;
   };
