@@ -1,0 +1,117 @@
+"""Runs Python scripts, or the body of a test, on the ranks of a real job."""
+
+import dataclasses
+import importlib
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import standfast
+
+HERE = Path(__file__).parent
+SCRIPTS = HERE / "scripts"
+COMMAND = Path(sys.executable).with_name("standfast")
+DEADLINE = 180
+
+
+@dataclasses.dataclass
+class Outcome:
+    status: int
+    stdout: str
+    stderr: str
+    all_events: list
+
+    def events(self, name):
+        return [event for event in self.all_events if event["event"] == name]
+
+    def reports(self, topic):
+        """What ranks passed to `report`, in the order of each process's own calls."""
+        prefix = f"report {topic} "
+        lines = self.stdout.splitlines()
+        return [json.loads(line.removeprefix(prefix)) for line in lines if line.startswith(prefix)]
+
+    def by_rank(self, topic):
+        return {report["rank"]: report["value"] for report in self.reports(topic)}
+
+    def succeeded(self):
+        assert self.status == 0, f"status {self.status}\n{self.stderr}"
+        return self
+
+
+def report(topic, value=None):
+    """On a rank: tells the test something."""
+    fields = {"rank": standfast.init().rank, "pid": os.getpid(), "value": value}
+    os.write(1, f"report {topic} {json.dumps(fields)}\n".encode())
+
+
+def await_spares(count):
+    """On a rank: waits for the job's spares, since a rank lost before that gets a new process."""
+    deadline = time.monotonic() + DEADLINE
+    while Path(os.environ["TEST_EVENTS"]).read_text().count('"spare_ready"') < count:
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+def launch(*program, ranks=4, flags=(), inject=(), torch=False, cwd=None):
+    """Without `torch`, the job runs as if PyTorch were not installed, so spares start quickly."""
+    with tempfile.TemporaryDirectory() as folder:
+        if not torch:
+            Path(folder, "torch.py").write_text("raise ModuleNotFoundError('torch', name='torch')")
+        log = Path(folder, "events.jsonl")
+        command = [COMMAND, "run", "-n", ranks, "--events", log, *flags]
+        for fault in inject:
+            command += ["--inject", fault]
+        done = subprocess.run(
+            [str(word) for word in (*command, *program)],
+            env={**os.environ, "PYTHONPATH": f"{folder}:{HERE}", "TEST_EVENTS": str(log)},
+            cwd=cwd,
+            capture_output=True,
+            text=True,
+            timeout=DEADLINE,
+            check=False,
+        )
+        events = [json.loads(line) for line in log.read_text().splitlines()]
+    return Outcome(done.returncode, done.stdout, done.stderr, events)
+
+
+def run(function, *arguments, **options):
+    """Calls `function(world, *arguments)` on every rank. It must be global in its module."""
+    words = (function.__module__, function.__name__, json.dumps(arguments))
+    return launch(__file__, *words, **options)
+
+
+def on_ranks(**options):
+    """Makes a test of `function(world)`, which has to return on every rank."""
+
+    def decorate(function):
+        def test():
+            outcome = run(function, **options).succeeded()
+            assert len(outcome.by_rank("returned")) == options.get("ranks", 4)
+
+        test.body = function
+        return test
+
+    return decorate
+
+
+def raised(call, *arguments, **keywords):
+    """The standfast.Error that the call must raise."""
+    try:
+        call(*arguments, **keywords)
+    except standfast.Error as error:
+        return error
+    raise AssertionError("the call did not raise")
+
+
+def _be_a_rank(module, name, arguments):
+    function = getattr(importlib.import_module(module), name)
+    getattr(function, "body", function)(standfast.init(), *json.loads(arguments))
+    report("returned")
+
+
+if __name__ == "__main__":
+    _be_a_rank(*sys.argv[1:])
