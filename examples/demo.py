@@ -77,7 +77,7 @@ def tell_story(run: Run) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--text", help="a UTF-8 file to train on; by default, Python's reference")
-    parser.add_argument("--steps", type=int, default=200, help="steps in each run (200)")
+    parser.add_argument("--steps", type=int, default=120, help="steps in each run (120)")
     parser.add_argument("--rank", type=int, default=2, choices=range(RANKS), help="the one to kill")
     args = parser.parse_args()
     if args.steps < 1:

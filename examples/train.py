@@ -83,7 +83,7 @@ def fingerprint(model: nn.Module, optimizer: torch.optim.Optimizer) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description="Train a character-level transformer.")
     parser.add_argument("--text", type=Path, help="a UTF-8 file to train on")
-    parser.add_argument("--steps", type=int, default=200)
+    parser.add_argument("--steps", type=int, default=120)
     parser.add_argument("--lr", type=float, default=5e-3)
     args = parser.parse_args()
     if args.steps < 1:
