@@ -1,6 +1,6 @@
 """Trains a small character-level transformer with DDP, and survives the loss of any rank.
 
-    standfast run -n 4 examples/train.py [--text FILE]
+    standfast run -n 4 --spares 1 examples/train.py [--text FILE]
 
 The lines marked "Standfast" are all that sets it apart from a script for torchrun.
 """

@@ -14,8 +14,10 @@ enum class Collective : std::uint8_t { barrier, broadcast, allgather, allreduce 
 /// What a replacement does on reaching a collective that its rank ran before the protected loop.
 enum class Replay : std::uint8_t {
   restore,  ///< Its output gets the recorded result.
-  skip,     ///< Nothing is recorded or written. For data that the repair restores anyway.
-  verify,   ///< As `restore`, but a broadcast's root must hold the recorded value already.
+  /// For data that the repair restores anyway: as `restore` for the first 16 MiB of it, and past
+  /// that nothing is recorded or written.
+  best_effort,
+  verify,  ///< As `restore`, but a broadcast's root must hold the recorded value already.
 };
 
 struct Options {

@@ -49,10 +49,12 @@ class STANDFAST_API Loop {
   /// Whether a fault has broken the world, so that its collectives fail until the next step.
   [[nodiscard]] bool disturbed() const;
 
-  /// Ends the loop on all ranks after the next step that commits.
+  /// Ends the loop on all ranks after the next step that commits. A call from a step that a fault
+  /// has already doomed is undone with that step.
   void stop();
 
-  // `run` is made of the calls below, for callers who write the loop themselves.
+  // `run` is made of the calls below, for callers who write the loop themselves. Such a loop goes
+  // on to `next` after a fault, and ends after a `mismatch` or an `invalid_argument`.
 
   /// Collective. On a replacement it waits for the repair, and restores all state.
   Status begin(Steps steps);
@@ -69,8 +71,9 @@ class STANDFAST_API Loop {
   Status leave();
 
   /// Gives the loop up without a word to the others, on a rank that is about to exit with an error.
-  /// It is then replaced like a dead one.
-  void abandon();
+  /// It is then replaced like a dead one. Pass false if the code that failed would not run again,
+  /// so that a repair would only hide the failure: the loop then ends on all ranks.
+  void abandon(bool replaceable = true);
 
  private:
   friend class Job;

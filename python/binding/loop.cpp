@@ -138,7 +138,9 @@ void bind_loop(nb::module_& module) {
       .def("index", [](const PythonLoop& self) { return self.loop.index(); })
       .def("disturbed", [](const PythonLoop& self) { return self.loop.disturbed(); })
       .def("stop", [](PythonLoop& self) { self.loop.stop(); })
-      .def("abandon", [](PythonLoop& self) { self.loop.abandon(); });
+      .def(
+          "abandon", [](PythonLoop& self, bool replaceable) { self.loop.abandon(replaceable); },
+          "replaceable"_a);
 
   nb::class_<WatchedIterator>(module, "WatchedIterator")
       .def(nb::init<nb::object, nb::object>(), "iterator"_a, "dropped"_a)

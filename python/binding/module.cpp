@@ -96,6 +96,13 @@ void bind_job(nb::module_& module) {
       .def_prop_ro("table", [](Membership& self) -> Table& { return self.job.table(); })
       .def("protect",
            [](Membership& self, nb::object state) { return make_loop(self.job, std::move(state)); })
+      .def(
+          "report",
+          [](Membership& self, std::string_view failure) {
+            const Unlocked scope;
+            self.job.leave(failure);
+          },
+          "failure"_a)
       .def("leave", &leave, "failure"_a);
 
   module.def("join", &join, nb::rv_policy::reference);

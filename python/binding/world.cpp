@@ -131,7 +131,7 @@ void bind_world(nb::module_& module) {
       .value("allreduce", Collective::allreduce);
   nb::enum_<Replay>(module, "Replay")
       .value("restore", Replay::restore)
-      .value("skip", Replay::skip)
+      .value("best_effort", Replay::best_effort)
       .value("verify", Replay::verify);
 
   nb::class_<WorkHandle>(module, "Work", "A collective in flight.")

@@ -175,7 +175,10 @@ class Job:
             with contextlib.suppress(Error):  # Whatever leaving finds follows from the first error.
                 loop.leave()
         else:
-            loop.abandon()
+            # What follows a committed step's block never runs again, so a repair would hide this.
+            step = self._step
+            loop.abandon(replaceable=step is None or not (step.committed and step._ended))
+            _process.fail(exception)
 
     def _leave(self, state: State, step: Step) -> None:
         """After a `break`. Python lets no exception out of that, so a failure is shown here."""

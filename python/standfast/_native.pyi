@@ -14,7 +14,7 @@ class Collective(enum.Enum):
 
 class Replay(enum.Enum):
     restore = 0
-    skip = 1
+    best_effort = 1
     verify = 2
 
 @final
@@ -129,7 +129,7 @@ class Loop:
     def index(self) -> int: ...
     def disturbed(self) -> bool: ...
     def stop(self) -> None: ...
-    def abandon(self) -> None: ...
+    def abandon(self, replaceable: bool) -> None: ...
 
 @final
 class WatchedIterator(Generic[_T]):
@@ -146,6 +146,9 @@ class Membership:
     @property
     def table(self) -> Table: ...
     def protect(self, state: _State, /) -> Loop: ...
+    def report(self, failure: str) -> None:
+        """Leaves the job as a failed rank, in a process that may go on running."""
+
     def leave(self, failure: str) -> None:
         """For the interpreter's exit. On return no other thread waits in native code."""
 

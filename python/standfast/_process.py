@@ -1,6 +1,7 @@
 """This process's membership of the job, from `init` to the interpreter's exit."""
 
 import atexit
+import functools
 import os
 import sys
 import threading
@@ -34,6 +35,7 @@ def membership() -> _native.Membership:
         with _joining:
             if _membership is None:
                 _membership, _member_pid = _native.join(), os.getpid()
+                sys.excepthook = functools.partial(_report_uncaught, sys.excepthook)
     return _membership
 
 
@@ -44,6 +46,22 @@ def _failure(error: BaseException | None) -> str:
     first_line = str(error).strip().partition("\n")[0][:_LONGEST_CAUSE]
     cause = f"raised {type(error).__name__}" + (f": {first_line}" if first_line else "")
     return cause.encode(errors="replace").decode()
+
+
+def fail(error: BaseException) -> None:
+    """Tells the other ranks now. The interpreter's exit may be far off: it waits for threads."""
+    if _membership is not None and os.getpid() == _member_pid:
+        _membership.report(_failure(error))
+
+
+def _report_uncaught(
+    previous: Callable[..., object], kind: object, error: BaseException, trace: object
+) -> None:
+    previous(kind, error, trace)
+    # With no other thread the exit follows at once, and its handlers may still want collectives.
+    waited_for = [thread for thread in threading.enumerate() if not thread.daemon]
+    if len(waited_for) > 1 and not hasattr(sys, "ps1"):
+        fail(error)
 
 
 # Handlers run last to first, so those that the script registers can still use collectives.

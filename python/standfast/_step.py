@@ -85,12 +85,12 @@ class Step:
         if exception is None or isinstance(exception, _Veto):
             self._end()
             return True
-        if is_orderly(exception):
-            return False
         behind = self._error_behind(exception)
         if self._follows_from_fault(behind or exception):
             self._end()
             return True
+        if is_orderly(exception):
+            return False
         self._give_up(behind or exception)
         if behind is not None:
             raise behind from exception
@@ -98,12 +98,17 @@ class Step:
 
     def _follows_from_fault(self, exception: BaseException) -> bool:
         # After the commit an exception may have cut the update short, so this rank is no good copy.
+        # SystemExit counts, since scripts exit on a loss that is not finite.
         return (
-            isinstance(exception, Exception)
+            isinstance(exception, Exception | SystemExit)
             and not isinstance(exception, Mismatch | InvalidArgument)
             and not self.committed
             and self._loop.disturbed()
         )
+
+    @property
+    def _ended(self) -> bool:
+        return self._disturbed is not None
 
     def _vote(self) -> None:
         if not self._voted:

@@ -75,8 +75,8 @@ Worker& Crew::make_spare() {
 
 Status Crew::request_fork(Worker& worker) {
   if (!nursery_) {
-    auto nursery =
-        Nursery::start(command_, loop_, relay_, [this](WorkerId id, const Result<int>& pid) {
+    auto nursery = Nursery::start(
+        command_, heartbeat_timeout_, loop_, relay_, [this](WorkerId id, const Result<int>& pid) {
           // It may have been reaped as a stranger, before its pid was known.
           const bool gone = pid.ok() && !os::facts_of(pid.value());
           deliver(workers_.at(id), gone ? Error(ErrorKind::system, "it ended at once") : pid);
@@ -100,6 +100,7 @@ void Crew::deliver(Worker& worker, const Result<int>& pid) {
 
 void Crew::check(Instant now) {
   for (auto& [id, worker] : workers_) worker.check(now);
+  if (nursery_) nursery_->check(now);
 }
 
 void Crew::accept() {

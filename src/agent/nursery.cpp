@@ -5,16 +5,19 @@
 
 #include <array>
 #include <cerrno>
+#include <csignal>
 #include <sstream>
 #include <utility>
 
 #include "base/try.hpp"
 #include "os/connection.hpp"
+#include "os/procfs.hpp"
 
 namespace standfast::agent {
 
-Result<std::unique_ptr<Nursery>> Nursery::start(const Command& command, os::EventLoop& loop,
-                                                Relay& relay, Delivered delivered) {
+Result<std::unique_ptr<Nursery>> Nursery::start(const Command& command, Duration timeout,
+                                                os::EventLoop& loop, Relay& relay,
+                                                Delivered delivered) {
   std::array<int, 2> ends{};
   if (::socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()) != 0) {
     return os::failure("make a socket");
@@ -27,12 +30,18 @@ Result<std::unique_ptr<Nursery>> Nursery::start(const Command& command, os::Even
   os::Launch launch = command.nursery(theirs.get());
   launch.out = outlets.value().out.get();
   launch.err = outlets.value().err.get();
-  SF_TRY(os::spawn(launch));
-  return std::make_unique<Nursery>(std::move(ours), loop, std::move(delivered));
+  const Result<int> pid = os::spawn(launch);
+  SF_TRY(pid);
+  return std::make_unique<Nursery>(std::move(ours), pid.value(), timeout, loop,
+                                   std::move(delivered));
 }
 
-Nursery::Nursery(os::Fd socket, os::EventLoop& loop, Delivered delivered)
-    : socket_(std::move(socket)), loop_(loop), delivered_(std::move(delivered)) {
+Nursery::Nursery(os::Fd socket, int pid, Duration timeout, os::EventLoop& loop, Delivered delivered)
+    : socket_(std::move(socket)),
+      process_(pid),
+      detector_(timeout),
+      loop_(loop),
+      delivered_(std::move(delivered)) {
   loop_.on_readable(socket_.get(), [this] { read(); });
 }
 
@@ -44,6 +53,13 @@ Status Nursery::request(WorkerId worker, Relay::Outlets outlets) {
   }
   requested_.insert(worker);
   return {};
+}
+
+void Nursery::check(Instant now) {
+  if (!alive_) return;
+  const auto facts = os::facts_of(process_.pid());
+  if (!facts || !facts->stopped) ++signs_;
+  if (detector_.silent(now, signs_)) process_.signal(SIGKILL);
 }
 
 void Nursery::read() {

@@ -152,6 +152,7 @@ void Worker::ask_to_end(os::Signal request) {
 
 void Worker::kill() {
   doomed_ = true;
+  if (started_.pid() == 0) status_ = os::Exit{SIGKILL}.status();  // Its fork may never come.
   member_.signal(SIGKILL);
   started_.signal(SIGKILL);
 }

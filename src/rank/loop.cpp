@@ -36,6 +36,6 @@ Status Loop::begin(Steps steps) { return stepper_->begin(steps); }
 Result<bool> Loop::next() { return stepper_->next(); }
 Status Loop::status() const { return stepper_->status(); }
 Status Loop::leave() { return stepper_->leave(); }
-void Loop::abandon() { stepper_->abandon(); }
+void Loop::abandon(bool replaceable) { stepper_->abandon(replaceable); }
 
 }  // namespace standfast

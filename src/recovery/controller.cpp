@@ -83,8 +83,9 @@ void Controller::lose(Rank rank, const Fault& fault, bool kill) {
   effects_.emplace_back(Remove{rank, view_.holders[index_of(rank)], fault, kill, expected});
   if (auto* agreement = stop()) agreement->lose(rank, fault);
   if (expected) return;
-  last_fault_ = {ErrorKind::peer_failed, view_.name(rank) + " " + fault.cause, {rank}};
-  if (!protecting()) effects_.emplace_back(Unrepaired{*last_fault_, false});
+  const wire::Failure failure{ErrorKind::peer_failed, view_.name(rank) + " " + fault.cause, {rank}};
+  blamed_ = blamed_.value_or(failure);  // Later faults are often its consequences.
+  if (!protecting()) effects_.emplace_back(Unrepaired{failure, false});
 }
 
 void Controller::note_commit(const wire::Committed& committed) {
@@ -158,7 +159,7 @@ void Controller::repair(const wire::Verdict& verdict) {
 
 bool Controller::replace(Rank rank, const Fault& fault) {
   if (const auto reason = budget_.spend(rank, fault.loss)) {
-    last_fault_ = {ErrorKind::peer_failed, view_.name(rank) + " " + fault.cause, {rank}};
+    blamed_ = {ErrorKind::peer_failed, view_.name(rank) + " " + fault.cause, {rank}};
     end_loop(*reason);
     return false;
   }
@@ -178,6 +179,7 @@ void Controller::install() {
   }
   view_.id = plan->view;
   resumed_at_ = plan->step;
+  blamed_.reset();
   phase_ = Running{};
   std::ranges::fill(seats_, Seat{.joined = true});
   effects_.emplace_back(Install{*plan});
@@ -203,7 +205,7 @@ void Controller::end_loop(const std::string& reason) {
 }
 
 wire::Refusal Controller::refusal() const {
-  const wire::Failure fault = last_fault_.value_or(wire::Failure{.text = "the loop was disturbed"});
+  const wire::Failure fault = blamed_.value_or(wire::Failure{.text = "the loop was disturbed"});
   return {{fault.kind, fault.text + ", and there is no repair: " + over_because_, fault.culprits}};
 }
 

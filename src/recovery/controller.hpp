@@ -69,7 +69,7 @@ class Controller {
   std::vector<Seat> seats_;
   std::variant<Running, Stopping, Broken> phase_;
   LoopState loop_ = LoopState::before;
-  std::optional<wire::Failure> last_fault_;
+  std::optional<wire::Failure> blamed_;  ///< If there is to be no repair of this view.
   std::string over_because_;
   std::optional<Instant> broken_since_;  ///< Until a step is committed again.
   Step resumed_at_{};

@@ -27,9 +27,15 @@ std::span<std::byte> result_of(const engine::Operation& operation) {
 void Recorder::note(const engine::Operation& operation) {
   const wire::Signature& signature = operation.signature;
   if (record_.overflowed || wire::is_vote(signature.kind)) return;
-  const bool keep = operation.status.ok() && operation.replay != Replay::skip;
-  const std::span<std::byte> result = keep ? result_of(operation) : std::span<std::byte>();
-  bytes_ += result.size();
+  std::span<std::byte> result =
+      operation.status.ok() ? result_of(operation) : std::span<std::byte>();
+  if (operation.replay != Replay::best_effort) {
+    bytes_ += result.size();
+  } else if (result.size() <= limits::kRecordBytes - best_effort_bytes_) {
+    best_effort_bytes_ += result.size();
+  } else {
+    result = {};
+  }
   if (bytes_ > limits::kRecordBytes || record_.calls.size() == limits::kRecordCalls) {
     record_ = {.overflowed = true};
     return;
@@ -55,7 +61,7 @@ Status Replayer::replay(const engine::Operation& operation) {
   const std::string recorded = describe(call.kind, call.type, call.count);
   if (recorded != asked) return refuse("its predecessor ran " + recorded);
   if (call.outcome.failure) return wire::to_error(*call.outcome.failure);
-  if (operation.replay == Replay::skip) return {};
+  if (operation.replay == Replay::best_effort && call.outcome.output.empty()) return {};
 
   const std::span<std::byte> result = result_of(operation);
   if (call.outcome.output.size() != result.size()) return refuse("its result was not recorded");

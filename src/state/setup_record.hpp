@@ -20,6 +20,7 @@ class Recorder {
  private:
   wire::Record record_;
   std::size_t bytes_ = 0;
+  std::size_t best_effort_bytes_ = 0;
 };
 
 class Replayer {

@@ -38,6 +38,7 @@ Status Stepper::run(Steps steps, const std::function<Status()>& body) {
 Status Stepper::begin(Steps steps) {
   if (phase_ != Phase::before)
     return Error(ErrorKind::invalid_argument, "the loop has begun already");
+  thread_ = std::this_thread::get_id();
   total_ = Step{steps.total};
   phase_ = Phase::boundary;
   const Status opened = open(steps);
@@ -155,6 +156,19 @@ Status Stepper::leave() {
   Status closed = vote(Kind::close);
   context_.tell_controller(wire::Closed{});
   return end(std::move(closed));
+}
+
+void Stepper::stop() {
+  // A step that is doomed may be acting on a failed collective's output. It runs again, and can ask
+  // again then.
+  const bool doomed = thread_ == std::this_thread::get_id() && context_.broken() &&
+                      (phase_ == Phase::undecided || phase_ == Phase::vetoed);
+  if (!doomed) stop_requested_ = true;
+}
+
+void Stepper::abandon(bool replaceable) {
+  if (!replaceable) context_.tell_controller(wire::Closed{});
+  phase_ = Phase::over;
 }
 
 Status Stepper::vote(Kind kind, const Status& own, std::string_view label) {

@@ -5,6 +5,7 @@
 #include <functional>
 #include <optional>
 #include <string_view>
+#include <thread>
 
 #include "standfast/loop.hpp"
 #include "standfast/state.hpp"
@@ -25,8 +26,8 @@ class Stepper {
   Result<bool> next();
   bool commit();
   Status leave();
-  void abandon() { phase_ = Phase::over; }
-  void stop() { stop_requested_ = true; }
+  void abandon(bool replaceable);
+  void stop();
 
   [[nodiscard]] Step step() const { return step_; }
   [[nodiscard]] const Status& status() const { return status_; }
@@ -49,6 +50,7 @@ class Stepper {
   State& state_;
   engine::Place place_;
 
+  std::atomic<std::thread::id> thread_;  ///< The one that runs the loop.
   Phase phase_ = Phase::before;
   Step step_{};
   Step total_{};

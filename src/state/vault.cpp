@@ -19,7 +19,7 @@ struct Label {
 
 // The file is sparse: a shelf takes memory only for what is put on it.
 constexpr std::size_t kShelfBytes = sizeof(Label) + limits::kOwnStateBytes;
-static_assert(2 * limits::kRecordBytes < limits::kOwnStateBytes);
+static_assert(3 * limits::kRecordBytes < limits::kOwnStateBytes);
 
 }  // namespace
 

@@ -6,10 +6,13 @@ import os
 import random
 import signal
 import sys
+import threading
+import time
+from pathlib import Path
 
 import numpy as np
 import pytest
-from python_jobs import on_ranks, raised, report, run
+from python_jobs import DEADLINE, await_spares, on_ranks, raised, report, run
 
 import standfast
 
@@ -237,3 +240,100 @@ def test_what_cannot_be_repaired_is_refused(world):
     assert "whole number" in refusal(job.steps, total=-1)
     assert [batch for _, batch in job.steps("ab", total=3)] == ["a", "b", "a"]
     assert "one steps() loop" in refusal(job.steps, total=1)
+
+
+def fail_after_the_block(world, when):
+    for step in standfast.protect().steps(total=6):
+        with step:
+            world.barrier()
+        if step.committed and step.index == when and world.rank == 0:
+            raise FileNotFoundError("nowhere to save")
+
+
+@pytest.mark.parametrize("when", [2, 5])
+def test_an_exception_that_would_not_run_again_fails_the_job(when):
+    outcome = run(fail_after_the_block, when)
+    assert outcome.status == 1
+    assert "FileNotFoundError: nowhere to save" in outcome.stderr.splitlines()[-1]
+    assert not outcome.events("repair")
+
+
+def guard_against_nan(world, how):
+    state = {"steps": 0}
+    job = standfast.protect(state=state)
+    for step in job.steps(total=9):
+        with step:
+            loss = np.ones(1)
+            world.allreduce(loss)
+            state["steps"] += 1
+            if np.isnan(loss[0]):
+                report("guarded")
+                job.stop() if how == "stop" else sys.exit(1)
+    report("steps", state["steps"])
+
+
+@pytest.mark.parametrize("how", ["stop", "exit"])
+def test_what_a_script_does_about_a_faults_nan_is_undone(how):
+    outcome = run(guard_against_nan, how, inject=["kill:rank=1,step=5"]).succeeded()
+    assert outcome.by_rank("guarded")
+    assert outcome.by_rank("steps") == dict.fromkeys(range(4), 9)
+    assert len(outcome.events("fault")) == 1
+
+
+def raise_once_with_cleanup(world):
+    total = np.zeros(1)
+    try:
+        for step in standfast.protect(total=total).steps(total=4):
+            with step:
+                if world.rank == 1 and step.index == 2 and not standfast.replaced():
+                    raise OSError("a passing fault")
+                total += 1
+    finally:
+        world.barrier()
+    report("total", total[0])
+
+
+def test_the_cleanup_of_a_rank_that_raised_meets_no_one():
+    outcome = run(raise_once_with_cleanup).succeeded()
+    assert outcome.by_rank("total") == dict.fromkeys(range(4), 4)
+
+
+def raise_beside_a_thread(world, signal_file):
+    if world.rank == 1:
+        threading.Thread(target=await_file, args=[signal_file]).start()
+        raise ValueError("no data")
+    report("error", str(raised(world.barrier)))
+    Path(signal_file).touch()
+
+
+def await_file(name):
+    deadline = time.monotonic() + DEADLINE
+    while not Path(name).exists() and time.monotonic() < deadline:
+        time.sleep(0.01)
+
+
+def test_others_hear_of_an_exception_while_a_thread_keeps_the_rank_alive(tmp_path):
+    outcome = run(raise_beside_a_thread, str(tmp_path / "told"), ranks=2, flags=["--timeout=20"])
+    assert outcome.by_rank("error")[0].endswith("raised ValueError: no data")
+
+
+def freeze_the_nursery(world):
+    if world.rank == 0:
+        await_spares(1)
+        for child in Path(f"/proc/{os.getppid()}/task/{os.getppid()}/children").read_text().split():
+            words = Path(f"/proc/{child}/cmdline").read_text()
+            threads = len(os.listdir(f"/proc/{child}/task"))
+            if "standfast._spares" in words and threads == 1:
+                os.kill(int(child), signal.SIGSTOP)
+                report("frozen")
+    for step in standfast.protect().steps(total=8):
+        with step:
+            world.barrier()
+
+
+def test_a_frozen_nursery_gives_way_to_cold_starts():
+    faults = ["kill:rank=1,step=1", "kill:rank=1,step=5"]
+    flags = [*SPARE, "--heartbeat-timeout=2"]
+    outcome = run(freeze_the_nursery, ranks=2, flags=flags, inject=faults).succeeded()
+    assert len(outcome.reports("frozen")) == 1
+    assert [event["warm"] for event in outcome.events("replaced")] == [True, False]

@@ -61,6 +61,25 @@ def test_a_fresh_model_and_optimizer_go_on_as_the_trained_ones_do():
     assert old["scheduler"].get_last_lr() == new["scheduler"].get_last_lr()
 
 
+def test_an_optimizer_keeps_its_groups_and_the_dtypes_of_its_state():
+    def make():
+        model = nn.Linear(2, 2).double()
+        return {"model": model, "optimizer": torch.optim.NAdam(model.parameters())}
+
+    old, new = make(), make()
+    source, target = state_of(**old), state_of(**new)
+    group = new["optimizer"].param_groups[0]
+    old["optimizer"].param_groups[0]["lr"] = 0.5
+    old["model"](torch.ones(2).double()).sum().backward()
+    old["optimizer"].step()
+    repair(source, target)
+    assert new["optimizer"].param_groups[0] is group
+    assert group["lr"] == 0.5
+    states = [each["optimizer"].state[each["model"].bias] for each in (old, new)]
+    assert states[0]["mu_product"].dtype != old["model"].bias.dtype
+    torch.testing.assert_close(*states, rtol=0, atol=0)
+
+
 def test_a_strided_tensor_is_restored_without_touching_its_neighbours():
     source, target = torch.arange(6.0).view(3, 2), torch.full((3, 2), -1.0)
     repair(state_of(column=source[:, 0]), state_of(column=target[:, 0]))

@@ -44,10 +44,18 @@ TEST(SetupRecord, AnotherCallIsRefused) {
             "predecessor ran broadcast of 1 int32");
 }
 
-TEST(SetupRecord, OnlySkippedDataMayPassTheLimit) {
+TEST(SetupRecord, BestEffortDataIsRestoredIfItFits) {
+  std::vector<int> fresh{2};
+  EXPECT_TRUE(
+      after_sending({1}, Replay::best_effort).replay(sending(fresh, Replay::best_effort)).ok());
+  EXPECT_EQ(fresh[0], 1);
+}
+
+TEST(SetupRecord, OnlyBestEffortDataMayPassTheLimit) {
   const std::vector<int> weights((limits::kRecordBytes / sizeof(int)) + 1, 1);
   std::vector<int> fresh(weights.size(), 2);
-  EXPECT_TRUE(after_sending(weights, Replay::skip).replay(sending(fresh, Replay::skip)).ok());
+  EXPECT_TRUE(
+      after_sending(weights, Replay::best_effort).replay(sending(fresh, Replay::best_effort)).ok());
   EXPECT_THAT(after_sending(weights).replay(sending(fresh)).error().message(), EndsWith("16 MiB"));
   EXPECT_EQ(fresh.back(), 2);
 }

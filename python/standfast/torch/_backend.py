@@ -33,8 +33,8 @@ _BOOL_OPS = {"sum": "bit_or", "max": "bit_or", "product": "bit_and", "min": "bit
 # The functions of PyTorch's whose broadcasts a replacement treats specially. Parameters and buffers
 # come with the repair, and may be too large to record. An object cannot be put back on the root.
 _REPLAYS = {
-    ("torch.distributed.utils", "_sync_params_and_buffers"): Replay.skip,
-    ("torch.nn.parallel.distributed", "_distributed_broadcast_coalesced"): Replay.skip,
+    ("torch.distributed.utils", "_sync_params_and_buffers"): Replay.best_effort,
+    ("torch.nn.parallel.distributed", "_distributed_broadcast_coalesced"): Replay.best_effort,
     ("torch.distributed.distributed_c10d", "broadcast_object_list"): Replay.verify,
 }
 _CALLERS_SEARCHED = 4

@@ -94,6 +94,33 @@ class Gradients:
             parameter.grad = torch.zeros_like(parameter) if is_present else None
 
 
+class OptimizerState:
+    """An optimizer, restored exactly and in place.
+
+    Its own `load_state_dict` makes new dicts for the groups, which the script may hold, and casts
+    state to each parameter's dtype, which rounds state that is kept in another.
+    """
+
+    def __init__(self, optimizer: torch.optim.Optimizer) -> None:
+        self._optimizer = optimizer
+
+    def state_dict(self) -> dict[str, Any]:
+        return self._optimizer.state_dict()
+
+    def load_state_dict(self, saved: dict[str, Any]) -> None:
+        optimizer = self._optimizer
+        groups = optimizer.param_groups
+        exact = {number: dict(values) for number, values in saved["state"].items()}
+        optimizer.load_state_dict(saved)
+        loaded = zip(groups, optimizer.param_groups, saved["param_groups"], strict=True)
+        for group, values, numbered in loaded:
+            group.update({**values, "params": group["params"]})
+            for parameter, number in zip(group["params"], numbered["params"], strict=True):
+                if number in exact:
+                    optimizer.state[parameter].update(exact[number])
+        optimizer.param_groups = groups
+
+
 class Hyperparameters:
     """An optimizer's learning rates and the like, which a script may set before the commit."""
 

@@ -109,7 +109,7 @@ class Training(Framework):
         elif isinstance(value, torch.Tensor) and id(value) in self._optimized:
             self._place_weights(name, value, [value], parts)
         elif isinstance(value, Optimizer):
-            parts.replicated[name] = value
+            parts.replicated[name] = _pieces.OptimizerState(value)
             parts.replicated[f"{name}'s hyperparameters"] = _pieces.Hyperparameters(value)
             parts.undone.append(f"{name}'s hyperparameters")
         else:
