@@ -2,14 +2,68 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
+#include <memory>
 #include <optional>
+#include <span>
 #include <string_view>
 
+#include "standfast/error.hpp"
 #include "standfast/types.hpp"
 
 namespace standfast {
 
-enum class Collective : std::uint8_t { barrier, broadcast, allgather, allreduce };
+enum class Collective : std::uint8_t {
+  barrier,
+  broadcast,
+  allgather,
+  allreduce,
+  reduce,
+  fan_in,
+  fan_out,
+  gather,
+  scatter,
+  alltoall,
+  reduce_scatter,
+  allgatherv,
+  gatherv,
+  scatterv,
+  alltoallv,
+  reduce_scatterv,
+};
+
+/// Cuts a buffer into one part for each rank, in elements. The call copies both tables.
+struct Parts {
+  std::span<const std::uint64_t> counts{};
+  /// Where each part begins. If it is empty, the parts follow each other from the start.
+  std::span<const std::uint64_t> offsets{};
+};
+
+/// Combines `count` elements: `left[i] = left[i] op right[i]`, where `left` is from lower ranks. It
+/// runs on a thread of the library's own, on copies. An error or an exception aborts the group.
+using Combine = std::function<Status(void* left, const void* right, std::size_t count)>;
+
+/// One of Op, or a user's function.
+struct Operator {
+  Operator(Op builtin) : op(builtin) {}
+  explicit Operator(Combine function)
+      : op(Op::custom), combine(std::make_shared<const Combine>(std::move(function))) {}
+
+  /// From `T function(T left, T right)`, which need be neither commutative nor associative.
+  template <typename T, typename Function>
+  static Operator of(Function function) {
+    return Operator([function](void* left, const void* right, std::size_t count) {
+      for (std::size_t i = 0; i < count; ++i) {
+        T& result = static_cast<T*>(left)[i];
+        result = function(result, static_cast<const T*>(right)[i]);
+      }
+      return Status();
+    });
+  }
+
+  Op op;
+  std::shared_ptr<const Combine> combine{};
+};
 
 /// What a replacement does on reaching a collective that its rank ran before the protected loop.
 enum class Replay : std::uint8_t {
@@ -26,7 +80,7 @@ struct Options {
   Replay replay = Replay::restore;
 };
 
-/// For bindings and others who choose the collective at run time. Group's named methods fill it in.
+/// For bindings and others who choose the collective at run time. Collectives' methods fill it in.
 struct Call {
   Collective kind = Collective::barrier;
   Input input{};  ///< Unused by a broadcast, which reads `output` on the root.
@@ -37,6 +91,9 @@ struct Call {
   /// If not empty, why this rank could not set the call up. It takes part all the same, and every
   /// rank fails with this cause.
   std::string_view refusal{};
+  Parts input_parts{};                       ///< Of scatterv, alltoallv and reduce_scatterv.
+  Parts output_parts{};                      ///< Of allgatherv, gatherv and alltoallv.
+  std::shared_ptr<const Combine> combine{};  ///< With Op::custom.
 };
 
 }  // namespace standfast

@@ -46,7 +46,7 @@ class STANDFAST_API Loop {
   /// second call in one step gives the first one's answer.
   [[nodiscard]] bool commit();
 
-  /// Whether a fault has broken the world, so that its collectives fail until the next step.
+  /// Whether a fault has broken the step, so that all operations fail until the next one.
   [[nodiscard]] bool disturbed() const;
 
   /// Ends the loop on all ranks after the next step that commits.

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "standfast/call.hpp"
+#include "standfast/collectives.hpp"
 #include "standfast/error.hpp"
 #include "standfast/group.hpp"
 #include "standfast/job.hpp"
@@ -9,3 +10,4 @@
 #include "standfast/state.hpp"
 #include "standfast/table.hpp"
 #include "standfast/types.hpp"
+#include "standfast/work.hpp"

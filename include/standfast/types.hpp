@@ -3,6 +3,7 @@
 
 #include <array>
 #include <chrono>
+#include <complex>
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
@@ -17,7 +18,7 @@ using Bytes = std::vector<std::byte>;
 using Seconds = std::chrono::duration<double>;
 
 enum class DataType : std::uint8_t {
-  byte,  ///< Raw bytes: moved, never reduced.
+  byte,  ///< Raw bytes, in elements of any size. Only a user's function reduces them.
   boolean,
   int8,
   uint8,
@@ -31,9 +32,35 @@ enum class DataType : std::uint8_t {
   bfloat16,
   float32,
   float64,
+  complex64,
+  complex128,
 };
 
-enum class Op : std::uint8_t { sum, product, min, max, average, bit_and, bit_or, bit_xor };
+enum class Op : std::uint8_t {
+  sum,
+  product,
+  min,
+  max,
+  average,
+  bit_and,
+  bit_or,
+  bit_xor,
+  logical_and,
+  logical_or,
+  logical_xor,
+  minloc,  ///< On Located elements: the least value, and of equal ones the lowest index.
+  maxloc,
+  custom,  ///< A user's function; see Operator.
+};
+
+/// An element of `minloc` and `maxloc`.
+template <typename T>
+struct Located {
+  T value;
+  std::int64_t index;
+};
+
+inline constexpr std::size_t kLocatedBytes = sizeof(Located<double>);
 
 /// The bits of an IEEE half, for spans of them.
 struct Float16 {
@@ -52,7 +79,7 @@ struct TypeFacts {
   std::size_t size;
 };
 
-inline constexpr std::array<TypeFacts, 14> kTypes{{
+inline constexpr std::array<TypeFacts, 16> kTypes{{
     {"byte", 1},
     {"bool", 1},
     {"int8", 1},
@@ -67,10 +94,22 @@ inline constexpr std::array<TypeFacts, 14> kTypes{{
     {"bfloat16", 2},
     {"float32", 4},
     {"float64", 8},
+    {"complex64", 8},
+    {"complex128", 16},
 }};
 
-inline constexpr std::array<std::string_view, 8> kOps{"sum",     "product", "min",    "max",
-                                                      "average", "bit_and", "bit_or", "bit_xor"};
+inline constexpr std::array<std::string_view, 14> kOps{
+    "sum",     "product",     "min",        "max",         "average", "bit_and", "bit_or",
+    "bit_xor", "logical_and", "logical_or", "logical_xor", "minloc",  "maxloc",  "custom"};
+
+template <typename T>
+struct ValueOf {
+  using Type = T;
+};
+template <typename T>
+struct ValueOf<Located<T>> {
+  using Type = T;
+};
 
 }  // namespace detail
 
@@ -99,6 +138,8 @@ consteval DataType data_type_of() {
   if constexpr (std::same_as<T, BFloat16>) return bfloat16;
   if constexpr (std::same_as<T, float>) return float32;
   if constexpr (std::same_as<T, double>) return float64;
+  if constexpr (std::same_as<T, std::complex<float>>) return complex64;
+  if constexpr (std::same_as<T, std::complex<double>>) return complex128;
   if constexpr (std::integral<T> && sizeof(T) == 1) return std::is_signed_v<T> ? int8 : uint8;
   if constexpr (std::integral<T> && sizeof(T) == 2) return std::is_signed_v<T> ? int16 : uint16;
   if constexpr (std::integral<T> && sizeof(T) == 4) return std::is_signed_v<T> ? int32 : uint32;
@@ -116,25 +157,31 @@ concept Elements =
 template <typename Void>
 struct Buffer {
   Buffer() = default;
-  Buffer(Void* first, std::size_t elements, DataType element_type)
-      : data(first), count(elements), type(element_type) {}
+  Buffer(Void* first, std::size_t elements, DataType element_type, std::size_t element_width = 0)
+      : data(first), count(elements), type(element_type), width(element_width) {}
 
-  template <Elements R>
+  template <Elements R, typename T = std::ranges::range_value_t<R>>
     requires std::convertible_to<decltype(std::ranges::data(std::declval<R&>())), Void*>
   Buffer(R&& elements)  // NOLINT(bugprone-forwarding-reference-overload): Buffer is no range.
       : data(std::ranges::data(elements)),
-        count(std::ranges::size(elements) * sizeof(std::ranges::range_value_t<R>) /
-              size_of(data_type_of<std::ranges::range_value_t<R>>())),
-        type(data_type_of<std::ranges::range_value_t<R>>()) {}
+        count(std::ranges::size(elements)),
+        type(data_type_of<typename detail::ValueOf<T>::Type>()),
+        width(sizeof(T) == size_of(type) ? 0 : sizeof(T)) {}
 
   /// What may be written may be read.
   template <std::same_as<void> Writable>
     requires std::is_const_v<Void>
-  Buffer(const Buffer<Writable>& other) : data(other.data), count(other.count), type(other.type) {}
+  Buffer(const Buffer<Writable>& other)
+      : Buffer(other.data, other.count, other.type, other.width) {}
+
+  [[nodiscard]] std::size_t element_bytes() const { return width != 0 ? width : size_of(type); }
+  [[nodiscard]] std::size_t bytes() const { return count * element_bytes(); }
 
   Void* data = nullptr;
   std::size_t count = 0;
   DataType type = DataType::byte;
+  /// Bytes in an element, if not `size_of(type)`: any number for raw bytes, or kLocatedBytes.
+  std::size_t width = 0;
 };
 
 using Input = Buffer<const void>;

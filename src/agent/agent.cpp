@@ -137,7 +137,14 @@ void Agent::on_heard(Worker& worker, const wire::FromRank& message) {
   } else if (const auto* trapped = std::get_if<wire::Trapped>(&message)) {
     injector_.strike(worker, *trapped);
   } else {
-    feed(recovery::Heard{*worker.rank, message});
+    recovery::Heard heard{*worker.rank, message};
+    if (const auto* late = std::get_if<wire::Late>(&message)) {
+      for (const Rank rank : late->absent) {
+        if (index_of(rank) < options_.ranks)
+          heard.activities.push_back(roster_.holder(rank).activity());
+      }
+    }
+    feed(heard);
   }
 }
 
@@ -164,6 +171,14 @@ void Agent::feed(const recovery::Event& event) {
 
 void Agent::apply(const recovery::Send& send) { roster_.holder(send.rank).send(send.message); }
 
+void Agent::apply(const recovery::Grant& grant) {
+  wire::Granted granted = grant.granted;
+  const Result<os::Fd>& memory = stock_.get(granted.group, granted.members.size(), grant.mail);
+  if (!memory.ok()) granted.failure = wire::to_failure(memory.error());
+  send_with_files(roster_.holder(grant.rank), granted,
+                  memory.ok() ? std::vector{&memory.value()} : std::vector<const os::Fd*>());
+}
+
 void Agent::apply(const recovery::Remove& removal) {
   Worker& worker = roster_.holder(removal.rank);
   worker.retire();
@@ -172,7 +187,7 @@ void Agent::apply(const recovery::Remove& removal) {
   if (removal.expected || forced_) return;
   roster_.note_fault(removal.rank,
                      membership::name(removal.rank, removal.holder) + " " + removal.fault.cause);
-  journal_.fault(removal);
+  journal_.fault(removal, worker.history());
 }
 
 void Agent::apply(const recovery::Replace& order) {
@@ -212,7 +227,7 @@ void Agent::apply(const recovery::Install& order) {
 }
 
 void Agent::apply(const recovery::Decided& decided) {
-  if (!decided.clean && !forced_) journal_.decision(decided.verdict);
+  if (!decided.clean && !forced_) journal_.decision(decided);
 }
 
 void Agent::apply(const recovery::Recovered& recovered) {

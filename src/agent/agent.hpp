@@ -14,6 +14,7 @@
 #include "os/signals.hpp"
 #include "recovery/controller.hpp"
 #include "store/table.hpp"
+#include "transport/shm/stock.hpp"
 
 namespace standfast::agent {
 
@@ -43,6 +44,9 @@ class Agent {
 
   void feed(const recovery::Event& event);
   void apply(const recovery::Send& send);
+  void apply(const recovery::Grant& grant);
+  void apply(const recovery::Dissolve& dissolved) { stock_.drop(dissolved.group); }
+  void apply(const recovery::Warn& warning) { journal_.warning(warning.text); }
   void apply(const recovery::Remove& removal);
   void apply(const recovery::Replace& order);
   void apply(const recovery::Dismiss& order);
@@ -68,6 +72,7 @@ class Agent {
   Roster roster_;
   recovery::Controller controller_;
   store::Table table_;
+  transport::shm::Stock stock_;
   bool repairing_ = false;
   std::optional<Ending> forced_;  ///< Set once the agent itself is ending the job.
 };

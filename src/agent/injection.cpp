@@ -17,7 +17,8 @@ namespace {
 
 // In the order of their enumerations.
 constexpr std::array<std::string_view, 3> kKinds{"kill", "freeze", "slow"};
-constexpr std::array<std::string_view, 4> kPoints{"idle", "collective", "update", "repair"};
+constexpr std::array<std::string_view, 6> kPoints{"idle",   "collective", "update",
+                                                  "repair", "send",       "recv"};
 
 Error refuse(std::string reason) { return {ErrorKind::invalid_argument, std::move(reason)}; }
 

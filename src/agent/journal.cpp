@@ -34,14 +34,18 @@ void Journal::injected(Rank rank, int pid, const std::string& fault) {
   write("injected", {{"rank", rank}, {"pid", pid}, {"fault", fault}});
 }
 
-void Journal::fault(const recovery::Remove& removal) {
+void Journal::fault(const recovery::Remove& removal, const std::vector<std::string>& operations) {
   relay_.say(membership::name(removal.rank, removal.holder) + " " + removal.fault.cause);
-  write("fault",
-        {{"rank", removal.rank}, {"pid", removal.holder.pid}, {"cause", removal.fault.cause}});
+  write("fault", {{"rank", removal.rank},
+                  {"pid", removal.holder.pid},
+                  {"cause", removal.fault.cause},
+                  {"operations", operations}});
 }
 
-void Journal::decision(const wire::Verdict& verdict) {
-  write("decision", {{"view", verdict.view},
+void Journal::decision(const recovery::Decided& decided) {
+  const wire::Verdict& verdict = decided.verdict;
+  write("decision", {{"view", decided.view},
+                     {"group", verdict.group},
                      {"cut", verdict.cut},
                      {"ranks", verdict.cause.culprits},
                      {"error", verdict.cause.text}});

@@ -20,8 +20,8 @@ class Journal {
   void started(Rank rank, int pid);
   void spare_ready(int pid);
   void injected(Rank rank, int pid, const std::string& fault);
-  void fault(const recovery::Remove& removal);
-  void decision(const wire::Verdict& verdict);
+  void fault(const recovery::Remove& removal, const std::vector<std::string>& operations);
+  void decision(const recovery::Decided& decided);
   void replaced(Rank rank, int pid, bool warm);
   void repair(const wire::Repair& repair, std::size_t ranks);
   void recovered(const recovery::Recovered& recovery);

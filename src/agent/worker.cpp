@@ -48,6 +48,7 @@ void Worker::join(os::Connection connection, std::shared_ptr<os::Lifeline> lifel
   connection_ = std::move(connection);
   loop_.on_readable(connection_->fd(), [this] { read(); });
   lifeline_ = std::move(lifeline);
+  log_ = {lifeline_, &lifeline_->log};
   watcher_ = os::start_thread("sf-watcher", [this, watched = lifeline_] {
     loop_.post([this, died = watched->await_end()] { lifeline_ended(died); });
   });
@@ -60,6 +61,7 @@ void Worker::reaped(os::Exit exit) {
   kill();  // A wrapper takes the process that it wraps with it.
   started_.close();
   member_.close();
+  log_.reset();
 }
 
 void Worker::lifeline_ended(bool died) {

@@ -65,6 +65,14 @@ class Worker {
   /// As a shell would report it, once the started process has ended.
   [[nodiscard]] std::optional<int> status() const { return status_; }
 
+  /// From its flight log, which stays readable when it is frozen or has just died.
+  [[nodiscard]] std::string activity() const {
+    return log_ ? log_->activity() : "has not joined the job yet";
+  }
+  [[nodiscard]] std::vector<std::string> history() const {
+    return log_ ? log_->history() : std::vector<std::string>();
+  }
+
   std::optional<Rank> rank;
   bool replacement = false;
 
@@ -85,6 +93,7 @@ class Worker {
   std::optional<os::Connection> connection_;
   bool flushing_ = false;
   std::shared_ptr<os::Lifeline> lifeline_;  ///< While the process holds it.
+  std::shared_ptr<const wire::FlightLog> log_;
   std::thread watcher_;
   membership::Detector detector_;
   std::uint64_t beats_ = 0;  ///< The last reading of the lifeline.

@@ -4,15 +4,19 @@
 #include <cstddef>
 #include <cstdint>
 #include <type_traits>
+#include <vector>
 
 namespace standfast {
 
 enum class Rank : std::int32_t {};
 /// Numbers the views of a job, from 1. A view says who holds each rank.
 enum class ViewId : std::uint64_t {};
+/// Numbers the groups of a job, from 1. A group that a repair revives gets a new number.
+enum class GroupId : std::uint64_t {};
+inline constexpr GroupId kFirstWorld{1};
 /// Numbers the steps of the protected loop, from 0.
 enum class Step : std::uint64_t {};
-/// Numbers a group's operations within a view, from 1. 0 stands before the first.
+/// Numbers a group's collectives, from 1. 0 stands before the first.
 enum class Sequence : std::uint64_t {};
 /// Numbers the processes that an agent starts: ranks, spares and replacements.
 enum class WorkerId : std::uint32_t {};
@@ -31,5 +35,11 @@ constexpr Id successor(Id id) {
 
 constexpr std::size_t index_of(Rank rank) { return static_cast<std::size_t>(rank); }
 constexpr Rank rank_at(std::size_t index) { return static_cast<Rank>(index); }
+
+inline std::vector<Rank> all_ranks(std::size_t size) {
+  std::vector<Rank> ranks;
+  while (ranks.size() < size) ranks.push_back(rank_at(ranks.size()));
+  return ranks;
+}
 
 }  // namespace standfast

@@ -10,7 +10,11 @@ inline constexpr std::size_t kMiB = 1024 * kKiB;
 
 inline constexpr std::size_t kRanksPerHost = 512;  // More is refused at launch.
 inline constexpr std::size_t kSpares = 64;         // More is refused at launch.
+// Groups that one rank has at a time. One more fails, on all its members.
+inline constexpr std::size_t kGroups = 1024;
 
+// A larger element for a user's reduction is an invalid argument.
+inline constexpr std::size_t kCustomElementBytes = 256;
 inline constexpr std::size_t kLabelBytes = 128;  // A longer label is an invalid argument.
 inline constexpr std::size_t kCauseBytes = 512;  // A longer cause is cut short.
 // A larger buffer is an invalid argument. No address space holds one.

@@ -12,7 +12,7 @@
 
 namespace standfast {
 
-/// "rank 3" or "ranks 0-2, 5", from ranks in ascending order.
+/// "rank 3" or "ranks 0-2, 5".
 std::string name_ranks(std::span<const Rank> ranks);
 
 /// "250 ms", "3 s".

@@ -7,22 +7,14 @@
 #include "base/text.hpp"
 
 namespace standfast::engine {
-namespace {
 
-Error failed(const Operation& operation, const wire::Failure& cause) {
-  const auto name = name_operation(wire::name_of(operation.signature.kind), operation.sequence);
-  return blame(cause.kind, name + " failed: " + cause.text, cause.culprits);
-}
-
-}  // namespace
-
-void Engine::install(ViewId view, transport::Board board) {
+void Engine::install(GroupId group, transport::Board board) {
   if (closed_) return;
   SF_CHECK(!busy());
-  view_ = view;
+  group_ = group;
   board_ = std::move(board);
   pipeline_.reset();
-  submitted_ = completed_ = Sequence{0};
+  submitted_ = completed_ = warned_of_ = Sequence{0};
   owed_ = Owed::nothing;
   complained_ = false;
   stopped_.reset();
@@ -31,12 +23,17 @@ void Engine::install(ViewId view, transport::Board board) {
 
 void Engine::submit(Operation& operation) {
   operation.sequence = submitted_ = successor(submitted_);
-  if (cause_) [[unlikely]] {
-    finish(operation, failed(operation, *cause_));
-    return;
-  }
+  operation.ticket = scope_.log->begin({.kind = operation.kind,
+                                        .type = operation.signature.type,
+                                        .number = number(operation.sequence),
+                                        .count = operation.signature.count,
+                                        .group = logged_name_,
+                                        .label = wire::FlightLog::shorten(operation.label)});
   (busy() ? last_->next : first_) = &operation;
   last_ = &operation;
+  if (cause_) [[unlikely]] {
+    fail_all(*cause_);
+  }
 }
 
 bool Engine::poll() {
@@ -44,11 +41,18 @@ bool Engine::poll() {
   return phase_ == Phase::moving ? move(*first_) : meet(*first_);
 }
 
+void Engine::ring() {
+  if (group_ != GroupId{}) board_.panel(scope_.place.rank).doorbell.ring();
+}
+
+std::shared_ptr<os::Doorbell> Engine::doorbell() const {
+  return board_.doorbell(stopped_ ? scope_.place.rank : blocker_);
+}
+
 bool Engine::meet(Operation& operation) {
-  const bool small = exchange_.carries(operation);
   const bool posting = phase_ == Phase::queued;
   if (posting) {
-    if (!small) pipeline_.prepare(operation);
+    if (!exchange_.carries(operation)) pipeline_.prepare(operation);
     exchange_.post(operation);
     phase_ = Phase::meeting;
   }
@@ -60,15 +64,15 @@ bool Engine::meet(Operation& operation) {
     complete(exchange_.disagreement(operation.sequence), Owed::disagreement);
     return true;
   }
-  if (small) {
+  if (exchange_.carries(operation)) {
     exchange_.deliver(operation);
-    if (!wire::is_vote(operation.signature.kind)) {
+    if (!wire::is_vote(operation.kind)) {
       complete({}, Owed::output);
       return true;
     }
     pipeline_.prepare_confirmation();
   }
-  pipeline_.start();
+  pipeline_.start(exchange_.longest());
   phase_ = Phase::moving;
   return true;
 }
@@ -80,6 +84,9 @@ bool Engine::move(Operation& operation) {
     return true;
   }
   blocker_ = pipeline_.blocker();
+  if (operation.callback && operation.callback->finished() && !operation.callback->status().ok()) {
+    abort("failed in its reduction function: " + operation.callback->status().error().message());
+  }
   return moved;
 }
 
@@ -88,37 +95,43 @@ void Engine::complete(Status status, Owed owed) {
   phase_ = Phase::queued;
   completed_ = operation.sequence;
   owed_ = owed;
-  finish(operation, std::move(status));
-}
-
-void Engine::finish(Operation& operation, Status status) {
+  if (operation.callback) operation.callback->cancel();
+  scope_.log->end(operation.ticket, status.ok());
   operation.status = std::move(status);
   if (witness_) witness_(operation);
-  operation.done.store(true, std::memory_order_release);
+  operation.release();
 }
 
-std::optional<wire::Complaint> Engine::check_deadlines(Instant now) {
-  if (complained_ || stopped_ || phase_ == Phase::queued) return std::nullopt;
+void Engine::check_deadlines(Instant now) {
+  if (complained_ || stopped_ || phase_ == Phase::queued) return;
   for (Operation* operation = first_; operation != nullptr; operation = operation->next) {
-    const Instant since = operation->waiting_since.value_or(now);
-    operation->waiting_since = since;
     // A caller's timeout is for ranks that are late, not for data that takes its time.
-    Duration allowed = operation->timeout.value_or(settings_.timeout);
-    if (phase_ == Phase::moving) allowed = std::max(allowed, settings_.timeout);
-    if (now - since < allowed) continue;
-
-    std::vector<Rank> absent{blocker_};
-    if (phase_ == Phase::meeting) absent = exchange_.absent(first_->sequence);
-    if (absent.empty()) return std::nullopt;
-    complained_ = true;
-    return wire::Complaint{view_, std::move(absent), allowed};
+    Duration allowed = operation->timeout.value_or(scope_.timeout);
+    if (phase_ == Phase::moving) allowed = std::max(allowed, scope_.timeout);
+    if (operation->waited(now) < allowed) continue;
+    complained_ = report_late(wire::Late::Need::verdict, allowed);
+    return;
   }
-  return std::nullopt;
+  if (first_->waited(now) >= kWarnAfter && warned_of_ < first_->sequence) {
+    if (report_late(wire::Late::Need::warning, kWarnAfter)) warned_of_ = first_->sequence;
+  }
 }
 
-std::optional<wire::Complaint> Engine::interrupt() {
-  if (stopped_ || cause_ || std::exchange(complained_, true)) return std::nullopt;
-  return wire::Complaint{view_, {}, {}};
+bool Engine::report_late(wire::Late::Need need, Duration waited) {
+  std::vector<Rank> absent{blocker_};
+  if (phase_ == Phase::meeting) absent = exchange_.absent(first_->sequence);
+  if (absent.empty()) return false;
+  for (Rank& rank : absent) rank = scope_.world_rank(rank);
+  std::ranges::sort(absent);
+  scope_.tell(
+      wire::Late{need, group_, number(first_->sequence), name(*first_), std::move(absent), waited});
+  return true;
+}
+
+void Engine::abort(std::string deed) {
+  if (stopped() || std::exchange(complained_, true)) return;
+  deed.resize(std::min(deed.size(), limits::kCauseBytes));
+  scope_.tell(wire::Abort{group_, std::move(deed)});
 }
 
 wire::Progress Engine::stop() {
@@ -127,8 +140,8 @@ wire::Progress Engine::stop() {
   if (phase_ == Phase::meeting) meet(*first_);
   if (phase_ == Phase::moving) move(*first_);
 
-  wire::Progress progress{view_, completed_, holds_first() ? first_->sequence : completed_, {}};
-  if (owed_ == Owed::output) progress.last = {exchange_.recall(completed_), std::nullopt};
+  wire::Progress progress{group_, completed_, holds_first() ? first_->sequence : completed_, {}};
+  if (owed_ == Owed::output) progress.last = {exchange_.recall(), std::nullopt};
   if (owed_ == Owed::disagreement) {
     progress.last = {{}, wire::to_failure(exchange_.disagreement(completed_))};
   }
@@ -137,25 +150,31 @@ wire::Progress Engine::stop() {
 }
 
 void Engine::settle(const wire::Verdict& verdict) {
-  if (verdict.view != view_ || cause_) return;
+  if (verdict.group != group_ || cause_) return;
   SF_CHECK(stopped_);
   if (verdict.cut > completed_) {
     SF_CHECK(busy() && first_->sequence == verdict.cut && (holds_first() || verdict.last));
     complete(verdict.last ? first_->adopt(*verdict.last) : Status(), Owed::nothing);
   }
-  fail_all(verdict.cause);
+  fail_all(cause_.emplace(verdict.cause));
 }
 
 wire::Progress Engine::close(const wire::Failure& cause) {
   wire::Progress progress = stop();
   closed_ = true;
-  fail_all(cause);
+  fail_all(cause_.emplace(cause));
   return progress;
 }
 
 void Engine::fail_all(const wire::Failure& cause) {
-  cause_ = cause;
-  while (busy()) complete(failed(*first_, cause), Owed::nothing);
+  while (busy()) {
+    complete(blame(cause.kind, name(*first_) + " failed: " + cause.text, cause.culprits),
+             Owed::nothing);
+  }
+}
+
+std::string Engine::name(const Operation& operation) const {
+  return name_operation(operation.traits().name, operation.sequence, scope_.name);
 }
 
 }  // namespace standfast::engine

@@ -3,50 +3,43 @@
 #include <cstdint>
 #include <functional>
 #include <optional>
+#include <string>
 
 #include "engine/exchange.hpp"
+#include "engine/machine.hpp"
 #include "engine/operation.hpp"
 #include "engine/pipeline.hpp"
 #include "wire/messages.hpp"
 
 namespace standfast::engine {
 
-struct Settings {
-  Place place;
-  Duration timeout = kForever;  ///< For operations that bring none.
-  std::size_t chunk_bytes = 0;  ///< 0: by the operation's size.
-};
-
-/// Runs a rank's collectives in order, and owns their outcomes. It never waits, and is handed its
-/// board and the time. Its owner lets one thread in at a time.
+/// Runs a rank's collectives in one group, in order, and owns their outcomes.
 ///
 /// An operation begins only when the one before is complete, and completes only when all ranks have
 /// begun it. So no rank is ever more than one operation ahead of another.
-class Engine {
+class Engine final : public Machine {
  public:
-  explicit Engine(Settings settings)
-      : settings_(settings),
-        exchange_(board_, settings.place),
-        pipeline_(board_, settings.place, settings.chunk_bytes) {}
-  Engine(const Engine&) = delete;
-  Engine& operator=(const Engine&) = delete;
-  Engine(Engine&&) = delete;
-  Engine& operator=(Engine&&) = delete;
-  ~Engine() = default;
+  Engine(const Scope& scope, Settings settings)
+      : scope_(scope),
+        logged_name_(wire::FlightLog::shorten(scope.name)),
+        exchange_(board_, scope),
+        pipeline_(board_, scope.place, std::move(settings)) {}
 
-  /// Starts a view. The one before, if any, has had its verdict.
-  void install(ViewId view, transport::Board board);
+  /// Starts it, or starts it again after a verdict.
+  void install(GroupId group, transport::Board board);
 
   void submit(Operation& operation);
 
-  /// Does a bounded amount of work. False if nothing could be done.
-  bool poll();
+  [[nodiscard]] bool busy() const override { return first_ != nullptr; }
+  bool poll() override;
+  void ring() override;
+  [[nodiscard]] std::shared_ptr<os::Doorbell> doorbell() const override;
+  void check_deadlines(Instant now) override;
+  /// The operation cannot just be dropped: it gets its outcome from the verdict, like any other.
+  void interrupt(Task& /*task*/) override { abort("was interrupted"); }
 
-  /// After a poll that did nothing: evidence for the controller if a deadline has passed. Given
-  /// once in a view.
-  std::optional<wire::Complaint> check_deadlines(Instant now);
-  /// Evidence that this rank will not go on.
-  std::optional<wire::Complaint> interrupt();
+  /// Asks the controller to break the group. `deed` completes this rank's name.
+  void abort(std::string deed);
 
   /// Completes nothing more until the verdict, and says how far it got.
   wire::Progress stop();
@@ -57,12 +50,9 @@ class Engine {
   /// Shows each operation with its outcome, before its owner learns of it.
   void witness(std::function<void(const Operation&)> observer) { witness_ = std::move(observer); }
 
-  [[nodiscard]] ViewId view() const { return view_; }
-  [[nodiscard]] const transport::Board& board() const { return board_; }
-  [[nodiscard]] bool busy() const { return first_ != nullptr; }
-  [[nodiscard]] bool broken() const { return cause_.has_value(); }
-  /// After a poll that did nothing: whose news it waits for. This rank's, if only a verdict helps.
-  [[nodiscard]] Rank blocker() const { return stopped_ ? settings_.place.rank : blocker_; }
+  [[nodiscard]] GroupId group() const { return group_; }
+  /// Whether no further operation can succeed.
+  [[nodiscard]] bool stopped() const { return stopped_ || cause_; }
 
  private:
   /// Where the first operation stands.
@@ -73,14 +63,16 @@ class Engine {
   bool meet(Operation& operation);
   bool move(Operation& operation);
   void complete(Status status, Owed owed);
-  void finish(Operation& operation, Status status);
   void fail_all(const wire::Failure& cause);
+  bool report_late(wire::Late::Need need, Duration waited);
+  [[nodiscard]] std::string name(const Operation& operation) const;
   [[nodiscard]] bool holds_first() const {
     return phase_ == Phase::moving && (pipeline_.holds_output() || exchange_.carries(*first_));
   }
 
-  Settings settings_;
-  ViewId view_{};
+  const Scope& scope_;
+  wire::FlightLog::Name logged_name_;
+  GroupId group_{};
   transport::Board board_;
   Exchange exchange_;
   Pipeline pipeline_;
@@ -91,6 +83,7 @@ class Engine {
   Rank blocker_{};
   Sequence submitted_{};
   Sequence completed_{};
+  Sequence warned_of_{};
   Owed owed_ = Owed::nothing;
 
   bool complained_ = false;

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "engine/disagreement.hpp"
+#include "engine/traffic.hpp"
 #include "kernels/reduce.hpp"
 
 namespace standfast::engine {
@@ -11,6 +12,9 @@ namespace {
 
 using transport::Notice;
 using transport::Text;
+using wire::Pattern;
+
+constexpr std::size_t kAllData = 64 * limits::kKiB;  // A result may have to fit a control message.
 
 template <std::size_t Capacity>
 void write(const transport::Board& board, Text<Capacity>& text, std::string_view value) {
@@ -23,24 +27,51 @@ std::string read(const Text<Capacity>& text) {
   return {text.letters.data(), std::min<std::size_t>(text.size, Capacity)};
 }
 
+bool has_tables(const wire::Signature& signature) {
+  return wire::traits_of(signature.kind).varied && !signature.refused;
+}
+
 }  // namespace
 
+bool Exchange::carries(const Operation& operation) const {
+  if (has_tables(operation.signature)) return false;
+  if (operation.bytes == 0) return true;
+  const wire::Traits& traits = operation.traits();
+  const bool same_for_all =
+      traits.pattern == Pattern::broadcast ||
+      (!traits.rooted && (traits.pattern == Pattern::gather || traits.pattern == Pattern::reduce));
+  return same_for_all && !operation.combine && operation.bytes <= Notice::kDataBytes &&
+         operation.bytes * place_.size <= kAllData;
+}
+
 void Exchange::post(const Operation& operation) {
+  heard_ = 0;
+  agreed_ = !operation.signature.refused;
+  balance_ = longest_ = 0;
+
   Notice& own = notice(index_of(place_.rank), operation.sequence);
-  if (operation.signature.label != 0) write(board_, own.label, operation.label);
   if (operation.signature.refused) write(board_, own.refusal, operation.refusal);
+  if (operation.signature.details != 0) {
+    own.element_bytes = operation.element_bytes;
+    board_.share(&own.element_bytes, sizeof own.element_bytes);
+    write(board_, own.label, operation.label);
+  }
+  if (has_tables(operation.signature)) {
+    describe_traffic(operation, place_, own.traffic);
+    board_.share(&own.traffic,
+                 offsetof(transport::Traffic, flows) + (place_.size * sizeof(transport::Flow)));
+    balance_ = own.traffic.balance;
+    longest_ = own.traffic.longest;
+  }
 
   // Peers are polling the first line, so it is written last and all at once.
-  const std::size_t bytes = operation.input != nullptr && carries(operation) ? operation.bytes : 0;
+  const std::size_t bytes = carries(operation) ? operation.input.size() : 0;
   const std::size_t head = std::min(bytes, Notice::kDataInFirstLine);
-  if (bytes > head) std::memcpy(&own.data[head], operation.input + head, bytes - head);
-  if (head > 0) std::memcpy(own.data.data(), operation.input, head);
+  if (bytes > head) std::memcpy(&own.data[head], &operation.input[head], bytes - head);
+  if (head > 0) std::memcpy(own.data.data(), operation.input.data(), head);
   own.signature = operation.signature;
   board_.share(&own.signature, sizeof own.signature + bytes);
   board_.publish(own.sequence, number(operation.sequence));
-
-  heard_ = 0;
-  agreed_ = !operation.signature.refused;
 }
 
 std::optional<Rank> Exchange::awaited(const Operation& operation) {
@@ -49,6 +80,10 @@ std::optional<Rank> Exchange::awaited(const Operation& operation) {
     const Notice& theirs = notice(heard_, operation.sequence);
     if (theirs.sequence.read() != number(operation.sequence)) return rank_at(heard_);
     agreed_ = agreed_ && theirs.signature == operation.signature;
+    if (agreed_ && has_tables(operation.signature)) {
+      balance_ += theirs.traffic.balance;
+      longest_ = std::max<std::size_t>(longest_, theirs.traffic.longest);
+    }
   }
   return std::nullopt;
 }
@@ -66,39 +101,48 @@ Error Exchange::disagreement(Sequence sequence) const {
   by_rank.reserve(place_.size);
   for (std::size_t rank = 0; rank < place_.size; ++rank) {
     const Notice& theirs = notice(rank, sequence);
-    by_rank.push_back({theirs.signature, theirs.signature.label != 0 ? read(theirs.label) : "",
-                       theirs.signature.refused ? read(theirs.refusal) : ""});
+    Arguments& arguments =
+        by_rank.emplace_back(Arguments{theirs.signature, size_of(theirs.signature.type)});
+    if (theirs.signature.refused) arguments.refusal = read(theirs.refusal);
+    if (theirs.signature.details != 0) {
+      arguments.element_bytes = theirs.element_bytes;
+      arguments.label = read(theirs.label);
+    }
+    if (has_tables(theirs.signature)) {
+      const auto flows = std::span(theirs.traffic.flows).first(place_.size);
+      arguments.flows.assign(flows.begin(), flows.end());
+    }
   }
-  return explain_disagreement(sequence, by_rank);
+  return explain_disagreement(scope_, sequence, by_rank);
 }
 
 void Exchange::deliver(const Operation& operation) {
-  if (operation.output == nullptr) return;
-  assemble(operation.signature, operation.sequence, operation.input, operation.output);
+  delivered_ = operation.sequence;
+  delivered_bytes_ = operation.bytes;
+  if (!operation.output.empty())
+    assemble(operation.signature, operation.input.data(), operation.output.data());
 }
 
-Bytes Exchange::recall(Sequence sequence) {
-  const Notice& own = notice(index_of(place_.rank), sequence);
-  const std::size_t parts = own.signature.kind == wire::Kind::allgather ? place_.size : 1;
-  Bytes output(parts * own.signature.count * size_of(own.signature.type));
-  assemble(own.signature, sequence, own.data.data(), output.data());
+Bytes Exchange::recall() {
+  const Notice& own = notice(index_of(place_.rank), delivered_);
+  const bool gathers = wire::traits_of(own.signature.kind).pattern == Pattern::gather;
+  Bytes output((gathers ? place_.size : 1) * delivered_bytes_);
+  if (!output.empty()) assemble(own.signature, own.data.data(), output.data());
   return output;
 }
 
-void Exchange::assemble(const wire::Signature& signature, Sequence sequence, const std::byte* own,
-                        std::byte* output) {
-  const std::size_t bytes = signature.count * size_of(signature.type);
-  if (bytes == 0) return;
+void Exchange::assemble(const wire::Signature& signature, const std::byte* own, std::byte* output) {
   for (std::size_t rank = 0; rank < place_.size; ++rank) {
-    inputs_[rank] = rank_at(rank) == place_.rank ? own : notice(rank, sequence).data.data();
+    inputs_[rank] = rank_at(rank) == place_.rank ? own : notice(rank, delivered_).data.data();
   }
-  if (wire::reduces(signature.kind)) {
+  const Pattern pattern = wire::traits_of(signature.kind).pattern;
+  if (pattern == Pattern::reduce) {
     kernels::reduce({signature.type, signature.op, inputs_, signature.count, output});
-  } else if (wire::has_root(signature.kind)) {
-    std::memcpy(output, inputs_[index_of(Rank{signature.root})], bytes);
+  } else if (pattern == Pattern::broadcast) {
+    std::memcpy(output, inputs_[index_of(Rank{signature.root})], delivered_bytes_);
   } else {
     for (std::size_t rank = 0; rank < place_.size; ++rank) {
-      std::memmove(output + (rank * bytes), inputs_[rank], bytes);
+      std::memmove(output + (rank * delivered_bytes_), inputs_[rank], delivered_bytes_);
     }
   }
 }

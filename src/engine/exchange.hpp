@@ -11,18 +11,14 @@ namespace standfast::engine {
 
 /// The round with which every collective begins: each rank posts a notice with its signature, and
 /// reads all others. Its pattern does not depend on the arguments, so ranks that disagree still
-/// meet. Small data rides along, and then this round is the whole collective.
+/// meet. Small data whose result is the same on all ranks rides along, and then this round is the
+/// whole collective.
 class Exchange {
  public:
-  Exchange(const transport::Board& board, Place place)
-      : board_(board), place_(place), inputs_(place.size) {}
+  Exchange(const transport::Board& board, const Scope& scope)
+      : board_(board), scope_(scope), place_(scope.place), inputs_(place_.size) {}
 
-  /// Whether an operation's data fits in the notices, and all of it in a control message.
-  [[nodiscard]] bool carries(const Operation& operation) const {
-    constexpr std::size_t kAllData = 64 * limits::kKiB;
-    return operation.bytes <= transport::Notice::kDataBytes &&
-           operation.bytes * place_.size <= kAllData;
-  }
+  [[nodiscard]] bool carries(const Operation& operation) const;
 
   void post(const Operation& operation);
 
@@ -32,24 +28,30 @@ class Exchange {
 
   // Once nobody is awaited:
 
-  [[nodiscard]] bool agreed() const { return agreed_; }
+  [[nodiscard]] bool agreed() const { return agreed_ && balance_ == 0; }
   [[nodiscard]] Error disagreement(Sequence sequence) const;
+  /// The bytes of the longest part in any rank's count tables.
+  [[nodiscard]] std::size_t longest() const { return longest_; }
   /// Writes the output of an operation whose data it carries.
   void deliver(const Operation& operation);
-  /// The same output once more, from the notices alone, for the last completed operation.
-  Bytes recall(Sequence sequence);
+  /// The output last delivered once more, from the notices alone.
+  Bytes recall();
 
  private:
   [[nodiscard]] transport::Notice& notice(std::size_t rank, Sequence sequence) const {
     return board_.panel(rank_at(rank)).notices[number(sequence) % transport::Panel::kNotices];
   }
-  void assemble(const wire::Signature& signature, Sequence sequence, const std::byte* own,
-                std::byte* output);
+  void assemble(const wire::Signature& signature, const std::byte* own, std::byte* output);
 
   const transport::Board& board_;
+  const Scope& scope_;
   Place place_;
   std::size_t heard_ = 0;  ///< The ranks below this one have been read.
   bool agreed_ = true;
+  std::uint64_t balance_ = 0;
+  std::size_t longest_ = 0;
+  Sequence delivered_{};
+  std::size_t delivered_bytes_ = 0;  ///< From each rank.
   std::vector<const std::byte*> inputs_;
 };
 

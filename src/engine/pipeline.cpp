@@ -4,68 +4,86 @@
 #include <cstring>
 #include <limits>
 
-#include "kernels/reduce.hpp"
-
 namespace standfast::engine {
 namespace {
 
 using limits::kKiB;
 using limits::kMiB;
-using schedule::kGrain;
 using schedule::Stretch;
 using transport::Panel;
 
 constexpr std::size_t kDepth = 4;                  // Rounds in flight.
 constexpr std::size_t kRoundsAtATime = 8;          // Then the caller gets to look at other things.
 constexpr std::size_t kStreamingFrom = 16 * kMiB;  // Such an output would only empty the cache.
-static_assert(Panel::kRingBytes / kDepth / limits::kRanksPerHost >= kGrain);
+static_assert(Panel::kRingBytes / kDepth / limits::kRanksPerHost >= limits::kCustomElementBytes);
 
-/// Small chunks let the stages overlap sooner, and large ones need fewer hand-overs.
+/// Small chunks let the stages overlap sooner, and large ones need fewer hand-overs. With count
+/// tables no rank knows the length yet.
 std::size_t preferred_chunk(std::size_t length) {
-  return std::clamp(length / 4, 8 * kKiB, 32 * kKiB);
+  constexpr std::size_t kLargest = 32 * kKiB;
+  return length == 0 ? kLargest : std::clamp(length / 4, 8 * kKiB, kLargest);
 }
 
 /// In place, the lines that are written have just been read, and streaming them is the slower way.
 kernels::Store store_for(const Operation& operation) {
-  const bool in_place =
-      wire::reduces(operation.signature.kind) && operation.input == operation.output;
-  return operation.result_bytes >= kStreamingFrom && !in_place ? kernels::Store::streaming
-                                                               : kernels::Store::cached;
+  const bool in_place = operation.input.data() == operation.output.data() &&
+                        operation.input.size() >= operation.output.size();
+  return operation.output.size() >= kStreamingFrom && !in_place ? kernels::Store::streaming
+                                                                : kernels::Store::cached;
 }
 
 }  // namespace
 
 void Pipeline::prepare(const Operation& operation) {
-  const wire::Signature& signature = operation.signature;
-  if (wire::reduces(signature.kind)) {
-    schedule::allreduce(schedule_, place_, operation.bytes);
-  } else if (wire::has_root(signature.kind)) {
-    schedule::broadcast(schedule_, place_, operation.bytes, Rank{signature.root},
-                        operation.output != nullptr);
-  } else {
-    schedule::allgather(schedule_, place_, operation.bytes);
-  }
-  const std::size_t wanted = fixed_chunk_ != 0 ? fixed_chunk_ : preferred_chunk(schedule_.length);
-  chunk_ = std::min(wanted, Panel::kRingBytes / kDepth / schedule_.cells) / kGrain * kGrain;
+  // Chunks are whole lines, which hold whole elements of every built-in type.
+  const std::size_t grain = operation.combine ? operation.element_bytes : transport::kLine;
+  plan(operation, grain);
+  const std::size_t wanted =
+      settings_.chunk_bytes != 0 ? settings_.chunk_bytes : preferred_chunk(schedule_.length);
+  chunk_ = std::min(wanted, Panel::kRingBytes / kDepth / schedule_.cells) / grain * grain;
   store_ = store_for(operation);
-  planned_ = (schedule_.length + chunk_ - 1) / chunk_;
   stage(operation, 0);
 }
 
-void Pipeline::prepare_confirmation() {
-  schedule_.reset(0, 0);
-  planned_ = 1;
+void Pipeline::plan(const Operation& operation, std::size_t grain) {
+  const Rank root{operation.signature.root};
+  const std::optional<Rank> only = operation.traits().rooted ? std::optional(root) : std::nullopt;
+  switch (operation.traits().pattern) {
+    case wire::Pattern::none:
+      prepare_confirmation();
+      break;
+    case wire::Pattern::broadcast:
+      schedule::broadcast(schedule_, place_, operation.bytes, root, !operation.output.empty());
+      break;
+    case wire::Pattern::gather:
+      schedule::gather(schedule_, place_, operation.input.size(), operation.output_layout(), only);
+      break;
+    case wire::Pattern::scatter:
+      schedule::scatter(schedule_, place_, operation.input_layout(), operation.output.size(), root);
+      break;
+    case wire::Pattern::alltoall:
+      schedule::alltoall(schedule_, place_, operation.input_layout(), operation.output_layout());
+      break;
+    case wire::Pattern::reduce:
+      schedule::reduce(schedule_, place_, operation.bytes, grain, only);
+      break;
+    case wire::Pattern::reduce_scatter:
+      schedule::reduce_scatter(schedule_, place_, operation.input_layout());
+      break;
+  }
 }
 
-void Pipeline::start() {
+void Pipeline::prepare_confirmation() { schedule_.reset(1, 0); }
+
+void Pipeline::start(std::size_t longest) {
   base_ += rounds_;
-  rounds_ = planned_;
+  rounds_ = std::max<std::size_t>((std::max(schedule_.length, longest) + chunk_ - 1) / chunk_, 1);
   staged_.own = staged_.all = 1;
   reduced_.own = reduced_.all = 0;
   collected_.own = collected_.all = 0;
 }
 
-bool Pipeline::advance(const Operation& operation) {
+bool Pipeline::advance(Operation& operation) {
   // What comes last here is the oldest, so its blocker is the one that remains.
   Stage& source = schedule_.reduce ? reduced_ : staged_;
   bool moved = false;
@@ -76,8 +94,8 @@ bool Pipeline::advance(const Operation& operation) {
       stage(operation, staged_.own);
       pass(staged_);
     }
-    if (schedule_.reduce && reduced_.own < staged_.own && reached(staged_, reduced_.own + 1)) {
-      reduce(operation, reduced_.own);
+    if (schedule_.reduce && reduced_.own < staged_.own && reached(staged_, reduced_.own + 1) &&
+        reduce(operation, reduced_.own)) {
       pass(reduced_);
     }
     if (collected_.own < source.own && reached(source, collected_.own + 1)) {
@@ -118,32 +136,69 @@ void Pipeline::stage(const Operation& operation, std::size_t round) {
   for (const schedule::Stage& move : schedule_.stages) {
     const Stretch part = move.input.chunk(round, chunk_);
     std::byte* to = cell(place_.rank, round, move.cell);
-    kernels::copy(to, operation.input + part.begin, part.size(), kernels::Store::cached);
+    kernels::copy(to, operation.input.data() + part.begin, part.size(), kernels::Store::cached);
     board_.share(to, part.size(), move.reader);
   }
 }
 
-void Pipeline::reduce(const Operation& operation, std::size_t round) {
-  if (!schedule_.reduce) return;
-  const schedule::Reduce& move = *schedule_.reduce;
-  const Stretch part = move.stretch.chunk(round, chunk_);
+/// False while a user's function is at work on it.
+bool Pipeline::reduce(Operation& operation, std::size_t round) {
+  const schedule::Reduce& move = schedule_.reduce.value();
+  const Stretch part = move.input.chunk(round, chunk_);
+  if (part.size() == 0) return true;
   for (std::size_t rank = 0; rank < place_.size; ++rank) {
     inputs_[rank] = cell(rank_at(rank), round, move.cell);
   }
-  inputs_[index_of(place_.rank)] = operation.input + part.begin;
-  const DataType type = operation.signature.type;
-  std::byte* echo = cell(move.home, round, move.cell);
-  kernels::reduce({type, operation.signature.op, inputs_, part.size() / size_of(type),
-                   operation.output + part.begin, echo, store_});
-  board_.share(echo, part.size());
+  inputs_[index_of(place_.rank)] = &operation.input[part.begin];
+
+  std::byte* home = move.home ? cell(*move.home, round, move.cell) : nullptr;
+  kernels::Reduction reduction{operation.signature.type, operation.signature.op, inputs_,
+                               part.size() / operation.element_bytes, home};
+  if (move.output) {
+    reduction.output = &operation.output[move.output->chunk(round, chunk_).begin];
+    reduction.echo = home;
+    reduction.store = store_;
+  }
+  if (!operation.combine) {
+    kernels::reduce(reduction);
+  } else if (!call_back(operation, reduction)) {
+    return false;
+  }
+  if (home != nullptr) board_.share(home, part.size());
+  return true;
+}
+
+bool Pipeline::call_back(Operation& operation, const kernels::Reduction& reduction) {
+  if (!operation.callback) {
+    std::vector<Bytes> copies;
+    copies.reserve(inputs_.size());
+    for (const std::byte* input : inputs_)
+      copies.emplace_back(input, input + (reduction.count * operation.element_bytes));
+    operation.callback =
+        std::make_shared<Callback>(operation.combine, std::move(copies), reduction.count);
+    settings_.call_back(operation.callback);
+  }
+  if (!operation.callback->finished() || !operation.callback->status().ok()) {
+    blocker_ = place_.rank;
+    return false;
+  }
+  std::ranges::copy(operation.callback->result(), reduction.output);
+  if (reduction.echo != nullptr) std::ranges::copy(operation.callback->result(), reduction.echo);
+  operation.callback.reset();
+  return true;
 }
 
 void Pipeline::collect(const Operation& operation, std::size_t round) {
   for (const schedule::Collect& move : schedule_.collects) {
     const Stretch part = move.output.chunk(round, chunk_);
-    kernels::copy(operation.output + part.begin, cell(move.from, round, move.cell), part.size(),
-                  store_);
+    kernels::copy(operation.output.data() + part.begin, cell(move.from, round, move.cell),
+                  part.size(), store_);
   }
+  if (!schedule_.keep) return;
+  const Stretch part = schedule_.keep->input.chunk(round, chunk_);
+  const std::byte* from = operation.input.data() + part.begin;
+  std::byte* to = operation.output.data() + schedule_.keep->output.chunk(round, chunk_).begin;
+  if (to != from) kernels::copy(to, from, part.size(), store_);
 }
 
 }  // namespace standfast::engine

@@ -2,24 +2,34 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
+#include <memory>
 #include <optional>
 #include <vector>
 
 #include "engine/operation.hpp"
-#include "kernels/copy.hpp"
+#include "kernels/reduce.hpp"
 #include "schedule/schedule.hpp"
 #include "transport/board.hpp"
 
 namespace standfast::engine {
+
+struct Settings {
+  /// Has another thread run the callback, and then wake whoever drives the engine.
+  std::function<void(std::shared_ptr<Callback>)> call_back;
+  std::size_t chunk_bytes = 0;  ///< 0: by the operation's size.
+};
 
 /// Runs a schedule through the ranks' rings, which stay in cache, a chunk a round. Each round is
 /// staged, reduced and collected, and several are in flight. A rank's last `collected` mark is its
 /// confirmation: whoever has seen all of them knows that all hold their outputs.
 class Pipeline {
  public:
-  /// A `chunk_bytes` other than 0 overrides the choice by size.
-  Pipeline(const transport::Board& board, Place place, std::size_t chunk_bytes)
-      : board_(board), place_(place), fixed_chunk_(chunk_bytes), inputs_(place.size) {}
+  Pipeline(const transport::Board& board, Place place, Settings settings)
+      : board_(board), place_(place), settings_(std::move(settings)), inputs_(place.size) {
+    schedule_.stages.reserve(place.size);
+    schedule_.collects.reserve(place.size);
+  }
 
   /// For a new board.
   void reset() { base_ = rounds_ = 0; }
@@ -29,11 +39,11 @@ class Pipeline {
   void prepare(const Operation& operation);
   /// Plans a confirmation round alone, for an operation whose output is in place.
   void prepare_confirmation();
-  /// The signatures agree.
-  void start();
+  /// The signatures agree. `longest` is the longest part in the count tables, if there are any.
+  void start(std::size_t longest);
 
   /// Does a bounded amount of what can be done without waiting. False if there was nothing.
-  bool advance(const Operation& operation);
+  bool advance(Operation& operation);
 
   [[nodiscard]] bool holds_output() const { return collected_.own == rounds_; }
   /// Whether all ranks do.
@@ -49,22 +59,23 @@ class Pipeline {
     std::uint64_t all = 0;  ///< On every other rank, as far as is known.
   };
 
+  void plan(const Operation& operation, std::size_t grain);
   bool reached(Stage& stage, std::uint64_t rounds);
   void pass(Stage& stage);
   [[nodiscard]] std::byte* cell(Rank rank, std::size_t round, std::size_t index) const;
   void stage(const Operation& operation, std::size_t round);
-  void reduce(const Operation& operation, std::size_t round);
+  bool reduce(Operation& operation, std::size_t round);
+  bool call_back(Operation& operation, const kernels::Reduction& reduction);
   void collect(const Operation& operation, std::size_t round);
 
   const transport::Board& board_;
   Place place_;
-  std::size_t fixed_chunk_;
+  Settings settings_;
   std::vector<const std::byte*> inputs_;
 
   schedule::Schedule schedule_;
-  std::size_t chunk_ = 0;
+  std::size_t chunk_ = 1;
   kernels::Store store_ = kernels::Store::cached;
-  std::size_t planned_ = 0;
   std::uint64_t base_ = 0;  ///< The rounds of all earlier operations.
   std::size_t rounds_ = 0;  ///< Of the last operation that started.
   Stage staged_{&transport::Panel::staged};

@@ -4,40 +4,25 @@
 #include <utility>
 
 #include "base/check.hpp"
-#include "base/text.hpp"
 
 namespace standfast::membership {
 
-Agreement::Agreement(View view, std::set<Rank> running)
-    : view_(std::move(view)), awaited_(std::move(running)) {}
-
-void Agreement::lose(Rank rank, const Fault& fault) {
+void Agreement::lose(Rank rank, std::string account, bool clean) {
   awaited_.erase(rank);
-  // One who leaves cleanly after the view has broken did not break it.
+  clean_ = clean_ && clean;
+  // One who leaves cleanly after the group has broken did not break it.
   const bool first = lost_.empty() && !complaint_;
-  if (first || fault.loss != Loss::left) lost_.emplace(rank, fault);
-}
-
-void Agreement::complain(Rank rank, const wire::Complaint& complaint) {
-  if (complaint_) return;
-  if (complaint.absent.empty()) {
-    complaint_ = {ErrorKind::aborted, view_.name(rank) + " was interrupted", {rank}};
-    return;
-  }
-  std::string names;
-  for (const Rank late : complaint.absent) names += (names.empty() ? "" : ", ") + view_.name(late);
-  complaint_ = {ErrorKind::timeout,
-                names + " did not arrive within " + name_duration(complaint.waited),
-                complaint.absent};
+  if (first || !clean) lost_.emplace(rank, std::move(account));
 }
 
 void Agreement::report(Rank rank, const wire::Progress& progress) {
-  if (progress.view == view_.id && awaited_.erase(rank) == 1) reports_.emplace(rank, progress);
+  awaited_.erase(rank);
+  reports_.emplace(rank, progress);
 }
 
 wire::Verdict Agreement::verdict() const {
   SF_CHECK(awaited_.empty());
-  wire::Verdict verdict{view_.id, Sequence{0}, std::nullopt, cause()};
+  wire::Verdict verdict{group_, Sequence{0}, std::nullopt, cause()};
   if (reports_.empty()) return verdict;
 
   // What all survivors hold succeeds, since a lost rank may have seen it confirmed. So does what
@@ -56,8 +41,8 @@ wire::Verdict Agreement::verdict() const {
 wire::Failure Agreement::cause() const {
   if (lost_.empty() && complaint_) return *complaint_;
   wire::Failure failure{ErrorKind::peer_failed, "", {}};
-  for (const auto& [rank, fault] : lost_) {
-    failure.text += (failure.text.empty() ? "" : "; ") + view_.name(rank) + " " + fault.cause;
+  for (const auto& [rank, account] : lost_) {
+    failure.text += (failure.text.empty() ? "" : "; ") + account;
     failure.culprits.push_back(rank);
   }
   return failure;

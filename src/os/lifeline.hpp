@@ -7,12 +7,14 @@
 #include <memory>
 
 #include "os/fd.hpp"
+#include "wire/flight_log.hpp"
 
 namespace standfast::os {
 
-/// A page that a rank shares with its agent: a heartbeat counter for each, and a robust mutex that
-/// the rank's heartbeat thread holds. The kernel releases the mutex when that thread dies, long
-/// before it has torn down a large process, and whatever children the process has forked.
+/// Memory that a rank shares with its agent: the flight log, a heartbeat counter for each, and a
+/// robust mutex that the rank's heartbeat thread holds. The kernel releases the mutex when that
+/// thread dies, long before it has torn down a large process, and whatever children the process has
+/// forked.
 class Lifeline {
  public:
   static Result<Fd> create();
@@ -27,6 +29,7 @@ class Lifeline {
 
   std::atomic<std::uint64_t> rank_beats;
   std::atomic<std::uint64_t> agent_beats;
+  wire::FlightLog log;
 
  private:
   pthread_mutex_t mutex_;

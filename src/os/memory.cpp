@@ -8,16 +8,29 @@
 #include <cerrno>
 #include <string>
 
+#include "base/try.hpp"
+
 namespace standfast::os {
 
 Result<Fd> make_memory_file(const char* name, std::size_t bytes) {
   Fd file(::memfd_create(name, MFD_CLOEXEC));
   if (!file.valid()) return failure("create shared memory");
-  while (bytes > 0 && ::fallocate(file.get(), 0, 0, static_cast<off_t>(bytes)) != 0) {
+  SF_TRY(reserve(file, 0, bytes));
+  return file;
+}
+
+Status extend(const Fd& file, std::size_t bytes) {
+  if (::ftruncate(file.get(), static_cast<off_t>(bytes)) == 0) return {};
+  return failure("make shared memory of " + std::to_string(bytes) + " bytes");
+}
+
+Status reserve(const Fd& file, std::size_t offset, std::size_t bytes) {
+  while (bytes > 0 &&
+         ::fallocate(file.get(), 0, static_cast<off_t>(offset), static_cast<off_t>(bytes)) != 0) {
     if (errno != EINTR)
       return failure("reserve " + std::to_string(bytes) + " bytes of shared memory");
   }
-  return file;
+  return {};
 }
 
 Result<std::shared_ptr<std::byte>> map(const Fd& file, std::size_t bytes) {

@@ -7,7 +7,9 @@
 #include "base/try.hpp"
 #include "os/memory.hpp"
 #include "os/system.hpp"
+#include "rank/agent_link.hpp"
 #include "rank/environment.hpp"
+#include "rank/local_link.hpp"
 #include "transport/shm/board.hpp"
 
 namespace standfast::rank {
@@ -35,6 +37,7 @@ Status admit_alone(Admission& admission) {
   SF_TRY(vault);
   const Result<os::Fd> memory = transport::shm::create_board(1);
   SF_TRY(memory);
+  admission.link = std::make_shared<LocalLink>();
   admission.welcome = {.timeout = std::chrono::minutes(10)};
   admission.vault = std::move(vault).value();
   return attach(admission, memory.value());
@@ -43,8 +46,9 @@ Status admit_alone(Admission& admission) {
 Status admit_through(Admission& admission, const std::string& agent) {
   auto link = AgentLink::open(agent);
   SF_TRY(link);
-  admission.link = std::move(link).value();
-  Result<Delivery> reply = admission.link->receive();
+  const std::shared_ptr<AgentLink> opened = std::move(link).value();
+  admission.link = opened;
+  Result<Delivery> reply = opened->receive();
   SF_TRY(reply);
   auto& [message, files] = reply.value();
   if (const auto* refusal = std::get_if<wire::Refusal>(&message)) {

@@ -3,7 +3,7 @@
 #include <memory>
 #include <optional>
 
-#include "rank/agent_link.hpp"
+#include "rank/link.hpp"
 #include "transport/board.hpp"
 
 namespace standfast::rank {
@@ -17,7 +17,7 @@ struct Admission {
   /// Tells the other ranks, if it has got far enough for that, why this one will not come.
   void withdraw(const Error& cause) const;
 
-  std::shared_ptr<AgentLink> link;  ///< Null in a world of one with no launcher.
+  std::shared_ptr<Link> link;
   wire::Welcome welcome;
   os::Fd vault;
   std::optional<transport::Board> board;  ///< A replacement gets its first with the repair.

@@ -30,7 +30,7 @@ Result<std::unique_ptr<AgentLink>> AgentLink::open(const std::string& agent) {
       std::make_unique<AgentLink>(std::move(connection).value(), lifeline.value(), timeout.value());
   std::vector<os::Fd> files;
   files.push_back(std::move(page).value());
-  link->send(wire::Hello{.worker = WorkerId{worker}}, std::move(files));
+  link->send_with(wire::Hello{.worker = WorkerId{worker}}, std::move(files));
   return link;
 }
 
@@ -57,7 +57,7 @@ void AgentLink::listen(std::function<void(Delivery)> handler) {
   });
 }
 
-void AgentLink::send(const wire::FromRank& message, std::vector<os::Fd> files) {
+void AgentLink::send_with(const wire::FromRank& message, std::vector<os::Fd> files) {
   const std::scoped_lock lock(sending_);
   connection_.send({wire::encode(message), std::move(files)});
 }

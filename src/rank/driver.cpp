@@ -1,6 +1,7 @@
 #include "rank/driver.hpp"
 
 #include <algorithm>
+#include <system_error>
 #include <utility>
 
 #include "os/system.hpp"
@@ -12,43 +13,31 @@ constexpr Duration kShortestSleep = std::chrono::milliseconds(5);
 
 }  // namespace
 
-Driver::Driver(engine::Settings settings, bool crowded, Hooks hooks)
-    : engine_(settings),
-      rank_(settings.place.rank),
-      crowded_(crowded),
-      hooks_(std::move(hooks)),
-      background_(os::start_thread("sf-progress", [this] { work_in_background(); })) {}
-
 Driver::~Driver() {
-  with_engine([&](engine::Engine&) { ending_ = true; });
+  if (!background_.joinable()) return;
+  locked([&] { ending_ = true; });
   unattended_.notify_one();
   background_.join();
 }
 
-void Driver::run(engine::Operation& operation) {
+void Driver::wait(engine::Task& task, std::optional<Duration> limit) {
+  if (task.is_done()) return;
   Lock lock = acquire();
-  engine_.submit(operation);
-  await(lock, operation, std::nullopt);
+  await(lock, task, limit);
 }
 
-void Driver::start(engine::Operation& operation) {
-  const Lock lock = acquire();
-  const bool idle = !engine_.busy();
-  engine_.submit(operation);
-  if (idle) poll();
-  if (engine_.busy() && waiters_ == 0) unattended_.notify_one();
-}
-
-void Driver::wait(const engine::Operation& operation, std::optional<Duration> limit) {
-  if (operation.is_done()) return;
+void Driver::wait_until_idle() {
   Lock lock = acquire();
-  await(lock, operation, limit);
+  ++waiters_;
+  drive(
+      lock, Patience::of_caller(manners_.crowded), kForever, [&] { return !machine_.busy(); },
+      [] {});
+  --waiters_;
 }
 
-void Driver::with_engine(const std::function<void(engine::Engine&)>& change) {
+void Driver::locked(const std::function<void()>& change) {
   const Lock lock = acquire();
-  change(engine_);
-  broken_ = engine_.broken();
+  change();
   announce();
 }
 
@@ -63,34 +52,46 @@ Driver::Lock Driver::acquire() {
 }
 
 bool Driver::poll() {
-  const bool moved = engine_.poll();
+  const bool moved = machine_.poll();
   if (moved) announce();
   return moved;
 }
 
 /// Wakes the peers that sleep until this rank has news, and this rank's own sleepers.
 void Driver::announce() {
-  if (engine_.view() == ViewId{}) return;
-  engine_.board().panel(rank_).doorbell.ring();
+  machine_.ring();
   for (os::Doorbell* doorbell : asleep_at_) doorbell->ring();
 }
 
-void Driver::await(Lock& lock, const engine::Operation& operation, std::optional<Duration> limit) {
-  bool asking = !limit && hooks_.interrupted;
+/// Has someone else go on with what is pending. A submission may also have completed the task of a
+/// thread that sleeps.
+void Driver::hand_over() {
+  for (os::Doorbell* doorbell : asleep_at_) doorbell->ring();
+  if (waiters_ > 0 || !machine_.busy()) return;
+  try {
+    if (!background_.joinable())
+      background_ = os::start_thread("sf-progress", [this] { work_in_background(); });
+  } catch (const std::system_error&) {
+    // With no thread to be had, tasks progress only while a caller waits for one.
+  }
+  unattended_.notify_one();
+}
+
+void Driver::await(Lock& lock, engine::Task& task, std::optional<Duration> limit) {
+  bool asking = !limit && manners_.interrupted;
   const auto look_for_interrupt = [&] {
-    if (!asking || operation.is_done()) return;
+    if (!asking || task.is_done()) return;
     lock.unlock();
-    asking = !hooks_.interrupted();
+    asking = !manners_.interrupted();
     lock = acquire();
-    // The operation cannot just be dropped: it gets its outcome from the verdict, like any other.
-    if (const auto complaint = asking ? std::nullopt : engine_.interrupt())
-      hooks_.complain(*complaint);
+    if (!asking && !task.is_done()) machine_.interrupt(task);
   };
   ++waiters_;
   drive(
-      lock, Patience::of_caller(crowded_), limit.value_or(kForever),
-      [&] { return operation.is_done(); }, look_for_interrupt);
-  if (--waiters_ == 0 && engine_.busy()) unattended_.notify_one();
+      lock, Patience::of_caller(manners_.crowded), limit.value_or(kForever),
+      [&] { return task.is_done(); }, look_for_interrupt);
+  --waiters_;
+  hand_over();
 }
 
 template <typename Done, typename AfterSleep>
@@ -129,35 +130,32 @@ void Driver::drive(Lock& lock, Patience patience, Duration limit, Done done,
       lock = acquire();
       continue;
     }
-    if (const auto complaint = engine_.check_deadlines(clock_.advance(now)))
-      hooks_.complain(*complaint);
+    machine_.check_deadlines(clock_.advance(now));
     sleep(lock, std::min(left, std::clamp(idle / 4, kShortestSleep, kLongestSleep)));
     if (idle >= kShortestSleep) after_sleep();
   }
 }
 
 void Driver::sleep(Lock& lock, Duration longest) {
-  const transport::Board board = engine_.board();  // Keeps the bell mapped through a view change.
-  const Rank blocker = engine_.blocker();
-  os::Doorbell& doorbell = board.panel(blocker).doorbell;
-  const std::uint32_t ticket = doorbell.arm();
-  if (poll() || engine_.blocker() != blocker) return;
+  const std::shared_ptr<os::Doorbell> doorbell = machine_.doorbell();
+  const std::uint32_t ticket = doorbell->arm();
+  if (poll() || machine_.doorbell() != doorbell) return;
 
-  asleep_at_.push_back(&doorbell);
+  asleep_at_.push_back(doorbell.get());
   lock.unlock();
-  doorbell.sleep(ticket, longest);
+  doorbell->sleep(ticket, longest);
   lock = acquire();
-  asleep_at_.erase(std::ranges::find(asleep_at_, &doorbell));
+  asleep_at_.erase(std::ranges::find(asleep_at_, doorbell.get()));
 }
 
 void Driver::work_in_background() {
-  const auto needed = [&] { return engine_.busy() && waiters_ == 0; };
+  const auto needed = [&] { return machine_.busy() && waiters_ == 0; };
   Lock lock(mutex_);
   while (!ending_) {
     unattended_.wait(lock, [&] { return ending_ || needed(); });
     drive(
-        lock, Patience::of_background(crowded_), kForever, [&] { return ending_ || !needed(); },
-        [] {});
+        lock, Patience::of_background(manners_.crowded), kForever,
+        [&] { return ending_ || !needed(); }, [] {});
   }
 }
 

@@ -1,56 +1,167 @@
 #include "standfast/group.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
+#include <set>
 #include <utility>
 
-#include "rank/runtime.hpp"
+#include "base/try.hpp"
+#include "rank/membership.hpp"
 
 namespace standfast {
+namespace {
 
-Work::Work(std::shared_ptr<rank::Runtime> runtime, std::unique_ptr<engine::Operation> operation)
-    : runtime_(std::move(runtime)), operation_(std::move(operation)) {}
+using engine::Message;
 
-Work::Work(Work&& other) noexcept = default;
-
-Work& Work::operator=(Work&& other) noexcept {
-  const Work replaced(std::move(*this));
-  runtime_ = std::move(other.runtime_);
-  operation_ = std::move(other.operation_);
-  return *this;
+Result<Envelope> envelope_of(const Status& status, const Message& message) {
+  SF_TRY(status);
+  return message.envelope;
 }
 
-Work::~Work() {
-  if (operation_) runtime_->wait(*operation_);
+/// Whether the error broke the group, where a disagreement leaves it whole.
+bool is_breakage(const Error& error) {
+  return !error.ranks().empty() && error.kind() != ErrorKind::mismatch &&
+         error.kind() != ErrorKind::invalid_argument;
 }
 
-bool Work::test() const { return operation_->is_done() || runtime_->forked(); }
+}  // namespace
 
-Status Work::wait() const {
-  runtime_->wait(*operation_);
-  return operation_->status;
+int Group::rank() const { return number(membership_->scope().place.rank); }
+
+int Group::size() const { return static_cast<int>(membership_->scope().place.size); }
+
+std::vector<int> Group::world_ranks() const {
+  std::vector<int> ranks;
+  for (const Rank member : membership_->scope().members) ranks.push_back(number(member));
+  return ranks;
 }
 
-bool Work::wait_for(Seconds patience) const {
-  return runtime_->wait(*operation_, to_duration(std::max(Seconds::zero(), patience)));
+std::string Group::name() const { return membership_->scope().name; }
+
+Status Group::run(const Call& call) const { return membership_->run(call); }
+
+Work Group::start(const Call& call) const { return membership_->start(call); }
+
+Status Group::send(Input data, int to, std::uint64_t tag, std::optional<Seconds> timeout) const {
+  Message message(data, to, tag, timeout, membership_->scope().place);
+  return membership_->run(message);
 }
 
-Group::Group(std::shared_ptr<rank::Runtime> runtime) : runtime_(std::move(runtime)) {}
-
-int Group::rank() const { return number(runtime_->place().rank); }
-
-int Group::size() const { return static_cast<int>(runtime_->place().size); }
-
-Status Group::run(const Call& call) {
-  engine::Operation operation(wire::kind_of(call.kind), call, runtime_->place());
-  return runtime_->run(operation);
+Result<Envelope> Group::recv(Output data, const Match& match,
+                             std::optional<Seconds> timeout) const {
+  Message message(wire::Kind::recv, data, match, timeout, membership_->scope().place);
+  return envelope_of(membership_->run(message), message);
 }
 
-Work Group::start(const Call& call) {
-  auto operation =
-      std::make_unique<engine::Operation>(wire::kind_of(call.kind), call, runtime_->place());
-  operation->keep_label();
-  runtime_->start(*operation);
-  return {runtime_, std::move(operation)};
+Work Group::start_send(Input data, int to, std::uint64_t tag,
+                       std::optional<Seconds> timeout) const {
+  return membership_->start(
+      std::make_unique<Message>(data, to, tag, timeout, membership_->scope().place));
+}
+
+Work Group::start_recv(Output data, const Match& match, std::optional<Seconds> timeout) const {
+  return membership_->start(std::make_unique<Message>(wire::Kind::recv, data, match, timeout,
+                                                      membership_->scope().place));
+}
+
+Result<Envelope> Group::probe(const Match& match, std::optional<Seconds> timeout) const {
+  Message message(wire::Kind::probe, {}, match, timeout, membership_->scope().place);
+  return envelope_of(membership_->run(message), message);
+}
+
+Result<std::optional<Envelope>> Group::try_probe(const Match& match) const {
+  Message message(wire::Kind::probe, {}, match, std::nullopt, membership_->scope().place);
+  if (!membership_->look(message)) return std::optional<Envelope>();
+  SF_TRY(message.status);
+  return std::optional(message.envelope);
+}
+
+Result<Group> Group::subgroup(std::span<const int> ranks, std::string_view name) const {
+  const auto refuse = [&](const std::string& reason) {
+    return Error(ErrorKind::invalid_argument,
+                 fmt::format("subgroup of group \"{}\": {}", this->name(), reason));
+  };
+  if (name.size() > limits::kLabelBytes)
+    return refuse(fmt::format("the name has more than {} bytes", limits::kLabelBytes));
+  std::set<int> seen;
+  std::vector<Rank> members;
+  for (const int member : ranks) {
+    if (member < 0 || member >= size())
+      return refuse(fmt::format("rank {} is not one of the {} ranks", member, size()));
+    if (!seen.insert(member).second) return refuse(fmt::format("rank {} is listed twice", member));
+    members.push_back(membership_->scope().world_rank(Rank{member}));
+  }
+  if (!seen.contains(rank()))
+    return refuse(fmt::format("only its members call it, and rank {} is none", rank()));
+  auto made = membership_->derive(std::move(members), false, std::string(name));
+  SF_TRY(made);
+  return Group(std::move(made).value());
+}
+
+Result<std::optional<Group>> Group::split(std::optional<std::int64_t> color, std::int64_t key,
+                                          const Options& options, std::string_view refusal) const {
+  struct Choice {
+    std::int64_t takes_part;
+    std::int64_t color;
+    std::int64_t key;
+  };
+  const Choice own{color ? 1 : 0, color.value_or(0), key};
+  std::vector<Choice> all(static_cast<std::size_t>(size()));
+  Call call{.kind = Collective::allgather,
+            .input = std::span(&own, 1),
+            .output = all,
+            .options = options,
+            .refusal = refusal};
+  if (call.options.label.empty()) call.options.label = "split";
+  SF_TRY(run(call));
+  if (!color) return std::optional<Group>();
+
+  std::vector<int> ranks;
+  for (int peer = 0; peer < size(); ++peer) {
+    if (all[peer].takes_part != 0 && all[peer].color == *color) ranks.push_back(peer);
+  }
+  std::ranges::stable_sort(ranks, {}, [&](int peer) { return all[peer].key; });
+  Result<Group> made = subgroup(ranks);
+  SF_TRY(made);
+  return std::optional(std::move(made).value());
+}
+
+Result<Group> Group::shrink() const {
+  auto made = membership_->derive(membership_->scope().members, true, "");
+  SF_TRY(made);
+  return Group(std::move(made).value());
+}
+
+Result<std::uint64_t> Group::agree(std::uint64_t flags, const Options& options,
+                                   std::string_view refusal) const {
+  // Each try has one outcome on all survivors, so all shrink and try again together.
+  Group group = *this;
+  for (bool first = true;; first = false) {
+    std::uint64_t agreed = 0;
+    Call call{Collective::allreduce,
+              std::span(&flags, 1),
+              std::span(&agreed, 1),
+              Op::bit_and,
+              0,
+              options,
+              refusal};
+    if (call.options.label.empty()) call.options.label = "agree";
+    const Status outcome = group.run(call);
+    if (outcome.ok()) return agreed;
+    // Shrinking drops only the lost, so it would not help twice against a rank that is late.
+    if (!is_breakage(outcome.error()) ||
+        (!first && outcome.error().kind() != ErrorKind::peer_failed))
+      return outcome.error();
+    Result<Group> rest = group.shrink();
+    SF_TRY(rest);
+    group = std::move(rest).value();
+  }
+}
+
+void Group::abort(std::string_view reason) const {
+  membership_->abort(reason.empty() ? "aborted the group"
+                                    : "aborted the group: " + std::string(reason));
 }
 
 }  // namespace standfast

@@ -6,6 +6,7 @@
 #include "base/try.hpp"
 #include "os/system.hpp"
 #include "rank/environment.hpp"
+#include "rank/membership.hpp"
 #include "rank/runtime.hpp"
 
 namespace standfast {
@@ -30,7 +31,9 @@ Result<std::shared_ptr<rank::Runtime>> join(rank::Admission& admission,
 }  // namespace
 
 Job::Job(const std::shared_ptr<rank::Runtime>& runtime)
-    : runtime_(runtime), world_(runtime), table_(runtime) {}
+    : runtime_(runtime),
+      world_(std::make_shared<rank::Membership>(runtime, runtime->groups().world())),
+      table_(runtime) {}
 
 Job::~Job() {
   if (runtime_) leave();

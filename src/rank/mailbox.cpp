@@ -14,8 +14,8 @@ void Mailbox::put(wire::ToRank message) {
   news_.notify_all();
 }
 
-Result<wire::ToRank> Mailbox::take(const std::function<bool(const wire::ToRank&)>& wanted,
-                                   Duration timeout) {
+Result<wire::ToRank> Mailbox::await(const std::function<bool(const wire::ToRank&)>& wanted,
+                                    Duration timeout, bool interruptible) {
   AwakeClock clock = waiter_clock();
   std::unique_lock lock(mutex_);
   for (;;) {
@@ -30,7 +30,7 @@ Result<wire::ToRank> Mailbox::take(const std::function<bool(const wire::ToRank&)
       return Error(ErrorKind::timeout, "nothing came within " + name_duration(timeout));
     }
     if (news_.wait_for(lock, std::min(left, kLongestSleep)) == std::cv_status::timeout &&
-        interrupted_) {
+        interruptible && interrupted_) {
       lock.unlock();
       if (interrupted_()) return Error(ErrorKind::aborted, "the wait was interrupted");
       lock.lock();

@@ -19,12 +19,22 @@ class Mailbox {
 
   /// Waits for a message that is `wanted`. Fails with `timeout`, or with `aborted`.
   Result<wire::ToRank> take(const std::function<bool(const wire::ToRank&)>& wanted,
-                            Duration timeout = kForever);
+                            Duration timeout = kForever) {
+    return await(wanted, timeout, true);
+  }
+
+  /// For an answer that the agent gives at once. Only `close` ends this wait.
+  Result<wire::ToRank> insist(const std::function<bool(const wire::ToRank&)>& wanted) {
+    return await(wanted, kForever, false);
+  }
 
   /// Fails every wait, now or later.
   void close(const Error& cause);
 
  private:
+  Result<wire::ToRank> await(const std::function<bool(const wire::ToRank&)>& wanted,
+                             Duration timeout, bool interruptible);
+
   std::function<bool()> interrupted_;
   std::mutex mutex_;
   std::condition_variable news_;

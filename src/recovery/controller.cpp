@@ -13,75 +13,56 @@ using membership::Fault;
 using membership::Loss;
 
 Controller::Controller(std::size_t size, Policy policy)
-    : policy_(policy), budget_(policy.max_restarts), seats_(size) {
-  view_.holders.resize(size);
-}
+    : policy_(policy),
+      budget_(policy.max_restarts),
+      view_{.holders = std::vector<membership::Holder>(size)},
+      seats_(size),
+      groups_(view_, effects_) {}
 
 Effects Controller::step(Instant now, const Event& event) {
   now_ = now;
   std::visit(Overloaded{[&](const Seated& e) { view_.holders[index_of(e.rank)] = e.holder; },
-                        [&](const Joined& e) { join(e.rank); },
+                        [&](const Joined& e) {
+                          if (!seats_[index_of(e.rank)].fresh) groups_.world().attach(e.rank);
+                        },
                         [&](const Lost& e) { lose(e.rank, e.fault, false); },
-                        [&](const Heard& e) { hear(e.rank, e.message); },
+                        [&](const Heard& e) { hear(e); },
                         [&](const Ending& e) { end_loop(e.reason); }, [](const Tick&) {}},
              event);
-  if (auto* stopping = std::get_if<Stopping>(&phase_)) decide(*stopping);
-  if (auto* broken = std::get_if<Broken>(&phase_); broken != nullptr && protecting()) {
-    repair(broken->verdict);
-  }
+  decide();
+  if (protecting() && groups_.all_broken()) repair(groups_.world().verdict().value());
   return std::exchange(effects_, {});
 }
 
-void Controller::join(Rank rank) {
-  Seat& seat = seats_[index_of(rank)];
-  seat.joined = true;
-  if (seat.fresh) return;
-  // Nothing can have completed without it, so no agreement waits for its report.
-  if (!std::holds_alternative<Running>(phase_))
-    effects_.emplace_back(Send{rank, wire::Stop{view_.id}});
-  if (const auto* broken = std::get_if<Broken>(&phase_)) {
-    effects_.emplace_back(Send{rank, broken->verdict});
-  }
-}
-
-void Controller::hear(Rank rank, const wire::FromRank& message) {
-  const auto report = [&](const wire::Progress& progress) {
-    if (auto* stopping = std::get_if<Stopping>(&phase_)) stopping->agreement.report(rank, progress);
-  };
+void Controller::hear(const Heard& heard) {
+  const Rank rank = heard.rank;
   std::visit(
-      Overloaded{
-          [&](const wire::Complaint& complaint) {
-            const auto is_rank = [&](Rank r) { return index_of(r) < seats_.size(); };
-            if (complaint.view != view_.id || !std::ranges::all_of(complaint.absent, is_rank))
-              return;
-            if (auto* agreement = stop()) agreement->complain(rank, complaint);
-          },
-          [&](const wire::Report& answer) { report(answer.progress); },
-          [&](const wire::Leave& leave) {
-            stop();
-            report(leave.progress);
-            const bool clean = leave.failure.empty();
-            lose(rank,
-                 clean ? Fault{Loss::left, "left the job"} : Fault{Loss::crashed, leave.failure},
-                 false);
-          },
-          [&](const wire::Opened&) { loop_ = std::max(loop_, LoopState::open); },
-          [&](const wire::Closed&) { end_loop(view_.name(rank) + " has left the loop"); },
-          [&](const wire::Ready& ready) {
-            seats_[index_of(rank)].ready = ready;
-            if (loop_ == LoopState::over) effects_.emplace_back(Send{rank, refusal()});
-          },
-          [&](const wire::Committed& committed) { note_commit(committed); }, [](const auto&) {}},
-      message);
+      Overloaded{[&](const wire::Leave& leave) {
+                   const bool clean = leave.failure.empty();
+                   lose(rank,
+                        clean ? Fault{Loss::left, "left the job"}
+                              : Fault{Loss::crashed, leave.failure},
+                        false, leave.progress);
+                 },
+                 [&](const wire::Opened&) { loop_ = std::max(loop_, LoopState::open); },
+                 [&](const wire::Closed&) { end_loop(view_.name(rank) + " has left the loop"); },
+                 [&](const wire::Ready& ready) {
+                   seats_[index_of(rank)].ready = ready;
+                   if (loop_ == LoopState::over) effects_.emplace_back(Send{rank, refusal()});
+                 },
+                 [&](const wire::Committed& committed) { note_commit(committed); },
+                 [&](const auto&) { groups_.hear(now_, heard); }},
+      heard.message);
 }
 
-void Controller::lose(Rank rank, const Fault& fault, bool kill) {
+void Controller::lose(Rank rank, const Fault& fault, bool kill,
+                      std::span<const wire::Progress> progress) {
   Seat& seat = seats_[index_of(rank)];
   if (seat.fault) return;
   seat.fault = fault;
   const bool expected = fault.loss == Loss::left && !protecting();
   effects_.emplace_back(Remove{rank, view_.holders[index_of(rank)], fault, kill, expected});
-  if (auto* agreement = stop()) agreement->lose(rank, fault);
+  groups_.lose(rank, fault, progress);
   if (expected) return;
   last_fault_ = {ErrorKind::peer_failed, view_.name(rank) + " " + fault.cause, {rank}};
   if (!protecting()) effects_.emplace_back(Unrepaired{*last_fault_, false});
@@ -89,7 +70,7 @@ void Controller::lose(Rank rank, const Fault& fault, bool kill) {
 
 void Controller::note_commit(const wire::Committed& committed) {
   if (committed.view != view_.id) return;
-  if (broken_since_ && std::holds_alternative<Running>(phase_)) {
+  if (broken_since_ && running()) {
     effects_.emplace_back(Recovered{committed.step, now_ - *broken_since_});
     broken_since_.reset();
   }
@@ -97,35 +78,16 @@ void Controller::note_commit(const wire::Committed& committed) {
   if (committed.step > resumed_at_) budget_.forgive();
 }
 
-membership::Agreement* Controller::stop() {
-  if (std::holds_alternative<Running>(phase_)) {
-    std::set<Rank> running;
-    for (std::size_t rank = 0; rank < seats_.size(); ++rank) {
-      if (seats_[rank].joined) running.insert(rank_at(rank));
-    }
-    phase_ = Stopping{{view_, std::move(running)}, now_ + policy_.decision_deadline};
-    broken_since_ = broken_since_.value_or(now_);
-    send_to_members(wire::Stop{view_.id});
+void Controller::decide() {
+  // A step is vetoed as a whole. The world is stopped before any other group has its verdict, so a
+  // rank that sees a collective fail can no longer vote.
+  if (protecting()) groups_.spread();
+  if (!running()) broken_since_ = broken_since_.value_or(now_);
+  while (const std::optional<Rank> rank = groups_.overdue(now_, policy_.decision_deadline)) {
+    lose(*rank, {Loss::killed, "did not answer within " + name_duration(policy_.decision_deadline)},
+         true);
   }
-  auto* stopping = std::get_if<Stopping>(&phase_);
-  return stopping != nullptr ? &stopping->agreement : nullptr;
-}
-
-void Controller::decide(Stopping& stopping) {
-  while (now_ >= stopping.due && !stopping.agreement.awaited().empty()) {
-    lose(*stopping.agreement.awaited().begin(),
-         {Loss::killed, "did not answer within " + name_duration(policy_.decision_deadline)}, true);
-  }
-  if (!stopping.agreement.awaited().empty()) return;
-
-  const wire::Verdict verdict = stopping.agreement.verdict();
-  phase_ = Broken{verdict};
-  const bool clean = std::ranges::all_of(verdict.cause.culprits, [&](Rank rank) {
-    const std::optional<Fault>& fault = seats_[index_of(rank)].fault;
-    return fault && fault->loss == Loss::left && !protecting();
-  });
-  effects_.emplace_back(Decided{verdict, clean});
-  send_to_members(verdict);
+  if (!groups_.decide()) return;
   for (Seat& seat : seats_) seat.due = now_ + policy_.arrival_deadline;
 }
 
@@ -171,15 +133,16 @@ void Controller::install() {
   std::vector<wire::Ready> holdings;
   holdings.reserve(seats_.size());
   for (const Seat& seat : seats_) holdings.push_back(seat.ready.value_or(wire::Ready{}));
-  const std::optional<wire::Repair> plan = plan_repair(successor(view_.id), holdings);
+  const std::optional<wire::Repair> plan =
+      plan_repair(successor(view_.id), groups_.next_id(), holdings);
   if (!plan) {
     end_loop("no rank with a good copy of the state is left");
     return;
   }
   view_.id = plan->view;
   resumed_at_ = plan->step;
-  phase_ = Running{};
-  std::ranges::fill(seats_, Seat{.joined = true});
+  groups_.renew();
+  std::ranges::fill(seats_, Seat{});
   effects_.emplace_back(Install{*plan});
 }
 
@@ -187,7 +150,7 @@ void Controller::end_loop(const std::string& reason) {
   if (loop_ == LoopState::over) return;
   loop_ = LoopState::over;
   over_because_ = reason;
-  if (std::holds_alternative<Running>(phase_)) return;
+  if (running()) return;
 
   effects_.emplace_back(Unrepaired{refusal().failure, true});
   for (std::size_t index = 0; index < seats_.size(); ++index) {
@@ -205,13 +168,6 @@ void Controller::end_loop(const std::string& reason) {
 wire::Refusal Controller::refusal() const {
   const wire::Failure fault = last_fault_.value_or(wire::Failure{.text = "the loop was disturbed"});
   return {{fault.kind, fault.text + ", and there is no repair: " + over_because_, fault.culprits}};
-}
-
-void Controller::send_to_members(const wire::ToRank& message) {
-  for (std::size_t index = 0; index < seats_.size(); ++index) {
-    const Seat& seat = seats_[index];
-    if (seat.joined && !seat.fault) effects_.emplace_back(Send{rank_at(index), message});
-  }
 }
 
 }  // namespace standfast::recovery

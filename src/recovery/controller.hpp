@@ -3,12 +3,11 @@
 #include <cstdint>
 #include <optional>
 #include <string>
-#include <variant>
 #include <vector>
 
-#include "membership/agreement.hpp"
 #include "recovery/budget.hpp"
 #include "recovery/events.hpp"
+#include "recovery/groups.hpp"
 
 namespace standfast::recovery {
 
@@ -23,6 +22,11 @@ struct Policy {
 class Controller {
  public:
   Controller(std::size_t size, Policy policy);
+  Controller(const Controller&) = delete;
+  Controller& operator=(const Controller&) = delete;
+  Controller(Controller&&) = delete;
+  Controller& operator=(Controller&&) = delete;
+  ~Controller() = default;
 
   Effects step(Instant now, const Event& event);
 
@@ -33,41 +37,28 @@ class Controller {
   enum class LoopState : std::uint8_t { before, open, over };
 
   struct Seat {
-    bool joined = false;
     bool fresh = false;  ///< A replacement that has been in no view yet.
     std::optional<membership::Fault> fault;
     std::optional<wire::Ready> ready;
     Instant due;  ///< When it must be ready, while a repair gathers.
   };
 
-  struct Running {};
-  struct Stopping {
-    membership::Agreement agreement;
-    Instant due;
-  };
-  struct Broken {
-    wire::Verdict verdict;
-  };
-
-  void join(Rank rank);
-  void hear(Rank rank, const wire::FromRank& message);
-  void lose(Rank rank, const membership::Fault& fault, bool kill);
+  void hear(const Heard& heard);
+  void lose(Rank rank, const membership::Fault& fault, bool kill,
+            std::span<const wire::Progress> progress = {});
   void note_commit(const wire::Committed& committed);
-  /// Stops the view if it is running. Null if it has its verdict already.
-  membership::Agreement* stop();
-  void decide(Stopping& stopping);
+  void decide();
   void repair(const wire::Verdict& verdict);
   bool replace(Rank rank, const membership::Fault& fault);
   void install();
   void end_loop(const std::string& reason);
   [[nodiscard]] wire::Refusal refusal() const;
-  void send_to_members(const wire::ToRank& message);
+  [[nodiscard]] bool running() const { return groups_.world().agreement() == nullptr; }
 
   Policy policy_;
   Budget budget_;
   membership::View view_;
   std::vector<Seat> seats_;
-  std::variant<Running, Stopping, Broken> phase_;
   LoopState loop_ = LoopState::before;
   std::optional<wire::Failure> last_fault_;
   std::string over_because_;
@@ -76,6 +67,7 @@ class Controller {
 
   Instant now_;
   Effects effects_;
+  Groups groups_;
 };
 
 }  // namespace standfast::recovery

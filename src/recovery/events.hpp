@@ -29,6 +29,8 @@ struct Lost {
 struct Heard {
   Rank rank{};
   wire::FromRank message;
+  /// With a Late: what each absent rank is doing, from its flight log.
+  std::vector<std::string> activities{};
 };
 
 /// The job is being ended, so nothing more is to be repaired.
@@ -43,6 +45,23 @@ using Event = std::variant<Seated, Joined, Lost, Heard, Ending, Tick>;
 struct Send {
   Rank rank{};
   wire::ToRank message;
+};
+
+/// Answer the rank with one of the group's two memories, which is made when it is first asked for.
+struct Grant {
+  Rank rank{};
+  wire::Granted granted;
+  bool mail = false;  ///< If not, the board.
+};
+
+/// Nobody will ask for the group's memory again.
+struct Dissolve {
+  GroupId group{};
+};
+
+/// Tell the user.
+struct Warn {
+  std::string text;
 };
 
 /// The rank's holder is out of the job. Nothing more from it may reach the controller.
@@ -69,8 +88,9 @@ struct Install {
   wire::Repair repair;
 };
 
-/// For the record: a view has ended.
+/// For the record: a group has ended.
 struct Decided {
+  ViewId view{};
   wire::Verdict verdict;
   bool clean = false;  ///< By nothing worse than a rank's leaving outside the loop.
 };
@@ -87,8 +107,8 @@ struct Unrepaired {
   bool gave_up = false;
 };
 
-using Effect =
-    std::variant<Send, Remove, Replace, Dismiss, Install, Decided, Recovered, Unrepaired>;
+using Effect = std::variant<Send, Grant, Dissolve, Warn, Remove, Replace, Dismiss, Install, Decided,
+                            Recovered, Unrepaired>;
 using Effects = std::vector<Effect>;
 
 }  // namespace standfast::recovery

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "base/ids.hpp"
@@ -21,6 +22,18 @@ struct Stretch {
     return {first, std::min(first + bytes, end)};
   }
   [[nodiscard]] std::size_t size() const { return end - begin; }
+
+  bool operator==(const Stretch&) const = default;
+};
+
+/// A buffer's part for each rank: from a table, or else `each` bytes one after the other.
+struct Layout {
+  std::size_t each = 0;
+  std::span<const Stretch> table{};
+
+  Stretch operator[](std::size_t rank) const {
+    return table.empty() ? Stretch{rank * each, (rank + 1) * each} : table[rank];
+  }
 };
 
 /// Copies input into a cell of this rank's slot. Each rank has a slot for each round in flight.
@@ -30,13 +43,20 @@ struct Stage {
   std::optional<Rank> reader;  ///< Who reads the cell, if not everyone.
 };
 
-/// Reduces this rank's input with that cell of every other rank's slot. The result goes to the same
-/// stretch of the output, and back into that cell of `home`'s slot, whose lines this rank has just
-/// read.
+/// Reduces this rank's input with that cell of every other rank's slot.
 struct Reduce {
-  Stretch stretch;
+  Stretch input;
+  std::optional<Stretch> output;
   std::size_t cell = 0;
-  Rank home{};
+  /// If others need the result, it goes back into that cell of this rank's slot, whose lines have
+  /// just been read.
+  std::optional<Rank> home;
+};
+
+/// Copies a rank's part for itself.
+struct Keep {
+  Stretch input;
+  Stretch output;
 };
 
 /// Copies a cell of `from`'s slot to the output.
@@ -54,13 +74,15 @@ struct Schedule {
     stages.clear();
     reduce.reset();
     collects.clear();
+    keep.reset();
   }
 
   std::size_t cells = 0;   ///< The same on all ranks.
-  std::size_t length = 0;  ///< Of the longest stretch on any rank.
+  std::size_t length = 0;  ///< Of the longest stretch on any rank; 0 if tables decide that.
   std::vector<Stage> stages;
   std::optional<Reduce> reduce;  ///< On all ranks or on none.
   std::vector<Collect> collects;
+  std::optional<Keep> keep;
 };
 
 /// Who a schedule is for.
@@ -69,12 +91,16 @@ struct Place {
   std::size_t size = 1;
 };
 
-/// Stretches begin, and chunks end, at multiples of this, so that no element is split.
-inline constexpr std::size_t kGrain = 64;
-
-void allreduce(Schedule& schedule, Place place, std::size_t bytes);
-/// `bytes` from each rank.
-void allgather(Schedule& schedule, Place place, std::size_t bytes);
+/// To all ranks, or to the root. No stretch splits a `grain` of bytes.
+void reduce(Schedule& schedule, Place place, std::size_t bytes, std::size_t grain,
+            std::optional<Rank> root);
+void reduce_scatter(Schedule& schedule, Place place, Layout input);
+/// To all ranks, or to the root. `bytes` is this rank's input.
+void gather(Schedule& schedule, Place place, std::size_t bytes, Layout output,
+            std::optional<Rank> root);
+/// `bytes` is this rank's output.
+void scatter(Schedule& schedule, Place place, Layout input, std::size_t bytes, Rank root);
+void alltoall(Schedule& schedule, Place place, Layout input, Layout output);
 /// A rank that is not `receiving` takes part and writes nothing.
 void broadcast(Schedule& schedule, Place place, std::size_t bytes, Rank root, bool receiving);
 

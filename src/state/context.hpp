@@ -19,11 +19,13 @@ class Context {
 
   /// Waits for the operation's outcome.
   virtual Status run(engine::Operation& operation) = 0;
-  /// Whether the view has had its verdict.
+  /// Waits for the collectives that are pending in other groups.
+  virtual void flush() = 0;
+  /// Whether the world has been stopped, so that none of its collectives can succeed any more.
   [[nodiscard]] virtual bool broken() = 0;
 
   virtual void tell_controller(const wire::FromRank& message) = 0;
-  /// Waits until the next view is installed, or the controller refuses one.
+  /// Waits until the next view is installed, with its groups, or the controller refuses one.
   virtual Result<wire::Repair> await_repair() = 0;
 
   /// Ends the recording or replaying of set-up collectives, and puts a new record in the vault.

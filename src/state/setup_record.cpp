@@ -11,20 +11,21 @@ namespace standfast::state {
 namespace {
 
 std::string describe(wire::Kind kind, DataType type, std::uint64_t count) {
-  if (kind == wire::Kind::barrier) return "barrier";
+  if (count == 0) return std::string(wire::name_of(kind));
   return fmt::format("{} of {} {}", wire::name_of(kind), count, name_of(type));
 }
 
 /// Where an operation's result lies. A broadcast's root holds it in its input.
 std::span<std::byte> result_of(const engine::Operation& operation) {
+  if (operation.traits().pattern != wire::Pattern::broadcast || operation.input.empty())
+    return operation.output;
   // A root passes it as an Output.
-  auto* input = const_cast<std::byte*>(operation.input);
-  return {operation.output != nullptr ? operation.output : input, operation.result_bytes};
+  return {const_cast<std::byte*>(operation.input.data()), operation.input.size()};
 }
 
 }  // namespace
 
-void Recorder::note(const engine::Operation& operation) {
+void Recorder::note(std::uint64_t group, const engine::Operation& operation) {
   const wire::Signature& signature = operation.signature;
   if (record_.overflowed || wire::is_vote(signature.kind)) return;
   const bool keep = operation.status.ok() && operation.replay != Replay::skip;
@@ -36,22 +37,25 @@ void Recorder::note(const engine::Operation& operation) {
   }
   wire::Outcome outcome{Bytes(result.begin(), result.end()), std::nullopt};
   if (!operation.status.ok()) outcome.failure = wire::to_failure(operation.status.error());
-  record_.calls.push_back({signature.kind, signature.type, signature.count, std::move(outcome)});
+  record_.calls.push_back(
+      {group, signature.kind, signature.type, signature.count, std::move(outcome)});
 }
 
-Status Replayer::replay(const engine::Operation& operation) {
+Status Replayer::replay(std::uint64_t group, const engine::Operation& operation) {
   const wire::Signature& signature = operation.signature;
   const std::string asked = describe(signature.kind, signature.type, signature.count);
-  const std::size_t index = next_++;
+  ++replayed_;
+  std::size_t& index = next_[group];
+  while (index < record_.calls.size() && record_.calls[index].group != group) ++index;
   const auto refuse = [&](const std::string& reason) {
     return Error(ErrorKind::mismatch, fmt::format("a replacement cannot repeat set-up collective "
                                                   "#{} ({}): {}",
-                                                  index + 1, asked, reason));
+                                                  replayed_, asked, reason));
   };
   if (record_.overflowed) return refuse(explain_overflow());
   if (index >= record_.calls.size()) return refuse("its predecessor ran none before the loop");
 
-  const wire::RecordedCall& call = record_.calls[index];
+  const wire::RecordedCall& call = record_.calls[index++];
   const std::string recorded = describe(call.kind, call.type, call.count);
   if (recorded != asked) return refuse("its predecessor ran " + recorded);
   if (call.outcome.failure) return wire::to_error(*call.outcome.failure);
@@ -59,7 +63,7 @@ Status Replayer::replay(const engine::Operation& operation) {
 
   const std::span<std::byte> result = result_of(operation);
   if (call.outcome.output.size() != result.size()) return refuse("its result was not recorded");
-  if (operation.replay == Replay::verify && operation.output == nullptr &&
+  if (operation.replay == Replay::verify && operation.output.empty() &&
       !std::ranges::equal(result, call.outcome.output)) {
     return refuse("it is the root, and has another value than its predecessor sent");
   }

@@ -3,6 +3,8 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
+#include <map>
 #include <string>
 
 #include "engine/operation.hpp"
@@ -12,8 +14,8 @@ namespace standfast::state {
 
 class Recorder {
  public:
-  /// Takes a completed operation. Past the limits it drops the record.
-  void note(const engine::Operation& operation);
+  /// Takes a completed operation, and its group's key. Past the limits it drops the record.
+  void note(std::uint64_t group, const engine::Operation& operation);
 
   [[nodiscard]] const wire::Record& record() const { return record_; }
 
@@ -26,12 +28,13 @@ class Replayer {
  public:
   explicit Replayer(wire::Record record) : record_(std::move(record)) {}
 
-  /// Gives the operation the outcome of the next recorded one.
-  Status replay(const engine::Operation& operation);
+  /// Gives the operation the outcome of the next one recorded for its group.
+  Status replay(std::uint64_t group, const engine::Operation& operation);
 
  private:
   wire::Record record_;
-  std::size_t next_ = 0;
+  std::map<std::uint64_t, std::size_t> next_;  ///< Where each group goes on in the record.
+  std::size_t replayed_ = 0;
 };
 
 /// What is wrong with a record that has overflowed.

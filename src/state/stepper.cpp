@@ -158,6 +158,7 @@ Status Stepper::leave() {
 }
 
 Status Stepper::vote(Kind kind, const Status& own, std::string_view label) {
+  context_.flush();
   bool stop = stop_requested_;
   const std::span ballot(&stop, 1);
   const std::string_view refusal = own.ok() ? std::string_view() : own.error().message();

@@ -64,7 +64,7 @@ class Transfer {
   Status pass(Rank from, Output data, bool wanted) {
     engine::Operation operation(wire::Kind::transfer, {.output = data, .root = number(from)},
                                 place_);
-    if (!wanted) operation.output = nullptr;
+    if (!wanted) operation.output = {};
     return context_.run(operation);
   }
 

@@ -35,6 +35,19 @@ struct Text {
   std::array<char, Capacity> letters;
 };
 
+/// The elements that a rank sends to one peer, and that it expects from it.
+struct Flow {
+  std::uint64_t sent;
+  std::uint64_t expected;
+};
+
+/// A rank's count tables.
+struct Traffic {
+  std::uint64_t balance;
+  std::uint64_t longest;  ///< The bytes of the longest part that it sends.
+  std::array<Flow, limits::kRanksPerHost> flows;
+};
+
 /// A rank's announcement of one operation. The first bytes of data share a line with the rest.
 struct alignas(kApart) Notice {
   static constexpr std::size_t kDataBytes = 4 * limits::kKiB;
@@ -43,8 +56,10 @@ struct alignas(kApart) Notice {
   Mark sequence;
   wire::Signature signature;
   std::array<std::byte, kDataBytes> data;
-  Text<limits::kLabelBytes> label;    ///< Written only if the signature has a label.
+  std::uint64_t element_bytes;        ///< Written only if the signature has details.
+  Text<limits::kLabelBytes> label;    ///< Likewise.
   Text<limits::kCauseBytes> refusal;  ///< Written only if the signature says refused.
+  Traffic traffic;                    ///< Written only by a kind with count tables.
 };
 
 /// One rank's part of a board. It starts as zeros.
@@ -89,6 +104,11 @@ class Board {
 
   [[nodiscard]] Panel& panel(Rank rank) const {
     return reinterpret_cast<Panel*>(memory_.get())[index_of(rank)];
+  }
+
+  /// The pointer keeps the board mapped.
+  [[nodiscard]] std::shared_ptr<os::Doorbell> doorbell(Rank rank) const {
+    return {memory_, &panel(rank).doorbell};
   }
 
   /// For `reader` alone, or for all.

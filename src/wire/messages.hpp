@@ -21,7 +21,7 @@
 namespace standfast::wire {
 
 /// Changes whenever a message or the layout of shared memory does.
-inline constexpr std::uint32_t kProtocol = 1;
+inline constexpr std::uint32_t kProtocol = 2;
 
 /// An Error, as it travels.
 struct Failure {
@@ -38,17 +38,17 @@ struct Outcome {
   SF_FIELDS(output, failure)
 };
 
-/// How far a rank got in a view. Having told it, the rank completes nothing more by itself.
+/// How far a rank got in a group. Having told it, the rank completes nothing more by itself.
 struct Progress {
-  ViewId view{};
+  GroupId group{};
   Sequence completed{};
   Sequence held{};  ///< `completed`, or the next one if only its confirmation is missing.
   std::optional<Outcome> last;  ///< Of `completed`, unless all ranks are known to hold it.
-  SF_FIELDS(view, completed, held, last)
+  SF_FIELDS(group, completed, held, last)
 };
 
 /// The places where `--inject` can strike.
-enum class Point : std::uint8_t { idle, collective, update, repair };
+enum class Point : std::uint8_t { idle, collective, update, repair, send, recv };
 
 struct Trap {
   std::uint32_t id = 0;
@@ -66,12 +66,51 @@ struct Hello {
   SF_FIELDS(protocol, worker)
 };
 
-/// An operation cannot go on: its deadline passed, or this rank was interrupted.
-struct Complaint {
-  ViewId view{};
-  std::vector<Rank> absent;  ///< Who has not arrived; empty if this rank was interrupted.
+/// A wait has been long. Ranks in control messages are world ranks.
+struct Late {
+  enum class Need : std::uint8_t {
+    warning,  ///< Tell the user.
+    verdict,  ///< A collective's deadline has passed, which breaks the group.
+    account,  ///< A message's deadline has passed: answer with Overdue.
+  };
+
+  Need need = Need::verdict;
+  GroupId group{};
+  std::uint64_t id = 0;      ///< A collective's sequence number, or a message's number on its rank.
+  std::string operation;     ///< Its name.
+  std::vector<Rank> absent;  ///< Who has not arrived.
   Duration waited{};
-  SF_FIELDS(view, absent, waited)
+  SF_FIELDS(need, group, id, operation, absent, waited)
+};
+
+/// This rank breaks the group.
+struct Abort {
+  GroupId group{};
+  std::string deed;  ///< Completes the rank's name: "was interrupted".
+  SF_FIELDS(group, deed)
+};
+
+/// Asks for the group that all its members know by `key`. The first to ask decides who they are.
+struct Attach {
+  std::uint64_t id = 0;
+  std::uint64_t key = 0;
+  std::vector<Rank> members;
+  bool survivors_only = false;  ///< Leave out the ranks that are lost.
+  SF_FIELDS(id, key, members, survivors_only)
+};
+
+/// Asks for the group's memory for messages, and to be told of departures.
+struct Subscribe {
+  std::uint64_t id = 0;
+  GroupId group{};
+  SF_FIELDS(id, group)
+};
+
+/// Leaves one group.
+struct Detach {
+  Progress progress;
+  std::string failure;  ///< Empty, unless the rank could not set the group up.
+  SF_FIELDS(progress, failure)
 };
 
 /// The answer to Stop.
@@ -81,8 +120,8 @@ struct Report {
 };
 
 struct Leave {
-  Progress progress;
-  std::string failure;  ///< Empty for a clean leave.
+  std::vector<Progress> progress;  ///< In each of its groups.
+  std::string failure;             ///< Empty for a clean leave.
   SF_FIELDS(progress, failure)
 };
 
@@ -136,8 +175,8 @@ struct Query {
   SF_FIELDS(id, verb, key, value, expected, amount)
 };
 
-using FromRank =
-    std::variant<Hello, Complaint, Report, Leave, Opened, Closed, Ready, Committed, Trapped, Query>;
+using FromRank = std::variant<Hello, Late, Abort, Attach, Subscribe, Detach, Report, Leave, Opened,
+                              Closed, Ready, Committed, Trapped, Query>;
 
 // ---- To a rank ----
 
@@ -159,26 +198,53 @@ struct Welcome {
   SF_FIELDS(rank, size, replacement, crowded, timeout, traps)
 };
 
-struct Stop {
-  ViewId view{};
-  SF_FIELDS(view)
+/// Answers Attach or Subscribe, with the memory unless it has failed.
+struct Granted {
+  std::uint64_t id = 0;
+  GroupId group{};
+  std::vector<Rank> members;
+  std::optional<Failure> failure;
+  SF_FIELDS(id, group, members, failure)
 };
 
-/// Operations up to the cut keep their outcome, and all later ones fail for `cause`.
+struct Stop {
+  GroupId group{};
+  SF_FIELDS(group)
+};
+
+/// Collectives up to the cut keep their outcome, and all later ones fail for `cause`.
 struct Verdict {
-  ViewId view{};
+  GroupId group{};
   Sequence cut{};
   std::optional<Outcome> last;  ///< Of `cut`, if some survivor may lack it.
   Failure cause;
-  SF_FIELDS(view, cut, last, cause)
+  SF_FIELDS(group, cut, last, cause)
 };
 
-/// Installs the next view, and comes with its board.
+/// Messages that need `rank` fail. Without a rank, all the group's messages do.
+struct Departed {
+  GroupId group{};
+  std::optional<Rank> rank;
+  bool clean = false;
+  Failure cause;
+  SF_FIELDS(group, rank, clean, cause)
+};
+
+/// Who a message has been waiting for, and what they are doing.
+struct Overdue {
+  GroupId group{};
+  std::uint64_t id = 0;
+  Failure cause;
+  SF_FIELDS(group, id, cause)
+};
+
+/// Installs the next view, and comes with its world's board. All other groups are gone.
 struct Repair {
   ViewId view{};
+  GroupId world{};
   Step step{};
   std::vector<Rank> sources;  ///< They hold good state at `step`. All others receive it.
-  SF_FIELDS(view, step, sources)
+  SF_FIELDS(view, world, step, sources)
 };
 
 struct Release {
@@ -193,7 +259,8 @@ struct Answer {
   SF_FIELDS(id, value, amount, failure)
 };
 
-using ToRank = std::variant<Refusal, Welcome, Stop, Verdict, Repair, Release, Answer>;
+using ToRank = std::variant<Refusal, Welcome, Granted, Stop, Verdict, Departed, Overdue, Repair,
+                            Release, Answer>;
 
 // ---- Between ranks, and from a rank to its successor ----
 
@@ -206,11 +273,12 @@ struct Manifest {
 };
 
 struct RecordedCall {
+  std::uint64_t group = 0;  ///< Its key.
   Kind kind = Kind::barrier;
   DataType type = DataType::byte;
   std::uint64_t count = 0;
   Outcome outcome;
-  SF_FIELDS(kind, type, count, outcome)
+  SF_FIELDS(group, kind, type, count, outcome)
 };
 
 /// The collectives that a rank ran before its loop.

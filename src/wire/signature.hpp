@@ -1,6 +1,7 @@
 // What the ranks of a collective must agree on.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <string_view>
 
@@ -9,50 +10,84 @@
 
 namespace standfast::wire {
 
-/// The public collectives, then those of the protected loop.
+/// The public collectives, with Collective's numbers, then those of the protected loop, then the
+/// operations on messages.
 enum class Kind : std::uint8_t {
   barrier,
   broadcast,
   allgather,
   allreduce,
-  open,      ///< The vote that opens the loop.
+  open = static_cast<std::uint8_t>(Collective::reduce_scatterv) +
+         1,  ///< The vote that opens the loop.
   commit,    ///< A step's vote.
   close,     ///< The vote that closes the loop.
-  transfer,  ///< A broadcast that only replacements receive.
   resume,    ///< The vote that ends a repair.
+  transfer,  ///< A broadcast that only replacements receive.
+  send,
+  recv,
+  probe,
+  unknown,
 };
 
-constexpr Kind kind_of(Collective collective) { return static_cast<Kind>(collective); }
-static_assert(kind_of(Collective::allreduce) == Kind::allreduce);
-
-/// A vote reduces like an allreduce, and always ends with a confirmation round.
-constexpr bool is_vote(Kind kind) { return kind >= Kind::open && kind != Kind::transfer; }
-constexpr bool reduces(Kind kind) { return kind == Kind::allreduce || is_vote(kind); }
-constexpr bool has_root(Kind kind) { return kind == Kind::broadcast || kind == Kind::transfer; }
-
-constexpr std::string_view name_of(Kind kind) {
-  switch (kind) {
-    case Kind::barrier:
-      return "barrier";
-    case Kind::broadcast:
-      return "broadcast";
-    case Kind::allgather:
-      return "allgather";
-    case Kind::allreduce:
-      return "allreduce";
-    case Kind::open:
-      return "start of the loop";
-    case Kind::commit:
-      return "step commit";
-    case Kind::close:
-      return "end of the loop";
-    case Kind::transfer:
-      return "state transfer";
-    case Kind::resume:
-      return "end of the repair";
-  }
-  return "unknown operation";
+constexpr Kind kind_of(Collective collective) {
+  return collective <= Collective::reduce_scatterv ? static_cast<Kind>(collective) : Kind::unknown;
 }
+
+/// How a collective's data moves.
+enum class Pattern : std::uint8_t {
+  none,
+  broadcast,
+  gather,
+  scatter,
+  alltoall,
+  reduce,
+  reduce_scatter
+};
+
+struct Traits {
+  std::string_view name;
+  Pattern pattern = Pattern::none;
+  bool rooted = false;
+  bool varied = false;  ///< Its parts come from count tables.
+};
+
+inline constexpr std::array<Traits, static_cast<std::size_t>(Kind::unknown) + 1> kTraits{{
+    {"barrier"},
+    {"broadcast", Pattern::broadcast, true},
+    {"allgather", Pattern::gather},
+    {"allreduce", Pattern::reduce},
+    {"reduce", Pattern::reduce, true},
+    {"fan_in", Pattern::none, true},
+    {"fan_out", Pattern::none, true},
+    {"gather", Pattern::gather, true},
+    {"scatter", Pattern::scatter, true},
+    {"alltoall", Pattern::alltoall},
+    {"reduce_scatter", Pattern::reduce_scatter},
+    {"allgatherv", Pattern::gather, false, true},
+    {"gatherv", Pattern::gather, true, true},
+    {"scatterv", Pattern::scatter, true, true},
+    {"alltoallv", Pattern::alltoall, false, true},
+    {"reduce_scatterv", Pattern::reduce_scatter, false, true},
+    {"start of the loop", Pattern::reduce},
+    {"step commit", Pattern::reduce},
+    {"end of the loop", Pattern::reduce},
+    {"end of the repair", Pattern::reduce},
+    {"state transfer", Pattern::broadcast, true},
+    {"send"},
+    {"recv"},
+    {"probe"},
+    {"unknown operation"},
+}};
+
+constexpr const Traits& traits_of(Kind kind) {
+  return kTraits[static_cast<std::size_t>(kind < Kind::unknown ? kind : Kind::unknown)];
+}
+constexpr std::string_view name_of(Kind kind) { return traits_of(kind).name; }
+
+/// A vote is an allreduce that always ends with a confirmation round.
+constexpr bool is_vote(Kind kind) { return kind >= Kind::open && kind <= Kind::resume; }
+constexpr bool is_message(Kind kind) { return kind >= Kind::send && kind <= Kind::probe; }
+constexpr bool reduces(Kind kind) { return traits_of(kind).pattern >= Pattern::reduce; }
 
 /// Fields that a kind does not use keep their defaults.
 struct Signature {
@@ -61,8 +96,8 @@ struct Signature {
   Op op = Op::sum;
   bool refused = false;  ///< This rank's set-up failed.
   std::int32_t root = 0;
-  std::uint64_t count = 0;  ///< Elements that each rank contributes.
-  std::uint64_t label = 0;  ///< The label's checksum, or 0.
+  std::uint64_t count = 0;    ///< 0 for a kind with count tables, which are checked apart.
+  std::uint64_t details = 0;  ///< A checksum of the label and an unusual element size, or 0.
 
   bool operator==(const Signature&) const = default;
 };

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <span>
+#include <string>
+
+#include "base/limits.hpp"
+#include "engine/machine.hpp"
+#include "standfast/group.hpp"
+
+namespace standfast::engine {
+
+/// A message up to this size is sent whole, without waiting for a receive. Others are offered.
+inline constexpr std::size_t kWholeBytes = 16 * limits::kKiB;
+/// The weight of one sender's whole messages that no receive has taken. Past it they are offered
+/// too, so the receiver's memory is bounded and the sender is held back.
+inline constexpr std::size_t kUnreceivedBytes = limits::kMiB;
+
+/// What keeping a whole message costs its receiver.
+constexpr std::size_t weight_of(std::size_t bytes) { return bytes + 128; }
+
+/// A send, a receive or a probe.
+struct Message final : Task {
+  /// Both check the arguments, and leave an error in `refusal`.
+  Message(Input data, int to, std::uint64_t with_tag, std::optional<Seconds> limit, Place place);
+  Message(wire::Kind of_kind, Output data, const Match& match, std::optional<Seconds> limit,
+          Place place);
+
+  [[nodiscard]] bool matches(const Envelope& offered) const {
+    return peer.value_or(Rank{offered.source}) == Rank{offered.source} &&
+           ((offered.tag ^ tag) & ~ignore) == 0;
+  }
+
+  std::optional<Rank> peer;  ///< In the group. None for a receive from any.
+  std::uint64_t tag = 0;
+  std::uint64_t ignore = 0;
+  std::span<const std::byte> input;
+  std::span<std::byte> output;
+  std::string refusal;
+  Envelope envelope;  ///< What a receive or a probe has matched.
+
+  // The messenger's:
+  std::uint64_t id = 0;
+  std::size_t moved = 0;  ///< Bytes, of one that was offered and taken.
+  bool warned = false;
+  bool overdue = false;
+};
+
+/// Completes a message. A failure's text says why, and not of what.
+using Finish = std::function<void(Message&, const std::optional<wire::Failure>&)>;
+
+}  // namespace standfast::engine

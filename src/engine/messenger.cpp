@@ -1,0 +1,191 @@
+#include "engine/messenger.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "base/text.hpp"
+
+namespace standfast::engine {
+
+using Need = wire::Late::Need;
+
+Messenger::Messenger(const Scope& scope, GroupId group, transport::Mail mail)
+    : scope_(scope),
+      logged_name_(wire::FlightLog::shorten(scope.name)),
+      group_(group),
+      mail_(std::move(mail)),
+      finish_([this](Message& message, const auto& failure) { finish(message, failure); }),
+      inbox_(mail_, scope.place, finish_) {}
+
+void Messenger::submit(Message& message) {
+  message.id = ++submitted_;
+  message.ticket =
+      scope_.log->begin({.kind = message.kind,
+                         .peer = message.peer ? number(scope_.world_rank(*message.peer)) : -1,
+                         .number = message.tag,
+                         .group = logged_name_});
+  if (!message.refusal.empty()) {
+    finish(message, wire::Failure{ErrorKind::invalid_argument, message.refusal, {}});
+  } else if (closed_) {
+    finish(message, closed_);
+  } else if (message.kind == wire::Kind::send) {
+    send(message);
+  } else {
+    inbox_.add(message);
+    if (!message.is_done() && hopeless(message) != nullptr) {
+      inbox_.drain();  // What has arrived is still good.
+      if (inbox_.withdraw(message)) finish(message, *hopeless(message));
+    }
+  }
+  if (!message.is_done()) pending_.emplace(message.id, &message);
+}
+
+void Messenger::send(Message& message) {
+  if (const wire::Failure* cause = hopeless(message)) {
+    finish(message, *cause);
+    return;
+  }
+  const Rank to = message.peer.value();
+  auto outbox = outboxes_.find(to);
+  if (outbox == outboxes_.end()) {
+    const Result<transport::Lane*> lane = mail_.open(scope_.place.rank, to);
+    if (!lane.ok()) {
+      finish(message, wire::to_failure(lane.error()));
+      return;
+    }
+    outbox = outboxes_.try_emplace(to, *lane.value(), finish_).first;
+  }
+  outbox->second.add(message);
+  poll(to, outbox->second);
+}
+
+void Messenger::look(Message& probe) {
+  if (!closed_) inbox_.drain();
+  submit(probe);
+  if (probe.is_done()) return;
+  inbox_.withdraw(probe);
+  pending_.erase(probe.id);
+  scope_.log->end(probe.ticket, true);
+}
+
+bool Messenger::poll() {
+  if (!busy()) return false;
+  bool moved = inbox_.poll();
+  bool blocked = false;
+  for (auto& [to, outbox] : outboxes_) {
+    if (!outbox.busy()) continue;
+    moved = poll(to, outbox) || moved;
+    blocked = blocked || outbox.busy();
+  }
+  // The peer may be held up in a send to this rank, and make room only after it.
+  return moved || (blocked && inbox_.drain());
+}
+
+bool Messenger::poll(Rank to, Outbox& outbox) {
+  const bool moved = outbox.poll();
+  if (moved) mail_.desk(to).doorbell.ring();
+  return moved;
+}
+
+bool Messenger::cancel(Message& message, const wire::Failure& cause) {
+  if (message.is_done() || !withdraw(message)) return false;
+  finish(message, cause);
+  return true;
+}
+
+bool Messenger::withdraw(Message& message) {
+  if (message.kind != wire::Kind::send) return inbox_.withdraw(message);
+  return outboxes_.at(message.peer.value()).withdraw(message);
+}
+
+void Messenger::interrupt(Task& task) {
+  // One that has been matched needs only its peer's background thread, and is left to finish.
+  cancel(static_cast<Message&>(task), {ErrorKind::aborted, "the wait was interrupted", {}});
+}
+
+void Messenger::depart(const wire::Departed& departure) {
+  if (closed_) return;
+  const auto member = std::ranges::find(scope_.members, departure.rank);
+  if (member == scope_.members.end()) {
+    close(departure.cause);
+    return;
+  }
+  const Rank rank = rank_at(static_cast<std::size_t>(member - scope_.members.begin()));
+  departed_.emplace(rank, departure.cause);
+  if (!no_source_ && (!departure.clean || departed_.size() + 1 == scope_.place.size))
+    no_source_ = departure.cause;
+
+  inbox_.drain();
+  inbox_.lose(rank, departure.cause);
+  inbox_.fail_waiting([this](const Message& message) { return hopeless(message); });
+  if (const auto outbox = outboxes_.find(rank); outbox != outboxes_.end())
+    outbox->second.fail_all(departure.cause);
+}
+
+void Messenger::close(const wire::Failure& cause) {
+  closed_ = cause;
+  for (std::size_t rank = 0; rank < scope_.place.size; ++rank) inbox_.lose(rank_at(rank), cause);
+  inbox_.fail_waiting([&](const Message&) { return &cause; });
+  for (auto& [to, outbox] : outboxes_) outbox.fail_all(cause);
+}
+
+const wire::Failure* Messenger::hopeless(const Message& message) const {
+  if (!message.peer) return no_source_ ? &*no_source_ : nullptr;
+  const auto departure = departed_.find(*message.peer);
+  return departure != departed_.end() ? &departure->second : nullptr;
+}
+
+void Messenger::check_deadlines(Instant now) {
+  for (const auto& [id, message] : pending_) {
+    const Duration waited = message->waited(now);
+    const Duration allowed = message->timeout.value_or(scope_.timeout);
+    if (waited >= allowed && !std::exchange(message->overdue, true)) {
+      report_late(*message, Need::account, allowed);
+    } else if (message->overdue && waited >= allowed + std::max(scope_.timeout, kWarnAfter)) {
+      // It was matched, so it could not be withdrawn, and its data has stalled.
+      message->waiting_since = now;
+      report_late(*message, Need::verdict, waited);
+    } else if (waited >= kWarnAfter && !message->overdue && !std::exchange(message->warned, true)) {
+      report_late(*message, Need::warning, kWarnAfter);
+    }
+  }
+}
+
+void Messenger::report_late(const Message& message, Need need, Duration waited) const {
+  std::vector<Rank> absent;
+  for (std::size_t index = 0; index < scope_.place.size; ++index) {
+    const Rank rank = rank_at(index);
+    const bool could_send = rank != scope_.place.rank && !departed_.contains(rank);
+    if (message.peer ? rank == *message.peer : could_send)
+      absent.push_back(scope_.world_rank(rank));
+  }
+  if (absent.empty()) absent.push_back(scope_.world_rank(scope_.place.rank));
+  std::ranges::sort(absent);
+  scope_.tell(wire::Late{need, group_, message.id, name(message), std::move(absent), waited});
+}
+
+void Messenger::expire(const wire::Overdue& overdue) {
+  if (const auto found = pending_.find(overdue.id); found != pending_.end())
+    cancel(*found->second, overdue.cause);
+}
+
+void Messenger::finish(Message& message, const std::optional<wire::Failure>& failure) {
+  pending_.erase(message.id);
+  scope_.log->end(message.ticket, !failure);
+  if (failure)
+    message.status =
+        blame(failure->kind, name(message) + " failed: " + failure->text, failure->culprits);
+  message.release();
+}
+
+std::string Messenger::name(const Message& message) const {
+  std::string peer = message.refusal.empty() ? "any rank" : "a rank";
+  if (message.peer) peer = fmt::format("rank {}", number(scope_.world_rank(*message.peer)));
+  return fmt::format("{} {} {} with tag {} on group \"{}\"", wire::name_of(message.kind),
+                     message.kind == wire::Kind::send ? "to" : "from", peer, message.tag,
+                     scope_.name);
+}
+
+}  // namespace standfast::engine

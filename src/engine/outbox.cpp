@@ -1,0 +1,101 @@
+#include "engine/outbox.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace standfast::engine {
+namespace {
+
+using transport::Frame;
+using transport::Lane;
+
+constexpr std::size_t kPieceBytes = Lane::kRingBytes / 8;
+constexpr int kFramesAtATime = 16;
+
+}  // namespace
+
+bool Outbox::poll() {
+  bool moved = !offered_.empty() && read_answers();
+  for (int frames = 0; frames < kFramesAtATime && !queued_.empty() && announce(*queued_.front());
+       ++frames)
+    moved = true;
+  for (int frames = 0; frames < kFramesAtATime && !taken_.empty() && stream(*taken_.front());
+       ++frames)
+    moved = true;
+  return moved;
+}
+
+bool Outbox::read_answers() {
+  bool any = false;
+  while (const std::optional<Lane::Answer> answer = lane_.next_answer()) {
+    any = true;
+    const auto offer = offered_.extract(answer->slot);
+    if (offer.empty()) continue;
+    free_slots_.push_back(answer->slot);
+    if (answer->wanted) {
+      taken_.push_back(offer.mapped());
+    } else {
+      finish_(*offer.mapped(), std::nullopt);
+    }
+  }
+  return any;
+}
+
+bool Outbox::announce(Message& message) {
+  Frame frame{.tag = message.tag, .bytes = message.input.size()};
+  const std::uint64_t weight = weight_sent_ + weight_of(message.input.size());
+  if (weight - weight_consumed_ > kUnreceivedBytes) weight_consumed_ = lane_.consumed();
+  if (frame.bytes <= kWholeBytes && weight - weight_consumed_ <= kUnreceivedBytes) {
+    frame.payload = static_cast<std::uint32_t>(frame.bytes);
+    if (!lane_.write(frame, message.input)) return false;
+    weight_sent_ = weight;
+    queued_.pop_front();
+    finish_(message, std::nullopt);
+    return true;
+  }
+
+  if (offered_.size() == Lane::kOffers) return false;
+  if (free_slots_.empty()) free_slots_.push_back(static_cast<std::uint16_t>(offered_.size()));
+  frame.kind = Frame::Kind::offer;
+  frame.slot = free_slots_.back();
+  frame.id = message.id;
+  lane_.open_offer(frame.slot, frame.id);
+  if (!lane_.write(frame, {})) return false;
+  free_slots_.pop_back();
+  offered_.emplace(frame.slot, &message);
+  queued_.pop_front();
+  return true;
+}
+
+bool Outbox::stream(Message& message) {
+  const auto piece = message.input.subspan(
+      message.moved, std::min(kPieceBytes, message.input.size() - message.moved));
+  if (!lane_.write(
+          {.kind = Frame::Kind::piece, .payload = static_cast<std::uint32_t>(piece.size())}, piece))
+    return false;
+  message.moved += piece.size();
+  if (message.moved == message.input.size()) {
+    taken_.pop_front();
+    finish_(message, std::nullopt);
+  }
+  return true;
+}
+
+bool Outbox::withdraw(Message& message) {
+  if (std::erase(queued_, &message) > 0) return true;
+  const auto offer =
+      std::ranges::find(offered_, &message, [](const auto& entry) { return entry.second; });
+  if (offer == offered_.end() || !lane_.close_offer(offer->first, message.id)) return false;
+  free_slots_.push_back(offer->first);
+  offered_.erase(offer);
+  return true;
+}
+
+void Outbox::fail_all(const wire::Failure& cause) {
+  read_answers();
+  for (Message* message : std::exchange(taken_, {})) finish_(*message, cause);
+  for (const auto& [slot, message] : std::exchange(offered_, {})) finish_(*message, cause);
+  for (Message* message : std::exchange(queued_, {})) finish_(*message, cause);
+}
+
+}  // namespace standfast::engine

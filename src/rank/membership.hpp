@@ -1,0 +1,66 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "rank/runtime.hpp"
+#include "standfast/work.hpp"
+
+namespace standfast::rank {
+
+/// A Call that owns its label and tables.
+struct KeptCall {
+  explicit KeptCall(const Call& original);
+
+  Call call;
+
+ private:
+  std::string label_;
+  std::string refusal_;
+  std::vector<std::vector<std::uint64_t>> tables_;
+};
+
+/// What the copies of a Group and their works share. Its end is this rank's leaving the group.
+class Membership : public std::enable_shared_from_this<Membership> {
+ public:
+  Membership(std::shared_ptr<Runtime> runtime, std::shared_ptr<Station> station)
+      : runtime_(std::move(runtime)), station_(std::move(station)) {}
+  Membership(const Membership&) = delete;
+  Membership& operator=(const Membership&) = delete;
+  Membership(Membership&&) = delete;
+  Membership& operator=(Membership&&) = delete;
+  ~Membership();
+
+  [[nodiscard]] const engine::Scope& scope() const { return station_->scope; }
+
+  Status run(const Call& call);
+  Work start(const Call& call);
+
+  Status run(engine::Message& message);
+  Work start(std::unique_ptr<engine::Message> message);
+  /// Whether the probe is done.
+  bool look(engine::Message& probe);
+  bool cancel(engine::Message& message);
+
+  /// Whether the task is done and nothing of the user's runs for it, which always holds without a
+  /// `limit`.
+  bool wait(engine::Task& task, std::optional<Duration> limit = {});
+  [[nodiscard]] bool test(const engine::Task& task) const;
+
+  /// `members` are world ranks.
+  Result<std::shared_ptr<Membership>> derive(std::vector<Rank> members, bool survivors_only,
+                                             std::string name);
+  void abort(std::string deed);
+
+ private:
+  /// Null if the message has failed for the lack of it.
+  std::shared_ptr<Post> post_for(engine::Message& message);
+
+  std::shared_ptr<Runtime> runtime_;
+  std::shared_ptr<Station> station_;
+};
+
+}  // namespace standfast::rank

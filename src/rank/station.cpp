@@ -1,0 +1,91 @@
+#include "rank/station.hpp"
+
+#include <array>
+#include <utility>
+
+#include "base/overloaded.hpp"
+#include "kernels/checksum.hpp"
+
+namespace standfast::rank {
+
+void Station::install(GroupId group, transport::Board board) {
+  std::shared_ptr<Post> old;
+  {
+    const std::scoped_lock lock(mutex_);
+    if (closed_) return;
+    old = std::exchange(post_, nullptr);
+  }
+  driver.locked([&] {
+    engine.install(group, std::move(board));
+    group_ = group;
+    stopped_ = engine.stopped();
+  });
+}
+
+std::shared_ptr<Post> Station::post() const {
+  const std::scoped_lock lock(mutex_);
+  return post_;
+}
+
+void Station::open_post(transport::Mail mail) {
+  const std::scoped_lock lock(mutex_);
+  post_ = std::make_shared<Post>(scope, group_, std::move(mail), manners_);
+  if (closed_) post_->messenger.close(*closed_);
+}
+
+void Station::receive(const wire::ToRank& message) {
+  const auto with_messenger = [&](const auto& change) {
+    if (const std::shared_ptr<Post> open = post())
+      open->driver.locked([&] { change(open->messenger); });
+  };
+  std::visit(Overloaded{[&](const wire::Stop&) {
+                          driver.locked([&] {
+                            scope.tell(wire::Report{engine.stop()});
+                            stopped_ = true;
+                          });
+                        },
+                        [&](const wire::Verdict& verdict) {
+                          driver.locked([&] { engine.settle(verdict); });
+                        },
+                        [&](const wire::Departed& news) {
+                          with_messenger([&](engine::Messenger& m) { m.depart(news); });
+                        },
+                        [&](const wire::Overdue& news) {
+                          with_messenger([&](engine::Messenger& m) { m.expire(news); });
+                        },
+                        [](const auto&) {}},
+             message);
+}
+
+wire::Progress Station::close(const wire::Failure& cause) {
+  {
+    const std::scoped_lock lock(mutex_);
+    closed_ = cause;
+  }
+  if (const std::shared_ptr<Post> open = post())
+    open->driver.locked([&] { open->messenger.close(cause); });
+  wire::Progress progress;
+  driver.locked([&] {
+    stopped_ = true;
+    progress = engine.close(cause);
+  });
+  return progress;
+}
+
+std::uint64_t Station::next_key(std::uint64_t recipe) {
+  const std::scoped_lock lock(mutex_);
+  const std::array<std::uint64_t, 3> origin{key, recipe, made_[recipe]++};
+  return kernels::checksum(std::as_bytes(std::span(origin)));
+}
+
+void Station::mark_keys() {
+  const std::scoped_lock lock(mutex_);
+  made_in_setup_ = made_;
+}
+
+void Station::rewind_keys() {
+  const std::scoped_lock lock(mutex_);
+  made_ = made_in_setup_;
+}
+
+}  // namespace standfast::rank

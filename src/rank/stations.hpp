@@ -1,0 +1,73 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "rank/link.hpp"
+#include "rank/mailbox.hpp"
+#include "rank/serial.hpp"
+#include "rank/setup.hpp"
+#include "rank/station.hpp"
+
+namespace standfast::rank {
+
+/// All groups of a rank: it makes them with the controller, and hands each its news. Any thread may
+/// call. What the controller grants is put in place by the link's thread, before the next message.
+class Stations {
+ public:
+  Stations(const wire::Welcome& welcome, Manners manners, Link& link, Mailbox& mailbox,
+           Setup& setup);
+
+  [[nodiscard]] const std::shared_ptr<Station>& world() const { return world_; }
+  [[nodiscard]] std::vector<std::shared_ptr<Station>> all() const;
+
+  /// `members` are world ranks. An empty name is made from them.
+  Result<std::shared_ptr<Station>> create(Station& parent, std::vector<Rank> members,
+                                          bool survivors_only, std::string name);
+  /// This rank leaves the group.
+  void release(Station& station);
+  Result<std::shared_ptr<Post>> post_of(Station& station);
+
+  /// After a repair has installed the world: attaches to the groups of the set-up again.
+  Status revive();
+  /// Closes all groups, now and later.
+  std::vector<wire::Progress> close(const wire::Failure& cause);
+
+  /// On the link's thread, for a Granted or for news of a group.
+  void receive(Delivery delivery);
+
+ private:
+  using Taker = std::function<Status(const wire::Granted&, os::Fd)>;
+
+  std::shared_ptr<Station> add(std::vector<Rank> members, std::uint64_t key, std::string name);
+  template <typename Request>
+  Status ask(Request request, Taker taker);
+  Status attach(std::uint64_t key, std::vector<Rank> members, bool survivors_only,
+                const std::function<Station&(const std::vector<Rank>&)>& station_for);
+  void take(wire::Granted granted, os::Fd file);
+
+  const Rank rank_;
+  const Duration timeout_;
+  const Manners manners_;
+  Link& link_;
+  Mailbox& mailbox_;
+  Setup& setup_;
+
+  std::mutex taking_;  ///< Guards the two members below, and is held while a taker runs.
+  std::uint64_t requests_ = 0;
+  std::map<std::uint64_t, Taker> takers_;
+
+  mutable std::mutex mutex_;  ///< Guards the two members below.
+  std::vector<std::shared_ptr<Station>> stations_;
+  std::optional<wire::Failure> closed_;
+
+  std::shared_ptr<Station> world_;
+  Serial callbacks_{"sf-callbacks"};  ///< Runs users' functions. Last, so that it ends first.
+};
+
+}  // namespace standfast::rank

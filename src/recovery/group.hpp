@@ -1,0 +1,61 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "membership/agreement.hpp"
+#include "recovery/events.hpp"
+
+namespace standfast::recovery {
+
+/// The controller's side of one group: it runs until the first evidence stops it, and is broken
+/// once it has its verdict.
+class Group {
+ public:
+  /// What it has to say is added to `effects`.
+  Group(GroupId id, std::vector<Rank> members, Effects& effects)
+      : id_(id), members_(std::move(members)), effects_(effects) {}
+
+  void attach(Rank rank);
+  void subscribe(Rank rank);
+
+  /// A member is out: lost, or gone of its own accord, and then with its `progress`.
+  void depart(Rank rank, const std::string& account, bool clean, const wire::Progress* progress);
+  /// Breaks it with nobody lost, for its messages too.
+  void complain(const wire::Failure& cause);
+  void report(Rank rank, const wire::Progress& progress);
+
+  /// A member whose report is `patience` late. The time counts from the first call after the stop.
+  std::optional<Rank> overdue(Instant now, Duration patience);
+  /// Gives the verdict if it is due and can be given, and says whether it did.
+  bool decide();
+
+  [[nodiscard]] const std::vector<Rank>& members() const { return members_; }
+  [[nodiscard]] bool has(Rank rank) const;
+  [[nodiscard]] bool deserted() const { return departed_.size() == members_.size(); }
+  /// Null while it runs.
+  [[nodiscard]] const membership::Agreement* agreement() const {
+    return agreement_ ? &*agreement_ : nullptr;
+  }
+  [[nodiscard]] const std::optional<wire::Verdict>& verdict() const { return verdict_; }
+
+ private:
+  void stop();
+  void send(const std::set<Rank>& ranks, const wire::ToRank& message);
+
+  GroupId id_;
+  std::vector<Rank> members_;
+  Effects& effects_;
+  std::set<Rank> attached_;
+  std::set<Rank> subscribed_;
+  std::map<Rank, wire::Departed> departed_;
+  std::optional<wire::Departed> silenced_;
+  std::optional<membership::Agreement> agreement_;
+  std::optional<Instant> stopped_at_;
+  std::optional<wire::Verdict> verdict_;
+};
+
+}  // namespace standfast::recovery

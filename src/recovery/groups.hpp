@@ -1,0 +1,60 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "recovery/group.hpp"
+
+namespace standfast::recovery {
+
+/// The groups of the present view, the world first. Evidence against a rank reaches those that
+/// contain it, and no others.
+class Groups {
+ public:
+  Groups(const membership::View& view, Effects& effects);
+
+  /// For the next view: there is only a new world, to which all ranks are attached.
+  void renew();
+
+  [[nodiscard]] GroupId next_id() const { return successor(last_id_); }
+  [[nodiscard]] Group& world() { return groups_.begin()->second; }
+  [[nodiscard]] const Group& world() const { return groups_.begin()->second; }
+  [[nodiscard]] bool all_broken() const;
+
+  /// Acts on the messages that concern a group, and ignores the rest.
+  void hear(Instant now, const Heard& heard);
+  /// The rank is out of the job, and has left its `progress` in some groups.
+  void lose(Rank rank, const membership::Fault& fault, std::span<const wire::Progress> progress);
+
+  /// Makes a fault in any group, or the end of the world, break them all.
+  void spread();
+  std::optional<Rank> overdue(Instant now, Duration patience);
+  /// Gives every verdict that is due. True if the world's is among them.
+  bool decide();
+
+ private:
+  struct Loss {
+    std::string account;
+    bool clean = false;
+  };
+
+  GroupId create(std::vector<Rank> members);
+  Group* find(GroupId id, Rank member);
+  void attach(Rank rank, const wire::Attach& request);
+  void subscribe(Rank rank, const wire::Subscribe& request);
+  void hear_late(Instant now, const Heard& heard, const wire::Late& late);
+
+  const membership::View& view_;
+  Effects& effects_;
+  GroupId last_id_{};
+  std::map<GroupId, Group> groups_;
+  std::map<std::uint64_t, GroupId> by_key_;
+  std::map<Rank, Loss> lost_;
+  std::map<std::vector<Rank>, Instant> warned_;  ///< When these ranks were last said to be absent.
+};
+
+}  // namespace standfast::recovery

@@ -1,0 +1,81 @@
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <bit>
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "wire/signature.hpp"
+
+namespace standfast::wire {
+
+/// The flight recorder: a rank's last operations, in memory that its agent can read whether the
+/// rank runs, is frozen or is dead. It starts as zeros. Any thread may write, and none ever waits.
+class FlightLog {
+ public:
+  static constexpr std::size_t kEntries = 64;
+
+  /// The start of a name, padded with zeros.
+  using Name = std::array<char, 40>;
+  static Name shorten(std::string_view text) {
+    Name name{};
+    text.copy(name.data(), name.size());
+    return name;
+  }
+
+  struct Entry {
+    Kind kind = Kind::barrier;
+    DataType type = DataType::byte;
+    std::uint16_t unused = 0;
+    std::int32_t peer = -1;    ///< A message's other end, as a world rank; -1 for any.
+    std::uint64_t number = 0;  ///< A collective's sequence number, or a message's tag.
+    std::uint64_t count = 0;
+    Name group{};
+    Name label{};
+  };
+
+  /// Returns the ticket for `end`.
+  std::uint64_t begin(const Entry& entry) {
+    const std::uint64_t ticket = begun_.fetch_add(1, std::memory_order_relaxed) + 1;
+    Slot& slot = slots_[ticket % kEntries];
+    const auto words = std::bit_cast<std::array<std::uint64_t, kWords>>(entry);
+    for (std::size_t i = 0; i < kWords; ++i)
+      slot.words[i].store(words[i], std::memory_order_relaxed);
+    slot.stamp.store(stamp(ticket, Stage::pending), std::memory_order_release);
+    return ticket;
+  }
+
+  void end(std::uint64_t ticket, bool succeeded) {
+    std::atomic<std::uint64_t>& held = slots_[ticket % kEntries].stamp;
+    if (held.load(std::memory_order_relaxed) != stamp(ticket, Stage::pending)) return;
+    held.store(stamp(ticket, succeeded ? Stage::done : Stage::failed), std::memory_order_relaxed);
+  }
+
+  /// What the rank is doing, to follow its name: "is in barrier #3 on group "world"".
+  [[nodiscard]] std::string activity() const;
+  /// A line for each operation, the oldest first.
+  [[nodiscard]] std::vector<std::string> history() const;
+
+ private:
+  static constexpr std::size_t kWords = sizeof(Entry) / sizeof(std::uint64_t);
+
+  enum class Stage : std::uint8_t { pending, done, failed };
+  static constexpr std::uint64_t stamp(std::uint64_t ticket, Stage stage) {
+    return (ticket << 2U) | static_cast<std::uint64_t>(stage);
+  }
+
+  struct alignas(64) Slot {
+    std::atomic<std::uint64_t> stamp;
+    std::array<std::atomic<std::uint64_t>, kWords> words;
+  };
+
+  [[nodiscard]] std::vector<std::pair<std::string, Stage>> read() const;
+
+  std::atomic<std::uint64_t> begun_;
+  std::array<Slot, kEntries> slots_;
+};
+
+}  // namespace standfast::wire
