@@ -88,7 +88,7 @@ void busy(Group& world, const Arguments& arguments) {
   if (world.rank() % 2 == 0) {
     world.barrier().value();
   } else {
-    const Work work = world.start_barrier();
+    const Work work = world.async().barrier();
     while (!work.test()) std::this_thread::sleep_for(std::chrono::milliseconds(50));
     work.wait().value();
   }
@@ -102,7 +102,7 @@ void give_up(Job& job) {
     fail(job, "freeze");
     return;
   }
-  const Work work = job.world().start_barrier();
+  const Work work = job.world().async().barrier();
   std::thread waiter([&] { report(0, "first", work.wait()); });
   await_gate("leave");
   job.leave();

@@ -106,7 +106,7 @@ void threads(Group& world, std::size_t count) {
   const auto call = [&](int thread) {
     for (int i = 0; i < kCalls; ++i) {
       std::vector<std::int64_t> data(count, (thread * kCalls) + i);
-      (i % 2 == 0 ? world.allreduce(data, Op::sum) : world.start_allreduce(data, Op::sum).wait())
+      (i % 2 == 0 ? world.allreduce(data, Op::sum) : world.async().allreduce(data, Op::sum).wait())
           .value();
       require(std::ranges::count(data, data[0]) == std::ssize(data), "no two calls are mixed");
       totals.at(thread) += data[0];
