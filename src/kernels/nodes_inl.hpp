@@ -30,10 +30,10 @@ struct Plain {
   }
 };
 
-/// A bitwise operator on truth values: any byte but zero is true.
-template <Op kOp>
+/// A bitwise operator on truth values: anything but zero is true, and the result is 0 or 1.
+template <typename Unsigned, Op kOp>
 struct Logical {
-  using Lane = std::uint8_t;
+  using Lane = Unsigned;
 
   template <typename D, typename V>
   static HWY_INLINE V apply(D d, V a, V b) {

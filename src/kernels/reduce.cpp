@@ -44,7 +44,7 @@ void reduce_block(const Kernel& kernel, Inputs inputs, std::size_t offset, std::
 
 void reduce_in_blocks(const Kernel& kernel, const Reduction& reduction) {
   const auto tree = kernel.fan_in == kMaxFanIn ? reduce_block<kMaxFanIn> : reduce_block<2>;
-  const std::size_t element = size_of(reduction.type);
+  const std::size_t element = element_bytes(reduction.type, reduction.op);
   const std::size_t total = reduction.count * element;
 
   // A short first block starts the others on the output's cache lines.
@@ -65,13 +65,13 @@ void reduce_in_blocks(const Kernel& kernel, const Reduction& reduction) {
   }
 }
 
-/// The tree of one input is that input, but a true bool still comes out as 1.
-void reduce_one(const Target& target, const Reduction& reduction, std::size_t bytes) {
+/// The tree of one input is that input, in the form of a result.
+void reduce_one(const Target& target, const Kernel& kernel, const Reduction& reduction,
+                std::size_t bytes) {
   const std::byte* input = reduction.inputs.front();
-  if (reduction.type == DataType::boolean) {
+  if (kernel.normalize != nullptr) {
     const std::array twice{input, input};
-    target.kernel(DataType::boolean, Op::bit_or)
-        .combine[2](twice.data(), bytes, {reduction.output, reduction.echo, reduction.store});
+    kernel.normalize(twice.data(), bytes, {reduction.output, reduction.echo, reduction.store});
     return;
   }
   if (reduction.output != input) copy(target, reduction.output, input, bytes, reduction.store);
@@ -89,11 +89,11 @@ bool can_reduce(DataType type, Op op) {
 void reduce(const Target& target, const Reduction& reduction) {
   const Kernel& kernel = target.kernel(reduction.type, reduction.op);
   const std::size_t inputs = reduction.inputs.size();
-  const std::size_t bytes = reduction.count * size_of(reduction.type);
+  const std::size_t bytes = reduction.count * element_bytes(reduction.type, reduction.op);
 
   const StandardFloatMode mode;
   if (inputs == 1) {
-    reduce_one(target, reduction, bytes);
+    reduce_one(target, kernel, reduction, bytes);
   } else if (inputs <= kernel.fan_in && kernel.divide == nullptr) {
     kernel.combine[inputs](reduction.inputs.data(), bytes,
                            {reduction.output, reduction.echo, reduction.store});

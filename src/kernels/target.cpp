@@ -16,6 +16,8 @@
 #include <type_traits>
 #include <utility>
 
+#include "kernels/scalar.hpp"
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/target.cpp"
 #include <hwy/foreach_target.h>  // NOLINT(misc-header-include-cycle): that is how it works.
@@ -51,15 +53,35 @@ constexpr void set_sum(Row& row, const Kernel& sum) {
   entry(row, Op::average).divide = divide<Quotient>;
 }
 
+template <typename Unsigned, Op kOp>
+constexpr Kernel logical() {
+  Kernel kernel = pairwise<Logical<Unsigned, kOp>>();
+  kernel.normalize = combine<Logical<Unsigned, Op::bit_or>, 2, 1>;
+  return kernel;
+}
+
+template <typename Unsigned>
+constexpr void set_logical(Row& row) {
+  entry(row, Op::logical_and) = logical<Unsigned, Op::bit_and>();
+  entry(row, Op::logical_or) = logical<Unsigned, Op::bit_or>();
+  entry(row, Op::logical_xor) = logical<Unsigned, Op::bit_xor>();
+}
+
+template <typename Order>
+constexpr void set_located(Row& row) {
+  entry(row, Op::minloc) = scalar_kernel<LocatedExtreme<Order, Op::minloc>>();
+  entry(row, Op::maxloc) = scalar_kernel<LocatedExtreme<Order, Op::maxloc>>();
+  for (const Op op : {Op::minloc, Op::maxloc}) entry(row, op).normalize = entry(row, op).combine[2];
+}
+
 constexpr Row boolean_row() {
   Row row{};
-  for (const Op op : {Op::sum, Op::max, Op::bit_or}) {
-    entry(row, op) = pairwise<Logical<Op::bit_or>>();
-  }
+  set_logical<std::uint8_t>(row);
+  for (const Op op : {Op::sum, Op::max, Op::bit_or}) entry(row, op) = entry(row, Op::logical_or);
   for (const Op op : {Op::product, Op::min, Op::bit_and}) {
-    entry(row, op) = pairwise<Logical<Op::bit_and>>();
+    entry(row, op) = entry(row, Op::logical_and);
   }
-  entry(row, Op::bit_xor) = pairwise<Logical<Op::bit_xor>>();
+  entry(row, Op::bit_xor) = entry(row, Op::logical_xor);
   return row;
 }
 
@@ -77,6 +99,8 @@ constexpr Row integer_row() {
   entry(row, Op::bit_and) = pairwise<Plain<Unsigned, Op::bit_and>>();
   entry(row, Op::bit_or) = pairwise<Plain<Unsigned, Op::bit_or>>();
   entry(row, Op::bit_xor) = pairwise<Plain<Unsigned, Op::bit_xor>>();
+  set_logical<Unsigned>(row);
+  set_located<IntegerOrder<T>>(row);
   return row;
 }
 
@@ -90,6 +114,17 @@ constexpr Row float_row() {
   entry(row, Op::product) = pairwise<FullWidth<Rounded<Format, Op::product>>>();
   entry(row, Op::min) = pairwise<Extreme<Format, Op::min>>();
   entry(row, Op::max) = pairwise<Extreme<Format, Op::max>>();
+  set_located<FloatOrder<typename Format::Bits, Format::kInfinity>>(row);
+  return row;
+}
+
+/// Sums and averages treat the real and imaginary parts as elements of their own.
+template <typename T>
+constexpr Row complex_row() {
+  Row parts = float_row<NativeFormat<T>>();
+  Row row{};
+  for (const Op op : {Op::sum, Op::average}) entry(row, op) = entry(parts, op);
+  entry(row, Op::product) = scalar_kernel<ComplexProduct<T>>();
   return row;
 }
 
@@ -111,6 +146,8 @@ constexpr Target make_target() {
   row(DataType::bfloat16) = float_row<BFloat16Format>();
   row(DataType::float32) = float_row<NativeFormat<float>>();
   row(DataType::float64) = float_row<NativeFormat<double>>();
+  row(DataType::complex64) = complex_row<float>();
+  row(DataType::complex128) = complex_row<double>();
   return target;
 }
 

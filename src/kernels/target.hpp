@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <atomic>
 #include <cstddef>
 #include <span>
 #include <string_view>
@@ -33,6 +34,8 @@ struct Kernel {
   std::size_t fan_in = 0;  ///< 2 or kMaxFanIn; 0 if the operator is not defined on the type.
   std::array<Combine, kMaxFanIn + 1> combine{};  ///< By the number of inputs, from 2 to `fan_in`.
   Divide divide = nullptr;                       ///< An average's last step, else null.
+  /// Given a lone input twice, gives it the form of a result. Null if every input has that form.
+  Combine normalize = nullptr;
 };
 
 /// One instruction set. All give the same bits, but for the payload of a NaN.
@@ -50,9 +53,29 @@ struct Target {
 /// Those that this processor can run, the fastest first. Never empty.
 std::span<const Target* const> supported_targets();
 
+/// While it lives, best_target() is `target` on every thread, so that a test of whole collectives
+/// can run on each. Scopes nest, and one thread at a time makes them.
+class ScopedTarget {
+ public:
+  explicit ScopedTarget(const Target& target) : outer_(innermost().exchange(&target)) {}
+  ScopedTarget(const ScopedTarget&) = delete;
+  ScopedTarget& operator=(const ScopedTarget&) = delete;
+  ~ScopedTarget() { innermost().store(outer_); }
+
+ private:
+  friend const Target& best_target();
+
+  static std::atomic<const Target*>& innermost() {
+    static std::atomic<const Target*> target = supported_targets().front();
+    return target;
+  }
+
+  const Target* outer_;
+};
+
+/// The fastest, unless a ScopedTarget lives. Targets are constants, so the load orders nothing.
 inline const Target& best_target() {
-  static const Target& best = *supported_targets().front();
-  return best;
+  return *ScopedTarget::innermost().load(std::memory_order_relaxed);
 }
 
 /// The same as the functions without a target, which use the best.

@@ -4,10 +4,12 @@
 #include <algorithm>
 #include <bit>
 #include <cfenv>
+#include <complex>
 #include <cstring>
 #include <limits>
 #include <numeric>
 #include <random>
+#include <string>
 #include <vector>
 
 #include "kernels/reduce.hpp"
@@ -33,8 +35,8 @@ Bytes reduced(const Target& target, DataType type, Op op, const std::vector<Byte
   std::vector<const std::byte*> sources(inputs.size());
   for (std::size_t i = 0; i < inputs.size(); ++i) sources[i] = inputs[i].data();
   Bytes output(inputs[0].size());
-  reduce(target, {type, op, sources, output.size() / size_of(type), output.data()});
-  return testing::with_one_nan(type, output);
+  reduce(target, {type, op, sources, output.size() / element_bytes(type, op), output.data()});
+  return testing::with_one_nan(type, output, op);
 }
 
 /// Whether ranks that each hold many copies of their value get `result`, on every target.
@@ -45,7 +47,7 @@ bool kernels_give(DataType type, Op op, const std::vector<T>& values, T result) 
   for (std::size_t i = 0; i < values.size(); ++i) {
     inputs[i] = bytes_of(std::vector(kCopies, values[i]));
   }
-  const Bytes expected = testing::with_one_nan(type, bytes_of(std::vector(kCopies, result)));
+  const Bytes expected = testing::with_one_nan(type, bytes_of(std::vector(kCopies, result)), op);
   return std::ranges::all_of(supported_targets(), [&](const Target* target) {
     return reduced(*target, type, op, inputs) == expected;
   });
@@ -60,20 +62,31 @@ bool gives(DataType type, Op op, const std::vector<T>& values, T result) {
          testing::reference_reduce(type, op, inputs) == bytes_of<T>({result});
 }
 
-TEST(Arithmetic, OperatorsAreDefinedWhereTheyMakeSense) {
-  for (std::size_t index = 0; index < detail::kOps.size(); ++index) {
-    const auto op = static_cast<Op>(index);
-    EXPECT_FALSE(can_reduce(byte, op));
-    EXPECT_EQ(can_reduce(boolean, op), op != Op::average);
-    for (const DataType type : {int8, uint8, int16, uint16, int32, uint32, int64, uint64}) {
-      EXPECT_TRUE(can_reduce(type, op));
-    }
-    for (const DataType type : {float16, bfloat16, float32, float64}) {
-      EXPECT_EQ(can_reduce(type, op), !name_of(op).starts_with("bit_"));
-    }
+std::string operators_of(DataType type) {
+  std::string names;
+  for (int value = 0; value < 256; ++value) {
+    const auto op = static_cast<Op>(value);
+    if (can_reduce(type, op)) names.append(name_of(op)).append(" ");
   }
-  EXPECT_FALSE(can_reduce(std::bit_cast<DataType>(std::uint8_t{200}), Op::sum));
-  EXPECT_FALSE(can_reduce(float32, std::bit_cast<Op>(std::uint8_t{200})));
+  return names;
+}
+
+TEST(Arithmetic, OperatorsAreDefinedWhereTheyMakeSense) {
+  const std::string bits = "bit_and bit_or bit_xor logical_and logical_or logical_xor ";
+  EXPECT_EQ(operators_of(byte), "");
+  EXPECT_EQ(operators_of(boolean), "sum product min max " + bits);
+  for (const DataType type : {int8, uint8, int16, uint16, int32, uint32, int64, uint64}) {
+    EXPECT_EQ(operators_of(type), "sum product min max average " + bits + "minloc maxloc ");
+  }
+  for (const DataType type : {float16, bfloat16, float32, float64}) {
+    EXPECT_EQ(operators_of(type), "sum product min max average minloc maxloc ");
+  }
+  for (const DataType type : {complex64, complex128}) {
+    EXPECT_EQ(operators_of(type), "sum product average ");
+  }
+  for (std::size_t unknown = detail::kTypes.size(); unknown < 256; ++unknown) {
+    EXPECT_EQ(operators_of(static_cast<DataType>(unknown)), "");
+  }
 }
 
 TEST(Arithmetic, FiveRanksAddAsTwoPairsAndThenTheLast) {
@@ -131,6 +144,57 @@ TEST(Arithmetic, AnyByteButZeroIsTrue) {
   EXPECT_TRUE(gives<std::uint8_t>(boolean, Op::bit_and, {2, 4}, 1));
   EXPECT_TRUE(gives<std::uint8_t>(boolean, Op::bit_xor, {2, 4}, 0));
   EXPECT_TRUE(gives<std::uint8_t>(boolean, Op::max, {7}, 1));
+}
+
+TEST(Arithmetic, LogicalOperatorsGiveZeroOrOne) {
+  EXPECT_TRUE(gives<std::int32_t>(int32, Op::logical_and, {256, -2, 1 << 30}, 1));
+  EXPECT_TRUE(gives<std::int32_t>(int32, Op::logical_and, {256, 0}, 0));
+  EXPECT_TRUE(gives<std::int64_t>(int64, Op::logical_or, {0, INT64_MIN}, 1));
+  EXPECT_TRUE(gives<std::uint16_t>(uint16, Op::logical_xor, {2, 4}, 0));
+  EXPECT_TRUE(gives<std::int8_t>(int8, Op::logical_xor, {-7}, 1));
+}
+
+TEST(Arithmetic, ComplexNumbersFollowThePlainFormulas) {
+  using C = std::complex<float>;
+  using Z = std::complex<double>;
+  EXPECT_TRUE(gives<C>(complex64, Op::sum, {{1, 2}, {3, -7}}, {4, -5}));
+  EXPECT_TRUE(gives<Z>(complex128, Op::average, {{1, 2}, {4, -7}}, {2.5, -2.5}));
+  EXPECT_TRUE(gives<Z>(complex128, Op::product, {{1, 2}, {3, 4}}, {-5, 10}));
+  // x * x is rounded, so a fused multiply-add would leave its error in the real part.
+  const float x = 1 + 0x1p-23F;
+  EXPECT_TRUE(gives<C>(complex64, Op::product, {{x, x}, {x, x}}, {0, 2 + 0x1p-21F}));
+  // C's own product makes infinities of these.
+  const float infinity = std::numeric_limits<float>::infinity();
+  const float nan = std::numeric_limits<float>::quiet_NaN();
+  EXPECT_TRUE(gives<C>(complex64, Op::product, {{infinity, infinity}, {1, 0}}, {nan, nan}));
+}
+
+/// A Located of four bytes, whose padding can be seen.
+template <typename T>
+struct Padded {
+  T value;
+  std::uint32_t padding;
+  std::int64_t index;
+};
+
+TEST(Arithmetic, OfEqualValuesTheLowestIndexWinsAndPaddingIsCleared) {
+  using I = Padded<std::int32_t>;
+  const std::vector<I> values{{-3, 9, 8}, {5, 9, 6}, {-3, 9, 2}, {5, 9, 7}, {0, 9, -1}};
+  EXPECT_TRUE(gives<I>(int32, Op::minloc, values, {-3, 0, 2}));
+  EXPECT_TRUE(gives<I>(int32, Op::maxloc, values, {5, 0, 6}));
+  EXPECT_TRUE(gives<I>(uint32, Op::maxloc, values, {-3, 0, 2}));
+  EXPECT_TRUE(gives<I>(int32, Op::minloc, {{4, 9, -1}}, {4, 0, -1}));
+}
+
+TEST(Arithmetic, LocatedExtremesKeepNanAndOrderTheZeros) {
+  using L = Located<double>;
+  const double nan = std::numeric_limits<double>::quiet_NaN();
+  for (const Op op : {Op::minloc, Op::maxloc}) {
+    EXPECT_TRUE(gives<L>(float64, op, {{1, 0}, {-nan, 5}, {nan, 3}, {-1, 1}}, {nan, 3}));
+  }
+  EXPECT_TRUE(gives<L>(float64, Op::minloc, {{0.0, 0}, {-0.0, 1}}, {-0.0, 1}));
+  EXPECT_TRUE(gives<L>(float64, Op::maxloc, {{-0.0, 0}, {0.0, 1}}, {0.0, 1}));
+  EXPECT_TRUE(gives<L>(float64, Op::maxloc, {{-2, 0}, {-1, 1}}, {-1, 1}));
 }
 
 /// Puts the thread in the worst mode that a caller could: rounding up, and flushing subnormals.

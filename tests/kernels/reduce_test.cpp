@@ -60,9 +60,10 @@ std::vector<Guarded> run(const Target& target, Case what, const std::vector<Byte
     buffers.emplace_back(contents[i], layout.skew * (i == output ? 1 : i + 2));
   }
 
-  const std::size_t count = contents[0].size() / size_of(what.type);
+  const std::size_t element = element_bytes(what.type, what.op);
+  const std::size_t count = contents[0].size() / element;
   for (std::size_t first = 0; first == 0 || first < count; first += layout.chunk) {
-    const auto at = [&](std::size_t i) { return buffers[i].data() + first * size_of(what.type); };
+    const auto at = [&](std::size_t i) { return buffers[i].data() + first * element; };
     std::vector<const std::byte*> inputs(ranks);
     for (std::size_t i = 0; i < ranks; ++i) inputs[i] = at(i);
     std::byte* echo = layout.echo == kNone ? nullptr : at(index_of(layout.echo, ranks + 1));
@@ -74,23 +75,25 @@ std::vector<Guarded> run(const Target& target, Case what, const std::vector<Byte
 
 class Reduce : public ::testing::TestWithParam<Case> {
  protected:
-  static std::size_t element() { return size_of(GetParam().type); }
+  static std::size_t element() { return element_bytes(GetParam().type, GetParam().op); }
 
   std::vector<Bytes> random_inputs(std::size_t ranks, std::size_t count) {
     std::vector<Bytes> inputs(ranks);
-    for (Bytes& input : inputs) input = testing::random_elements(GetParam().type, count, random_);
+    const auto draw =
+        is_located(GetParam().op) ? testing::random_located : testing::random_elements;
+    for (Bytes& input : inputs) input = draw(GetParam().type, count, random_);
     return inputs;
   }
 
   /// Element i of the inputs is the i-th of all ways to choose `ranks` special values.
   static std::vector<Bytes> special_inputs(std::size_t ranks) {
-    const auto values = testing::special_elements(GetParam().type);
+    const auto values = testing::special_elements(GetParam().type, GetParam().op);
     std::size_t count = 1;
     for (std::size_t rank = 0; rank < ranks; ++rank) count *= values.size();
     std::vector<Bytes> inputs(ranks, Bytes(count * element()));
     for (std::size_t i = 0; i < count; ++i) {
       for (std::size_t rank = 0, rest = i; rank < ranks; ++rank, rest /= values.size()) {
-        std::memcpy(&inputs[rank][i * element()], &values[rest % values.size()], element());
+        std::memcpy(&inputs[rank][i * element()], values[rest % values.size()].data(), element());
       }
     }
     return inputs;
@@ -100,7 +103,8 @@ class Reduce : public ::testing::TestWithParam<Case> {
   static ::testing::AssertionResult matches(const std::vector<Bytes>& inputs,
                                             const Layout& layout = {}) {
     const auto [type, op] = GetParam();
-    const Bytes result = testing::with_one_nan(type, testing::reference_reduce(type, op, inputs));
+    const Bytes result =
+        testing::with_one_nan(type, testing::reference_reduce(type, op, inputs), op);
     std::vector<Bytes> before = inputs;
     before.resize(inputs.size() + 2, Bytes(result.size(), std::byte{0x5a}));
 
@@ -111,7 +115,7 @@ class Reduce : public ::testing::TestWithParam<Case> {
                              i == index_of(layout.echo, inputs.size() + 1);
         const Bytes after = buffers[i].contents();
         const bool right =
-            written ? testing::with_one_nan(type, after) == result : after == before[i];
+            written ? testing::with_one_nan(type, after, op) == result : after == before[i];
         if (right && buffers[i].guards_intact()) continue;
         return ::testing::AssertionFailure()
                << target->name << " left wrong bits in or beside buffer " << i << ", given "
@@ -139,14 +143,14 @@ TEST_P(Reduce, HandlesEveryLengthAroundItsVectors) {
 }
 
 TEST_P(Reduce, HandlesLengthsAroundItsBlocks) {
-  for (const std::size_t bytes : {1016, 1024, 1032, 3080}) {
+  for (const std::size_t bytes : {1000, 1008, 1016, 1024, 1032, 1040, 3080}) {
     ASSERT_TRUE(matches(random_inputs(9, bytes / element()), {.skew = 24}));
   }
 }
 
 TEST_P(Reduce, NeedsNoAlignmentWithEitherStore) {
   for (const std::size_t ranks : {1, 2, 3, 9}) {
-    for (const std::size_t bytes : {8, 1200}) {
+    for (const std::size_t bytes : {16, 1200}) {
       const auto inputs = random_inputs(ranks, bytes / element());
       for (const std::size_t skew : {0, 1, 2, 4, 8, 16, 32, 63}) {
         ASSERT_TRUE(matches(inputs, {.skew = skew, .echo = kNone}));
@@ -170,6 +174,7 @@ TEST_P(Reduce, MayWriteOverItsInputs) {
 
 TEST_P(Reduce, HandlesSpecialValuesInVectorsAndAlone) {
   for (const std::size_t ranks : {1, 2, 3}) {
+    if (ranks == 3 && is_located(GetParam().op)) continue;  // Eight times as many, and no rounding.
     const auto inputs = special_inputs(ranks);
     ASSERT_TRUE(matches(inputs));
     ASSERT_TRUE(matches(inputs, {.chunk = 1}));

@@ -2,74 +2,19 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstring>
-#include <limits>
-#include <optional>
 #include <span>
 #include <stdexcept>
+
+#include "kernels/words.hpp"
 
 namespace standfast::testing {
 namespace {
 
-/// An element's bits, in the low end.
-using Word = std::uint64_t;
-
-Word word_at(const Bytes& bytes, std::size_t index, std::size_t size) {
-  Word word = 0;
-  std::memcpy(&word, &bytes.at(index * size), size);
-  return word;
-}
-
-void set_word(Bytes& bytes, std::size_t index, std::size_t size, Word word) {
-  std::memcpy(&bytes.at(index * size), &word, size);
-}
-
-/// An IEEE binary format, worked from its definition.
-struct Format {
-  int exponent_bits;
-  int fraction_bits;
-
-  [[nodiscard]] int bias() const { return (1 << (exponent_bits - 1)) - 1; }
-  [[nodiscard]] Word unit() const { return Word{1} << fraction_bits; }
-  [[nodiscard]] Word sign() const { return unit() << exponent_bits; }
-  [[nodiscard]] Word infinity() const { return sign() - unit(); }
-  [[nodiscard]] Word nan() const { return infinity() + unit() / 2; }
-  [[nodiscard]] Word one() const { return unit() * bias(); }
-  [[nodiscard]] bool is_nan(Word word) const { return (word & ~sign()) > infinity(); }
-
-  [[nodiscard]] double decode(Word word) const {
-    if (is_nan(word)) return std::numeric_limits<double>::quiet_NaN();
-    if ((word & sign()) != 0) return -decode(word & ~sign());
-    if (word == infinity()) return std::numeric_limits<double>::infinity();
-    const auto exponent = static_cast<int>(word / unit());
-    const Word significand = word % unit() + (exponent == 0 ? 0 : unit());
-    return std::ldexp(static_cast<double>(significand),
-                      std::max(exponent, 1) - bias() - fraction_bits);
-  }
-
-  /// To nearest even. A double that was itself rounded from one operation on two narrower floats
-  /// has enough digits for this to equal a single rounding.
-  [[nodiscard]] Word encode(double value) const {
-    if (std::isnan(value)) return nan();
-    if (std::signbit(value)) return sign() | encode(-value);
-    if (std::isinf(value)) return infinity();
-    const int exponent = std::max(std::ilogb(value), 1 - bias());
-    const double significand = std::nearbyint(std::ldexp(value, fraction_bits - exponent));
-    return std::min(unit() * (exponent + bias() - 1) + static_cast<Word>(significand), infinity());
-  }
+/// A number, a complex number's two parts, or a value and its index.
+struct Element {
+  Word first = 0;
+  Word second = 0;
 };
-
-std::optional<Format> format_of(DataType type) {
-  if (type == DataType::float16) return Format{5, 10};
-  if (type == DataType::bfloat16) return Format{8, 7};
-  if (type == DataType::float32) return Format{8, 23};
-  if (type == DataType::float64) return Format{11, 52};
-  return std::nullopt;
-}
-
-bool is_signed(DataType type) { return name_of(type).starts_with("int"); }
-
-Word mask_of(DataType type) { return ~Word{0} >> (64 - 8 * size_of(type)); }
 
 std::int64_t signed_value(DataType type, Word word) {
   const std::size_t unused = 64 - 8 * size_of(type);
@@ -87,7 +32,7 @@ Word float_node(const Format& format, Op op, Word a, Word b) {
   return below == (op == Op::min) ? a : b;
 }
 
-/// On bools, which are 0 or 1 by now, only the sum differs from that of integers.
+/// Truth values are 0 or 1 by now. On bools only the sum differs from that of integers.
 Word integer_node(DataType type, Op op, Word a, Word b) {
   const bool below = is_signed(type) ? signed_value(type, a) < signed_value(type, b) : a < b;
   switch (op) {
@@ -101,26 +46,70 @@ Word integer_node(DataType type, Op op, Word a, Word b) {
     case Op::max:
       return below ? b : a;
     case Op::bit_and:
+    case Op::logical_and:
       return a & b;
     case Op::bit_or:
+    case Op::logical_or:
       return a | b;
     case Op::bit_xor:
+    case Op::logical_xor:
       return a ^ b;
+    default:
+      throw std::invalid_argument("not defined on integers");
   }
-  throw std::invalid_argument("unknown operator");
 }
 
-Word tree(DataType type, Op op, std::span<const Bytes> inputs, std::size_t index) {
-  if (inputs.size() == 1) {
-    const Word word = word_at(inputs.front(), index, size_of(type));
-    return type == DataType::boolean ? std::min(word, Word{1}) : word;
-  }
+Element complex_node(const Format& format, Op op, Element a, Element b) {
+  const auto add = [&](Word x, Word y) { return float_node(format, Op::sum, x, y); };
+  const auto times = [&](Word x, Word y) { return float_node(format, Op::product, x, y); };
+  if (op == Op::sum || op == Op::average) return {add(a.first, b.first), add(a.second, b.second)};
+  if (op != Op::product) throw std::invalid_argument("not defined on complex numbers");
+  return {add(times(a.first, b.first), times(a.second, b.second) ^ format.sign()),
+          add(times(a.first, b.second), times(a.second, b.first))};
+}
+
+Element located_node(DataType type, Op op, Element a, Element b) {
+  const auto format = format_of(type);
+  const Op plain = op == Op::minloc ? Op::min : Op::max;
+  const Word best = format ? float_node(*format, plain, a.first, b.first)
+                           : integer_node(type, plain, a.first, b.first);
+  const auto holds_best = [&](Element each) {
+    return each.first == best || (format && format->is_nan(each.first));
+  };
+  if (holds_best(a) != holds_best(b)) return holds_best(a) ? a : b;
+  return static_cast<std::int64_t>(b.second) < static_cast<std::int64_t>(a.second) ? b : a;
+}
+
+/// Bytes in each of an element's fields, and their number.
+struct Fields {
+  Fields(DataType type, Op op)
+      : size(has_index(op) ? sizeof(Word) : size_of(part_of(type))),
+        count(has_index(op) || part_of(type) != type ? 2 : 1) {}
+
+  std::size_t size;
+  std::size_t count;
+};
+
+Element leaf(DataType type, Op op, const Bytes& input, std::size_t index) {
+  const Fields fields(type, op);
+  const Word first = word_at(input, fields.count * index, fields.size) & mask_of(part_of(type));
+  if (fields.count == 2) return {first, word_at(input, 2 * index + 1, fields.size)};
+  const bool truth = type == DataType::boolean || op == Op::logical_and || op == Op::logical_or ||
+                     op == Op::logical_xor;
+  return {truth ? std::min(first, Word{1}) : first};
+}
+
+Element tree(DataType type, Op op, std::span<const Bytes> inputs, std::size_t index) {
+  if (inputs.size() == 1) return leaf(type, op, inputs.front(), index);
   std::size_t split = 1;
   while (2 * split < inputs.size()) split *= 2;
-  const Word left = tree(type, op, inputs.first(split), index);
-  const Word right = tree(type, op, inputs.subspan(split), index);
-  const auto format = format_of(type);
-  return format ? float_node(*format, op, left, right) : integer_node(type, op, left, right);
+  const Element left = tree(type, op, inputs.first(split), index);
+  const Element right = tree(type, op, inputs.subspan(split), index);
+  if (has_index(op)) return located_node(type, op, left, right);
+  const auto format = format_of(part_of(type));
+  if (part_of(type) != type) return complex_node(*format, op, left, right);
+  return {format ? float_node(*format, op, left.first, right.first)
+                 : integer_node(type, op, left.first, right.first)};
 }
 
 Word quotient(DataType type, Word sum, std::int64_t divisor) {
@@ -134,60 +123,27 @@ Word quotient(DataType type, Word sum, std::int64_t divisor) {
 }  // namespace
 
 Bytes reference_reduce(DataType type, Op op, const std::vector<Bytes>& inputs) {
+  const Fields fields(type, op);
   Bytes result(inputs.at(0).size());
-  for (std::size_t i = 0; i < result.size() / size_of(type); ++i) {
-    const Word root = tree(type, op, inputs, i);
-    set_word(result, i, size_of(type),
-             op == Op::average ? quotient(type, root, std::ssize(inputs)) : root);
+  for (std::size_t i = 0; i < result.size() / fields.size / fields.count; ++i) {
+    const Element root = tree(type, op, inputs, i);
+    for (std::size_t field = 0; field < fields.count; ++field) {
+      const Word word = field == 0 ? root.first : root.second;
+      set_word(result, fields.count * i + field, fields.size,
+               op == Op::average ? quotient(part_of(type), word, std::ssize(inputs)) : word);
+    }
   }
   return result;
 }
 
-Bytes with_one_nan(DataType type, Bytes values) {
-  const auto format = format_of(type);
-  const std::size_t size = size_of(type);
+Bytes with_one_nan(DataType type, Bytes values, Op op) {
+  if (has_index(op)) return values;
+  const auto format = format_of(part_of(type));
+  const std::size_t size = size_of(part_of(type));
   for (std::size_t i = 0; format && i < values.size() / size; ++i) {
     if (format->is_nan(word_at(values, i, size))) set_word(values, i, size, format->nan());
   }
   return values;
-}
-
-Bytes random_elements(DataType type, std::size_t count, std::mt19937_64& random) {
-  const auto format = format_of(type);
-  Bytes values(count * size_of(type));
-  for (std::size_t i = 0; i < count; ++i) {
-    Word word = random();
-    if (format) {  // From 1/4 up to 4, of either sign.
-      const Word low = format->one() - 2 * format->unit();
-      word = (word & format->sign()) | (low + word % (4 * format->unit()));
-    } else if (type == DataType::boolean) {
-      if (random() % 2 == 0) word = 0;
-    } else if (random() % 8 != 0) {  // Mostly odd, or long products would all wrap to zero.
-      word |= 1;
-    }
-    set_word(values, i, size_of(type), word);
-  }
-  return values;
-}
-
-std::vector<std::uint64_t> special_elements(DataType type) {
-  const auto format = format_of(type);
-  if (!format) {
-    const Word all = mask_of(type);
-    return {0, 1, 2, 3, all / 2 - 1, all / 2, all / 2 + 1, all / 2 + 2, all - 2, all - 1, all};
-  }
-  const Word unit = format->unit();
-  const Word one = format->one();
-  const Word infinity = format->infinity();
-  const Word half_ulp = one - unit * (format->fraction_bits + 1);  // Makes ties beside 1.
-  std::vector<Word> words;
-  for (const Word word :
-       {Word{0}, Word{1}, Word{3}, unit - 1, unit, unit + 1, half_ulp, half_ulp + 1, one - unit,
-        one - 1, one, one + 1, infinity - unit, infinity - 1, infinity, infinity + 1, format->nan(),
-        format->sign() - 1}) {
-    words.insert(words.end(), {word, word | format->sign()});
-  }
-  return words;
 }
 
 }  // namespace standfast::testing
