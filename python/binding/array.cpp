@@ -1,56 +1,22 @@
 #include "array.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cstring>
+#include <new>
 #include <optional>
+#include <string>
+
+#include "values.hpp"
 
 namespace standfast::python {
 namespace {
 
-using Code = nb::dlpack::dtype_code;
-
-struct Element {
-  Code code;
-  DataType type;
-};
-
-constexpr std::array<Element, 13> kElements{{
-    {Code::Float, DataType::float32},
-    {Code::Float, DataType::float64},
-    {Code::Float, DataType::float16},
-    {Code::Bfloat, DataType::bfloat16},
-    {Code::Int, DataType::int8},
-    {Code::Int, DataType::int16},
-    {Code::Int, DataType::int32},
-    {Code::Int, DataType::int64},
-    {Code::UInt, DataType::uint8},
-    {Code::UInt, DataType::uint16},
-    {Code::UInt, DataType::uint32},
-    {Code::UInt, DataType::uint64},
-    {Code::Bool, DataType::boolean},
-}};
+/// Of more than one element each, so an array with more of them would not fit in a size_t.
+constexpr std::size_t kMostAxes = 64;
 
 constexpr std::string_view kTypesAllowed =
-    ": use bool, an integer type, float16, bfloat16, float32 or float64";
-
-std::optional<DataType> element_type(Code code, std::size_t bits) {
-  for (const Element& element : kElements) {
-    if (element.code == code && size_of(element.type) * 8 == bits) return element.type;
-  }
-  return std::nullopt;
-}
-
-/// `format` is in the notation of Python's struct module. Our hosts are little-endian.
-std::optional<DataType> element_type(std::string_view format, std::size_t bits) {
-  if (format.find_first_of("@=<") == 0) format.remove_prefix(1);
-  if (format.size() != 1) return std::nullopt;
-  if (format.find_first_of("efd") == 0) return element_type(Code::Float, bits);
-  if (format.find_first_of("bhilqn") == 0) return element_type(Code::Int, bits);
-  if (format.find_first_of("cBHILQN") == 0) return element_type(Code::UInt, bits);
-  return format == "?" ? element_type(Code::Bool, bits) : std::nullopt;
-}
-
-std::string text_of(const nb::python_error& error) { return nb::str(error.value()).c_str(); }
+    ": use bool, an integer, floating or complex type, or records without objects";
 
 /// nanobind does not say why it could not take an object, so ask the object itself.
 std::string why_no_dlpack(nb::handle object) {
@@ -68,20 +34,19 @@ std::string why_no_dlpack(nb::handle object) {
 
 }  // namespace
 
-std::string type_of(nb::handle object) { return nb::inst_name(object).c_str(); }
-
-/// Calls `visit(in the array, in the packed copy, bytes)` for each run of adjacent elements.
+/// Calls `visit(in the array, offset in a packed copy, bytes)` for each run of adjacent elements,
+/// until `limit` bytes are covered.
 template <typename Visit>
-void Array::for_each_run(Visit visit) {
+void Array::for_each_run(std::size_t limit, Visit visit) const {
   std::size_t outer = axes_.size();
-  auto run = static_cast<std::int64_t>(size_of(type_));
+  auto run = static_cast<std::int64_t>(element_.bytes);
   while (outer > 0 && axes_[outer - 1].stride == run) run *= axes_[--outer].extent;
 
   const auto bytes = static_cast<std::size_t>(run);
-  std::vector<std::int64_t> position(outer);
+  std::array<std::int64_t, kMostAxes> position{};
   std::int64_t offset = 0;
-  for (std::size_t done = 0; done < packed_.size(); done += bytes) {
-    visit(first_ + offset, packed_.data() + done, bytes);
+  for (std::size_t done = 0; done < limit; done += bytes) {
+    visit(first_ + offset, done, std::min(bytes, limit - done));
     for (std::size_t axis = outer; axis-- > 0;) {
       offset += axes_[axis].stride;
       if (++position[axis] < axes_[axis].extent) break;
@@ -91,26 +56,21 @@ void Array::for_each_run(Visit visit) {
   }
 }
 
-/// Counts the elements, and makes the packed copy if one is needed.
+/// Counts the elements, and finds whether they can be used where they lie.
 template <typename AxisAt>
 void Array::lay_out(std::size_t dimensions, AxisAt axis_at) {
-  const std::size_t item = size_of(type_);
-  bool usable = reinterpret_cast<std::uintptr_t>(first_) % item == 0;
-  count_ = 1;
+  bool usable = reinterpret_cast<std::uintptr_t>(first_) % element_.alignment() == 0;
+  std::size_t bytes = element_.bytes;
   for (std::size_t index = dimensions; index-- > 0;) {
     const Axis axis = axis_at(index);
-    if (axis.extent > 1 && axis.stride != static_cast<std::int64_t>(count_ * item)) usable = false;
-    count_ *= static_cast<std::size_t>(axis.extent);
+    if (axis.extent > 1 && axis.stride != static_cast<std::int64_t>(bytes)) usable = false;
+    if (__builtin_mul_overflow(bytes, axis.extent, &bytes)) throw std::bad_alloc();
   }
-  if (usable || count_ == 0) return;
-
-  for (std::size_t index = 0; index < dimensions; ++index) {
+  count_ = bytes / element_.bytes;
+  scattered_ = !usable && count_ > 0;
+  for (std::size_t index = 0; scattered_ && index < dimensions; ++index) {
     if (axis_at(index).extent > 1) axes_.push_back(axis_at(index));
   }
-  packed_.resize(count_ * item);
-  for_each_run([](const std::byte* array, std::byte* packed, std::size_t bytes) {
-    std::memcpy(packed, array, bytes);
-  });
 }
 
 Array::Array(nb::handle object, std::string_view argument, Access access) {
@@ -133,12 +93,12 @@ void Array::take_buffer(nb::handle object, std::string_view argument, Access acc
   if (access == Access::write && view.readonly != 0) throw Refusal(argument, "is read-only");
 
   const std::string_view format = view.format != nullptr ? view.format : "B";
-  const auto type = element_type(format, static_cast<std::size_t>(view.itemsize) * 8);
-  if (!type) {
+  const auto element = element_of(format, static_cast<std::size_t>(view.itemsize));
+  if (!element) {
     throw Refusal(argument, "has an unsupported dtype (buffer format '" + std::string(format) +
                                 "')" + std::string(kTypesAllowed));
   }
-  type_ = *type;
+  element_ = *element;
   first_ = static_cast<std::byte*>(view.buf);
   if (view.strides == nullptr) {  // ctypes gives none, although asked. Its arrays are packed.
     lay_out(1, [&](std::size_t) { return Axis{view.len / view.itemsize, view.itemsize}; });
@@ -162,34 +122,39 @@ void Array::take_dlpack(nb::handle object, std::string_view argument, Access acc
   }
 
   const nb::dlpack::dtype dtype = tensor_.dtype();
-  const auto type = element_type(static_cast<Code>(dtype.code), dtype.bits);
-  if (!type || dtype.lanes != 1) {
+  const auto element = element_of(dtype);
+  if (!element) {
     throw Refusal(argument, "has an unsupported dtype (DLPack code " + std::to_string(dtype.code) +
                                 ", " + std::to_string(dtype.bits) + " bits)" +
                                 std::string(kTypesAllowed));
   }
-  type_ = *type;
+  element_ = *element;
   // NOLINTNEXTLINE(cppcoreguidelines-pro-type-const-cast): written only if taken as writable.
   first_ = static_cast<std::byte*>(const_cast<void*>(tensor_.data()));
   lay_out(tensor_.ndim(), [&](std::size_t index) {
     return Axis{static_cast<std::int64_t>(tensor_.shape(index)),
-                tensor_.stride(index) * static_cast<std::int64_t>(size_of(type_))};
+                tensor_.stride(index) * static_cast<std::int64_t>(element_.bytes)};
   });
 }
 
-void Array::write_back() {
-  if (packed_.empty()) return;
-  for_each_run([](std::byte* array, const std::byte* packed, std::size_t bytes) {
-    std::memcpy(array, packed, bytes);
+Bytes Array::pack() const {
+  if (!scattered_) return {};
+  Bytes packed(count_ * element_.bytes);
+  for_each_run(packed.size(), [&](const std::byte* run, std::size_t offset, std::size_t bytes) {
+    std::memcpy(packed.data() + offset, run, bytes);
   });
+  return packed;
 }
 
-void Array::spoil() {
-  using enum DataType;
-  const bool floating =
-      type_ == float16 || type_ == bfloat16 || type_ == float32 || type_ == float64;
-  // All ones is a NaN in each of the four formats.
-  if (count_ > 0) std::memset(buffer().data, floating ? 0xFF : 0, count_ * size_of(type_));
+Output Array::buffer(Bytes& packed) const {
+  return {scattered_ ? packed.data() : first_, count_, element_.type, element_.width()};
+}
+
+void Array::unpack(std::span<const std::byte> packed) const {
+  if (packed.empty()) return;
+  for_each_run(packed.size(), [&](std::byte* run, std::size_t offset, std::size_t bytes) {
+    std::memcpy(run, packed.data() + offset, bytes);
+  });
 }
 
 }  // namespace standfast::python

@@ -1,4 +1,4 @@
-// A Python array's memory, as the packed buffer that a collective takes.
+// A Python array's memory, and the packed buffer that the library takes for it.
 #pragma once
 
 #include <nanobind/nanobind.h>
@@ -6,26 +6,14 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <stdexcept>
-#include <string>
+#include <span>
 #include <string_view>
 #include <vector>
 
+#include "element.hpp"
 #include "standfast/types.hpp"
 
 namespace standfast::python {
-
-namespace nb = nanobind;
-
-/// Why an argument cannot be used. It never reaches Python: it becomes `Call::refusal`.
-class Refusal : public std::runtime_error {
- public:
-  Refusal(std::string_view argument, const std::string& problem)
-      : std::runtime_error(std::string(argument) + " " + problem) {}
-};
-
-/// The name of an object's type, for messages.
-std::string type_of(nb::handle object);
 
 enum class Access : std::uint8_t { read, write };
 
@@ -36,14 +24,14 @@ class Array {
   /// Takes `object` by the buffer protocol, or else by DLPack. Throws Refusal, naming `argument`.
   Array(nb::handle object, std::string_view argument, Access access);
 
-  [[nodiscard]] Output buffer() {
-    return {packed_.empty() ? first_ : packed_.data(), count_, type_};
-  }
+  [[nodiscard]] const Element& element() const { return element_; }
 
-  /// Makes the array show what `buffer` holds.
-  void write_back();
-  /// Fills `buffer` with NaN, or with zeros if its type has no NaN.
-  void spoil();
+  /// A copy of what it holds now, or nothing if it can be used where it lies.
+  [[nodiscard]] Bytes pack() const;
+  /// `packed` is from `pack`.
+  [[nodiscard]] Output buffer(Bytes& packed) const;
+  /// Writes a packed copy back, or the beginning of one.
+  void unpack(std::span<const std::byte> packed) const;
 
  private:
   struct Axis {
@@ -67,15 +55,15 @@ class Array {
   template <typename AxisAt>
   void lay_out(std::size_t dimensions, AxisAt axis_at);
   template <typename Visit>
-  void for_each_run(Visit visit);
+  void for_each_run(std::size_t limit, Visit visit) const;
 
   View view_;
   nb::ndarray<nb::ro> tensor_;
   std::byte* first_ = nullptr;
   std::size_t count_ = 0;
-  DataType type_ = DataType::byte;
-  std::vector<Axis> axes_;  // Empty, like `packed_`, if the array is used where it lies.
-  Bytes packed_;
+  Element element_;
+  bool scattered_ = false;
+  std::vector<Axis> axes_;  // Only if it is scattered.
 };
 
 }  // namespace standfast::python

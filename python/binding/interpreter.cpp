@@ -2,6 +2,7 @@
 
 #include <nanobind/stl/vector.h>
 
+#include <atomic>
 #include <chrono>
 #include <thread>
 
@@ -17,6 +18,22 @@ struct Visits {
 Visits& visits() {
   static Visits state;
   return state;
+}
+
+/// Read before the GIL is taken.
+struct Guests {
+  std::atomic<int> inside = 0;
+  std::atomic<bool> barred = false;
+};
+
+Guests& guests() {
+  static Guests state;
+  return state;
+}
+
+void let_others_run() {
+  const nb::gil_scoped_release release;
+  std::this_thread::sleep_for(std::chrono::milliseconds(1));
 }
 
 const char* class_of(ErrorKind kind) {
@@ -54,15 +71,29 @@ Unlocked::~Unlocked() {
   if (saved_ != nullptr) PyEval_RestoreThread(saved_);
 }
 
+Guest::Guest() {
+  ++guests().inside;
+  if (!guests().barred) state_ = PyGILState_Ensure();
+}
+
+Guest::~Guest() {
+  if (state_) PyGILState_Release(*state_);
+  --guests().inside;
+}
+
 void begin_exit() {
+  // Guests first: a thread that waits for one must still release the GIL.
+  guests().barred = true;
+  while (guests().inside > 0) let_others_run();
   visits().exiting = true;
-  while (visits().open > 0) {
-    const nb::gil_scoped_release release;
-    std::this_thread::sleep_for(std::chrono::milliseconds(1));
-  }
+  while (visits().open > 0) let_others_run();
 }
 
 bool exiting() { return visits().exiting; }
+
+void refuse_if_exiting() {
+  if (exiting()) raise({ErrorKind::aborted, "this process has left the job"});
+}
 
 bool interrupted() {
   const nb::gil_scoped_acquire acquire;

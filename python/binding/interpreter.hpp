@@ -3,6 +3,7 @@
 
 #include <nanobind/nanobind.h>
 
+#include <optional>
 #include <utility>
 
 #include "standfast/error.hpp"
@@ -37,13 +38,32 @@ class Unlocked {
   PyThreadState* saved_ = nullptr;
 };
 
-/// Makes `exiting` true, and waits for every Visit to end. Python ends a thread that asks for the
-/// GIL during finalisation, which from inside our frames would crash the process. Call it only
-/// after leaving the job, when no call waits any more.
+/// Lets any thread, the library's too, hold the GIL for its lifetime, until `begin_exit`.
+class Guest {
+ public:
+  Guest();
+  Guest(const Guest&) = delete;
+  Guest& operator=(const Guest&) = delete;
+  Guest(Guest&&) = delete;
+  Guest& operator=(Guest&&) = delete;
+  ~Guest();
+
+  [[nodiscard]] bool admitted() const { return state_.has_value(); }
+
+ private:
+  std::optional<PyGILState_STATE> state_;
+};
+
+/// Makes `exiting` true, and waits for every Guest and Visit to end. Python ends a thread that asks
+/// for the GIL during finalisation, which from inside our frames would crash the process. Call it
+/// only after leaving the job, when no call waits any more.
 void begin_exit();
 
 /// If so, a call must neither release the GIL nor run Python code.
 bool exiting();
+
+/// Raises `Aborted` if the process is `exiting`.
+void refuse_if_exiting();
 
 /// `InitOptions::interrupted`: runs the signal handlers, and leaves their exception pending.
 bool interrupted();

@@ -7,6 +7,7 @@
 #include <span>
 #include <utility>
 
+#include "cargo.hpp"
 #include "interpreter.hpp"
 
 namespace standfast::python {
@@ -76,6 +77,11 @@ class PythonState final : public State {
 
 struct PythonLoop {
   PythonLoop(Job& job, nb::object object) : state(std::move(object)), loop(job.protect(state)) {}
+  PythonLoop(const PythonLoop&) = delete;
+  PythonLoop& operator=(const PythonLoop&) = delete;
+  PythonLoop(PythonLoop&&) = delete;
+  PythonLoop& operator=(PythonLoop&&) = delete;
+  ~PythonLoop() { forget_loop(loop); }
 
   PythonState state;
   Loop loop;
@@ -137,6 +143,7 @@ void bind_loop(nb::module_& module) {
       .def("leave", [](PythonLoop& self) { require(unlocked([&] { return self.loop.leave(); })); })
       .def("index", [](const PythonLoop& self) { return self.loop.index(); })
       .def("disturbed", [](const PythonLoop& self) { return self.loop.disturbed(); })
+      .def("hold_faults", [](const PythonLoop& self, bool hold) { hold_faults(self.loop, hold); })
       .def("stop", [](PythonLoop& self) { self.loop.stop(); })
       .def("abandon", [](PythonLoop& self) { self.loop.abandon(); });
 

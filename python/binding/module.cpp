@@ -10,10 +10,11 @@
 #include <string_view>
 #include <utility>
 
+#include "flight.hpp"
+#include "group.hpp"
 #include "interpreter.hpp"
 #include "loop.hpp"
 #include "standfast/standfast.hpp"
-#include "world.hpp"
 
 namespace standfast::python {
 namespace {
@@ -24,7 +25,7 @@ struct Membership {
   explicit Membership(Job joined) : job(std::move(joined)), world(job.world()) {}
 
   Job job;
-  World world;
+  PythonGroup world;
 };
 
 /// The result is never freed: other threads and collectives in flight may use it until the process
@@ -43,7 +44,7 @@ void leave(Membership& self, std::string_view failure) {
     }
   }
   begin_exit();
-  self.world.settle();
+  settle_all();
 }
 
 void fail_at_exit() {
@@ -92,7 +93,7 @@ void bind_table(nb::module_& module) {
 
 void bind_job(nb::module_& module) {
   nb::class_<Membership>(module, "Membership")
-      .def_prop_ro("world", [](Membership& self) -> World& { return self.world; })
+      .def_prop_ro("world", [](Membership& self) -> PythonGroup& { return self.world; })
       .def_prop_ro("table", [](Membership& self) -> Table& { return self.job.table(); })
       .def("protect",
            [](Membership& self, nb::object state) { return make_loop(self.job, std::move(state)); })
@@ -109,7 +110,8 @@ void bind_job(nb::module_& module) {
 
 NB_MODULE(_native, module) {
   nanobind::set_leak_warnings(false);
-  standfast::python::bind_world(module);
+  standfast::python::bind_work(module);
+  standfast::python::bind_group(module);
   standfast::python::bind_loop(module);
   standfast::python::bind_table(module);
   standfast::python::bind_job(module);

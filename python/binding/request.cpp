@@ -1,106 +1,116 @@
 #include "request.hpp"
 
-#include <nanobind/stl/string_view.h>
+#include <memory>
+#include <utility>
 
-#include <algorithm>
-#include <cmath>
-#include <new>
+#include "function.hpp"
+#include "interpreter.hpp"
+#include "values.hpp"
 
 namespace standfast::python {
 namespace {
 
-constexpr double kLongestTimeout = 1e9;  // Thirty years, which still fits in nanoseconds.
+using enum Collective;
 
-std::string shown(nb::handle object) {
-  const bool brief = nb::isinstance<nb::str>(object) || nb::isinstance<nb::float_>(object) ||
-                     nb::isinstance<nb::int_>(object) || object.is_none();
-  return brief ? nb::repr(object).c_str() : "an object of type " + type_of(object);
+template <typename... Kinds>
+bool is(Collective kind, Kinds... kinds) {
+  return ((kind == kinds) || ...);
 }
 
-Op parse_op(nb::handle object) {
-  std::string_view name;
-  if (nb::try_cast(object, name)) {
-    const auto* found = std::ranges::find(detail::kOps, name);
-    if (found != detail::kOps.end()) return static_cast<Op>(found - detail::kOps.begin());
-    if (name == "prod") return Op::product;
-    if (name == "avg") return Op::average;
-  }
-  std::string known;
-  for (const std::string_view each : detail::kOps) known.append(each).append(", ");
-  throw Refusal("op", "must be one of " + known + "not " + shown(object));
-}
-
-int parse_root(nb::handle object) {
-  int root = 0;
-  if (PyIndex_Check(object.ptr()) != 0 && nb::try_cast(object, root)) return root;
-  throw Refusal("root", "must be a rank, not " + shown(object));
-}
-
-std::string_view parse_label(nb::handle object) {
-  std::string_view label;
-  if (object.is_none() || nb::try_cast(object, label)) return label;
-  throw Refusal("label", "must be a str, not " + shown(object));
-}
-
-std::optional<Seconds> parse_timeout(nb::handle object) {
-  if (object.is_none()) return std::nullopt;
-  double seconds = 0;
-  if (!nb::try_cast(object, seconds) || std::isnan(seconds) || seconds < 0) {
-    throw Refusal("timeout", "must be a number of seconds, 0 or more, not " + shown(object));
-  }
-  return Seconds(std::min(seconds, kLongestTimeout));
+Cargo::Shared take(nb::handle object, std::string_view argument, Access access) {
+  return std::make_shared<const Array>(object, argument, access);
 }
 
 }  // namespace
 
-Request::Request(const Arguments& arguments, bool hold_faults)
-    : hold_faults_(hold_faults), refusal_(arguments.refusal) {
+Request::Request(const Group& group, const Arguments& arguments) {
   call_.kind = arguments.kind;
   call_.options.replay = arguments.replay;
-  try {
-    parse(arguments);
-  } catch (const Refusal& refusal) {
-    refusal_ = refusal.what();
-  } catch (const nb::python_error& error) {
-    refusal_ = std::string("reading the arguments raised ") + type_of(error.value());
-  } catch (const std::bad_alloc&) {
-    refusal_ = "there is no memory for a packed copy of a strided array";
-  } catch (const std::length_error&) {
-    refusal_ = "a strided array is too large for a packed copy";
-  }
-  call_.options.label = label_;
-  call_.refusal = refusal_;
+  refusal_ = refusal_of([&] { parse(group, arguments); });
+  if (!refusal_.empty()) input_ = output_ = nullptr;
 }
 
-void Request::parse(const Arguments& arguments) {
+void Request::parse(const Group& group, const Arguments& arguments) {
+  const Collective kind = call_.kind;
   call_.options.timeout = parse_timeout(arguments.timeout);
-  label_ = parse_label(arguments.label);
-  if (call_.kind == Collective::barrier || !refusal_.empty()) return;
-  if (call_.kind == Collective::allreduce) call_.op = parse_op(arguments.op);
-  if (call_.kind == Collective::broadcast) call_.root = parse_root(arguments.root);
+  label_ = parse_text(arguments.label, "label");
+  if (!arguments.refusal.empty()) throw Refusal(arguments.refusal);
 
-  if (call_.kind == Collective::broadcast) {
-    call_.output = output_.emplace(arguments.array, "the array", Access::write).buffer();
-  } else if (call_.kind == Collective::allreduce && arguments.out.is_none()) {
-    call_.output = output_.emplace(arguments.array, "the array", Access::write).buffer();
-    call_.input = call_.output;
+  const bool to_root = is(kind, reduce, gather, gatherv);
+  const bool from_root = is(kind, scatter, scatterv);
+  if (to_root || from_root || is(kind, broadcast, fan_in, fan_out)) {
+    call_.root = parse_rank(arguments.root, "root");
+  }
+  if (is(kind, barrier, fan_in, fan_out)) return;
+
+  const bool root = call_.root == group.rank();
+  take_arrays(arguments, root || !from_root, root || !to_root);
+  take_tables(arguments, group.size());
+  if (!is(kind, allreduce, reduce, reduce_scatter, reduce_scatterv)) return;
+  if (PyCallable_Check(arguments.op.ptr()) != 0) {
+    call_.op = Op::custom;
+    call_.combine = combine_with(arguments.op, arguments.array, input_->element());
   } else {
-    call_.input = input_.emplace(arguments.array, "the array", Access::read).buffer();
-    call_.output = output_.emplace(arguments.out, "out", Access::write).buffer();
+    call_.op = parse_op(arguments.op);
   }
 }
 
-Status Request::finish(const Status& outcome) {
-  const bool held = hold_faults_ && !outcome.ok() &&
-                    (outcome.error().kind() == ErrorKind::peer_failed ||
-                     outcome.error().kind() == ErrorKind::timeout);
-  if (output_) {
-    if (held) output_->spoil();
-    if (held || outcome.ok()) output_->write_back();
+void Request::take_arrays(const Arguments& arguments, bool reads, bool writes) {
+  const bool in_place =
+      call_.kind == broadcast ||
+      (is(call_.kind, allreduce, reduce, alltoall, alltoallv) && arguments.out.is_none());
+  if (in_place && writes) {
+    input_ = output_ = take(arguments.array, "the array", Access::write);
+    return;
   }
-  input_.reset();
-  output_.reset();
-  return held ? Status() : outcome;
+  if (reads) input_ = take(arguments.array, "the array", Access::read);
+  if (writes) output_ = take(arguments.out, "out", Access::write);
+}
+
+void Request::take_tables(const Arguments& arguments, int ranks) {
+  const auto tables = [&](const std::string& prefix, nb::handle counts, nb::handle offsets) {
+    Tables read{parse_table(counts, prefix + "counts", ranks), {}};
+    if (!offsets.is_none()) read.offsets = parse_table(offsets, prefix + "offsets", ranks);
+    return read;
+  };
+  if (input_ && is(call_.kind, scatterv, reduce_scatterv, alltoallv)) {
+    input_tables_ = tables("", arguments.counts, arguments.offsets);
+  }
+  if (output_ && is(call_.kind, allgatherv, gatherv)) {
+    output_tables_ = tables("", arguments.counts, arguments.offsets);
+  }
+  if (call_.kind == alltoallv) {
+    const bool same =
+        input_ == output_ && arguments.out_counts.is_none() && arguments.out_offsets.is_none();
+    output_tables_ =
+        same ? input_tables_ : tables("out_", arguments.out_counts, arguments.out_offsets);
+  }
+}
+
+nb::object Request::issue(const SharedGroup& group, bool wait) const {
+  Cargo cargo;
+  std::shared_ptr<Flight> flight;
+  const std::string no_room = refusal_of([&] {
+    if (!wait) flight = std::make_shared<Flight>();
+    cargo.load(input_, output_);
+  });
+
+  Call call = call_;
+  call.input = cargo.input();
+  call.output = cargo.output();
+  call.input_parts = {input_tables_.counts, input_tables_.offsets};
+  call.output_parts = {output_tables_.counts, output_tables_.offsets};
+  call.options.label = label_;
+  call.refusal = refusal_.empty() ? no_room : refusal_;
+
+  if (flight) {
+    return flight->launch(Traffic::collective, group, std::move(cargo),
+                          [&] { return group->start(call); });
+  }
+  const Status outcome = unlocked([&] { return group->run(call); });
+  settle();
+  require(cargo.deliver(outcome));
+  return nb::none();
 }
 
 }  // namespace standfast::python

@@ -14,12 +14,15 @@ from standfast._errors import (
     Timeout,
 )
 from standfast._job import Job, protect
-from standfast._native import Group, Work, job_id, replaced
+from standfast._native import ANY_TAG, Envelope, Group, Persistent, Work, job_id, replaced
+from standfast._operators import located
 from standfast._process import init
 from standfast._step import Step
 
 __all__ = [
+    "ANY_TAG",
     "Aborted",
+    "Envelope",
     "Error",
     "Excluded",
     "Group",
@@ -28,11 +31,13 @@ __all__ = [
     "Mismatch",
     "NotFound",
     "PeerFailed",
+    "Persistent",
     "Step",
     "Timeout",
     "Work",
     "init",
     "job_id",
+    "located",
     "protect",
     "replaced",
 ]

@@ -38,7 +38,7 @@ class Timeout(Error):
 
 
 class Aborted(Error):
-    """A rank was interrupted, or this process has left the job."""
+    """A rank aborted the group or was interrupted, a work was cancelled, or this process left."""
 
     __module__ = "standfast"
 

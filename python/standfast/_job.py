@@ -142,15 +142,15 @@ class Job:
         length = total if batches is None else batches.length
         last = (index + 1) % length == 0 or index + 1 == total
         if index > 0 and index & (index - 1) == 0:  # At each power of two, so the cost fades.
-            _native.hold_faults(self._world, True)
+            loop.hold_faults(True)
             try:
                 state.compare(self._world)
             finally:
-                _native.hold_faults(self._world, False)
+                loop.hold_faults(False)
         state.mark()
         self._framework.step_began()
         behind = self._framework.error_behind
-        self._step = Step(index, index // length, last, self._world, loop, behind, self._give_up)
+        self._step = Step(index, index // length, last, loop, behind, self._give_up)
         return self._step
 
     def _end_step(self, state: State, step: Step) -> None:

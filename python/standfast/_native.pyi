@@ -1,10 +1,27 @@
 """The module that python/binding/ builds."""
 
 import enum
-from collections.abc import Callable, Iterator
-from typing import Any, Generic, Literal, Protocol, SupportsIndex, TypeVar, final, overload
+from collections.abc import Callable, Iterable, Iterator
+from typing import (
+    Any,
+    Generic,
+    Literal,
+    Protocol,
+    SupportsIndex,
+    TypeAlias,
+    TypedDict,
+    TypeVar,
+    final,
+    overload,
+)
+
+from typing_extensions import Unpack
 
 _T = TypeVar("_T")
+_Operator: TypeAlias = str | Callable[[Any, Any], Any]
+_Table: TypeAlias = Iterable[SupportsIndex]
+
+ANY_TAG: int
 
 class Collective(enum.Enum):
     barrier = 0
@@ -18,87 +35,149 @@ class Replay(enum.Enum):
     verify = 2
 
 @final
-class Work:
-    def test(self) -> bool: ...
-    def wait(self) -> None: ...
-    def wait_for(self, seconds: float) -> bool: ...
+class Envelope:
+    @property
+    def source(self) -> int: ...
+    @property
+    def tag(self) -> int: ...
+    @property
+    def size(self) -> int: ...
 
 @final
-class Group:
+class Work:
+    def test(self) -> bool: ...
+    def wait(self) -> Envelope | Any:
+        """None, unless it is a receive."""
+
+    def wait_for(self, seconds: float) -> bool: ...
+    def cancel(self) -> bool: ...
+
+@final
+class Persistent:
+    def run(self) -> None: ...
+    def start(self) -> Work: ...
+
+class _Waiting(TypedDict, total=False):
+    timeout: float | None
+    wait: bool
+
+class _Options(_Waiting, total=False):
+    label: str | None
+
+class _Parts(_Options, total=False):
+    counts: _Table | None
+    offsets: _Table | None
+
+class Collectives(Generic[_T]):
+    def barrier(self, **options: Unpack[_Options]) -> _T: ...
+    def fan_in(self, root: SupportsIndex = 0, **options: Unpack[_Options]) -> _T: ...
+    def fan_out(self, root: SupportsIndex = 0, **options: Unpack[_Options]) -> _T: ...
+    def broadcast(self, array: Any, root: SupportsIndex = 0, **options: Unpack[_Options]) -> _T: ...
+    def allreduce(
+        self, array: Any, op: _Operator = "sum", *, out: Any = None, **options: Unpack[_Options]
+    ) -> _T: ...
+    def reduce(
+        self,
+        array: Any,
+        op: _Operator = "sum",
+        root: SupportsIndex = 0,
+        *,
+        out: Any = None,
+        **options: Unpack[_Options],
+    ) -> _T: ...
+    def reduce_scatter(
+        self, array: Any, out: Any, op: _Operator = "sum", **options: Unpack[_Options]
+    ) -> _T: ...
+    def reduce_scatterv(
+        self, array: Any, out: Any, op: _Operator = "sum", **options: Unpack[_Parts]
+    ) -> _T: ...
+    def allgather(self, array: Any, out: Any, **options: Unpack[_Options]) -> _T: ...
+    def allgatherv(self, array: Any, out: Any, **options: Unpack[_Parts]) -> _T: ...
+    def gather(
+        self, array: Any, out: Any = None, root: SupportsIndex = 0, **options: Unpack[_Options]
+    ) -> _T: ...
+    def gatherv(
+        self, array: Any, out: Any = None, root: SupportsIndex = 0, **options: Unpack[_Parts]
+    ) -> _T: ...
+    def scatter(
+        self, array: Any, out: Any, root: SupportsIndex = 0, **options: Unpack[_Options]
+    ) -> _T: ...
+    def scatterv(
+        self, array: Any, out: Any, root: SupportsIndex = 0, **options: Unpack[_Parts]
+    ) -> _T: ...
+    def alltoall(self, array: Any, out: Any = None, **options: Unpack[_Options]) -> _T: ...
+    def alltoallv(
+        self,
+        array: Any,
+        out: Any = None,
+        *,
+        out_counts: _Table | None = None,
+        out_offsets: _Table | None = None,
+        **options: Unpack[_Parts],
+    ) -> _T: ...
+
+@final
+class Group(Collectives[Work | Any]):
+    """A collective or a send returns None, or a Work with `wait=False`."""
+
     @property
     def rank(self) -> int: ...
     @property
     def size(self) -> int: ...
-    @overload
-    def allreduce(
+    @property
+    def name(self) -> str: ...
+    @property
+    def world_ranks(self) -> list[int]: ...
+    @property
+    def persistent(self) -> Collectives[Persistent]: ...
+    def subgroup(self, ranks: Iterable[SupportsIndex], name: str | None = None) -> Group: ...
+    def split(
         self,
-        array: Any,
-        op: str = "sum",
+        color: SupportsIndex | None,
+        key: SupportsIndex = 0,
         *,
-        out: Any = None,
         label: str | None = None,
         timeout: float | None = None,
-        wait: Literal[True] = True,
-    ) -> None: ...
+    ) -> Group | None: ...
+    def agree(
+        self, flags: SupportsIndex, *, label: str | None = None, timeout: float | None = None
+    ) -> int: ...
+    def shrink(self) -> Group: ...
+    def abort(self, reason: str = "") -> None: ...
+    def send(
+        self, array: Any, to: SupportsIndex, tag: SupportsIndex = 0, **options: Unpack[_Waiting]
+    ) -> Work | Any: ...
     @overload
-    def allreduce(
+    def recv(
         self,
         array: Any,
-        op: str = "sum",
+        source: SupportsIndex | None = None,
+        tag: SupportsIndex = 0,
         *,
-        out: Any = None,
-        label: str | None = None,
+        ignore: SupportsIndex = 0,
+        timeout: float | None = None,
+        wait: Literal[True] = True,
+    ) -> Envelope: ...
+    @overload
+    def recv(
+        self,
+        array: Any,
+        source: SupportsIndex | None = None,
+        tag: SupportsIndex = 0,
+        *,
+        ignore: SupportsIndex = 0,
         timeout: float | None = None,
         wait: Literal[False],
     ) -> Work: ...
-    @overload
-    def broadcast(
+    def probe(
         self,
-        array: Any,
-        root: SupportsIndex = 0,
+        source: SupportsIndex | None = None,
+        tag: SupportsIndex = 0,
         *,
-        label: str | None = None,
-        timeout: float | None = None,
-        wait: Literal[True] = True,
-    ) -> None: ...
-    @overload
-    def broadcast(
-        self,
-        array: Any,
-        root: SupportsIndex = 0,
-        *,
-        label: str | None = None,
-        timeout: float | None = None,
-        wait: Literal[False],
-    ) -> Work: ...
-    @overload
-    def allgather(
-        self,
-        array: Any,
-        out: Any,
-        *,
-        label: str | None = None,
-        timeout: float | None = None,
-        wait: Literal[True] = True,
-    ) -> None: ...
-    @overload
-    def allgather(
-        self,
-        array: Any,
-        out: Any,
-        *,
-        label: str | None = None,
-        timeout: float | None = None,
-        wait: Literal[False],
-    ) -> Work: ...
-    @overload
-    def barrier(
-        self, *, label: str | None = None, timeout: float | None = None, wait: Literal[True] = True
-    ) -> None: ...
-    @overload
-    def barrier(
-        self, *, label: str | None = None, timeout: float | None = None, wait: Literal[False]
-    ) -> Work: ...
+        ignore: SupportsIndex = 0,
+        **options: Unpack[_Waiting],
+    ) -> Envelope | Any:
+        """With `wait=False` it is None if nothing has come."""
 
 @final
 class Table:
@@ -128,6 +207,9 @@ class Loop:
     def leave(self) -> None: ...
     def index(self) -> int: ...
     def disturbed(self) -> bool: ...
+    def hold_faults(self, hold: bool, /) -> None:
+        """While held, a call that a fault fails in a disturbed step returns, with NaN or zeros."""
+
     def stop(self) -> None: ...
     def abandon(self) -> None: ...
 
@@ -167,11 +249,8 @@ def issue(
 ) -> Work | None:
     """Any collective, with the options that only an adaptor of a framework needs."""
 
-def hold_faults(group: Group, hold: bool, /) -> None:
-    """While held, a call that a lost or late rank fails returns, with NaN or zeros as output."""
-
-def settle(group: Group, /) -> None:
-    """Delivers the outputs of the collectives that have ended, waited for or not."""
+def settle() -> None:
+    """Delivers the outputs of the works that have ended, waited for or not."""
 
 def fail_at_exit() -> None:
     """Makes the exit status 1, after the interpreter has shut down as usual."""

@@ -31,7 +31,6 @@ class Step:
         index: int,
         epoch: int,
         last: bool,
-        world: _native.Group,
         loop: _native.Loop,
         error_behind: Callable[[BaseException], Error | None],
         give_up: Callable[[BaseException], None],
@@ -40,7 +39,6 @@ class Step:
         self.epoch = epoch
         self.last = last
         self.committed = False
-        self._world = world
         self._loop = loop
         self._error_behind = error_behind
         self._give_up = give_up
@@ -71,7 +69,7 @@ class Step:
         if self._inside or self._voted:
             raise InvalidArgument("a step has one `with step:` block, and this one has had it")
         self._inside = True
-        _native.hold_faults(self._world, True)
+        self._loop.hold_faults(True)
         return self
 
     def __exit__(
@@ -81,7 +79,7 @@ class Step:
         traceback: TracebackType | None,
     ) -> bool:
         self._inside = False
-        _native.hold_faults(self._world, False)
+        self._loop.hold_faults(False)
         if exception is None or isinstance(exception, _Veto):
             self._end()
             return True
@@ -109,7 +107,7 @@ class Step:
         if not self._voted:
             self.committed = self._loop.commit()
             self._voted = True
-            _native.settle(self._world)
+            _native.settle()
 
     def _end(self) -> None:
         """Votes if the step has not. The answers to the script's questions are final after it."""

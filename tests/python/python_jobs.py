@@ -4,9 +4,11 @@ import dataclasses
 import importlib
 import json
 import os
+import signal
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from pathlib import Path
 
@@ -65,9 +67,10 @@ def launch(*program, ranks=4, flags=(), inject=(), torch=False, cwd=None):
         command = [COMMAND, "run", "-n", ranks, "--events", log, *flags]
         for fault in inject:
             command += ["--inject", fault]
+        path = os.pathsep.join(filter(None, [folder, str(HERE), os.environ.get("PYTHONPATH")]))
         done = subprocess.run(
             [str(word) for word in (*command, *program)],
-            env={**os.environ, "PYTHONPATH": f"{folder}:{HERE}", "TEST_EVENTS": str(log)},
+            env={**os.environ, "PYTHONPATH": path, "TEST_EVENTS": str(log)},
             cwd=cwd,
             capture_output=True,
             text=True,
@@ -105,6 +108,37 @@ def raised(call, *arguments, **keywords):
     except standfast.Error as error:
         return error
     raise AssertionError("the call did not raise")
+
+
+def assert_same_everywhere(world, error, kind, ranks, *phrases):
+    assert type(error) is kind, repr(error)
+    assert error.ranks == ranks, (error.ranks, error)
+    for phrase in phrases:
+        assert phrase in str(error), (phrase, error)
+    mine = str(error).encode().ljust(2000)
+    gathered = bytearray(len(mine) * world.size)
+    world.allgather(mine, gathered)
+    assert gathered == mine * world.size
+
+
+def table():
+    """On a rank: lets it wait for another without a collective."""
+    return standfast._process.membership().table
+
+
+def interrupt_when_waiting(wait):
+    """The thread that sends the signal can run only once the wait has released the GIL."""
+    calling = threading.Event()
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    sys.setswitchinterval(1000)
+    threading.Thread(target=lambda: calling.wait() and os.kill(os.getpid(), signal.SIGINT)).start()
+    try:
+        calling.set()
+        wait()
+    except KeyboardInterrupt:
+        table().set("interrupted", b"")
+    else:
+        raise AssertionError("the wait was not interrupted")
 
 
 def _be_a_rank(module, name, arguments):

@@ -1,4 +1,4 @@
-"""The four collectives from Python, with every kind of array."""
+"""Every kind of array, and works in flight."""
 
 import array
 import ctypes
@@ -113,6 +113,9 @@ def test_a_strided_view_acts_as_a_packed_copy(world):
         for wrap in (np.asarray, OnlyDlpack):
             check_strided(world, view, wrap, wait=True)
             check_strided(world, view, wrap, wait=False)
+    z = np.full(4, 1 + 2j, np.complex64)
+    world.allreduce(OnlyDlpack(z[::2]))
+    assert z.tolist() == [4 + 8j, 1 + 2j] * 2
 
 
 @on_ranks()

@@ -4,18 +4,13 @@ import ctypes
 import os
 import select
 import signal
-import sys
 import threading
 
 import numpy as np
 import pytest
-from python_jobs import on_ranks, raised, report, run
+from python_jobs import interrupt_when_waiting, on_ranks, raised, report, run, table
 
 import standfast
-
-
-def table():
-    return standfast._process.membership().table
 
 
 def lose_a_rank(world, victim, how):
@@ -72,18 +67,6 @@ def test_holding_the_gil_for_five_heartbeat_timeouts_is_late_not_dead(world):
     assert (x == 2).all()
 
 
-def interrupt_when_waiting(wait):
-    """The thread that sends the signal can run only once the wait has released the GIL."""
-    calling = threading.Event()
-    signal.signal(signal.SIGINT, signal.default_int_handler)
-    sys.setswitchinterval(1000)
-    threading.Thread(target=lambda: calling.wait() and os.kill(os.getpid(), signal.SIGINT)).start()
-    with pytest.raises(KeyboardInterrupt):
-        calling.set()
-        wait()
-    table().set("interrupted", b"")
-
-
 @on_ranks(ranks=2)
 def test_ctrl_c_ends_a_blocking_call_and_breaks_the_group(world):
     world.barrier()
@@ -125,7 +108,8 @@ def test_exit_with_daemon_threads_waiting_in_the_library(world):
         assert select.select([process], [], [], 60)[0]
         return
     work = world.allreduce(np.ones(3), wait=False)
-    for wait in (work.wait, world.barrier, lambda: table().get("never", 60)):
+    pair = world.subgroup([0, 1])
+    for wait in (work.wait, world.barrier, pair.probe, lambda: table().get("never", 60)):
         waiting = threading.Event()
         threading.Thread(target=wait_for_ever, args=(wait, waiting), daemon=True).start()
         waiting.wait()
@@ -134,11 +118,26 @@ def test_exit_with_daemon_threads_waiting_in_the_library(world):
 @on_ranks(ranks=2)
 def test_a_forked_child_gets_an_error_and_its_exit_harms_nobody(world):
     x = np.ones(3)
+    pair = world.subgroup([0, 1])
     work = world.allreduce(x, wait=False)
+    receive = pair.recv(np.ones(1), wait=False)
+    calls = [
+        world.barrier,
+        pair.persistent.barrier().run,
+        receive.wait,
+        lambda: pair.send(x, 0),
+        lambda: pair.recv(x),
+        lambda: pair.probe(wait=False),
+        lambda: world.subgroup([0, 1]),
+        lambda: world.split(0),
+        lambda: world.agree(1),
+        world.shrink,
+        pair.abort,
+    ]
     child = os.fork()
     if child == 0:
-        raise SystemExit(7 if "forked" in str(raised(world.barrier)) else 1)
+        raise SystemExit(7 if all("forked" in str(raised(call)) for call in calls) else 1)
     assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == 7
     work.wait()
-    world.allreduce(x)
-    assert (x == 4).all()
+    pair.allreduce(x)
+    assert (x == 4).all() and receive.cancel()

@@ -1,0 +1,63 @@
+// Operations that were started without waiting. All of it needs the GIL.
+#pragma once
+
+#include <nanobind/nanobind.h>
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+
+#include "cargo.hpp"
+#include "standfast/group.hpp"
+
+namespace standfast::python {
+
+/// Its last owner releases the GIL to leave the group.
+using SharedGroup = std::shared_ptr<const Group>;
+
+enum class Traffic : std::uint8_t { collective, send, receive };
+
+/// Python's `Work`. Until it has landed the process keeps it too, so dropping it neither blocks nor
+/// frees what the library uses.
+class Flight : public std::enable_shared_from_this<Flight> {
+ public:
+  /// What it needs while it is in the air. It is destroyed only when `work` is done, so that never
+  /// waits, and `group` outlives `work`, so that leaving the group happens without the GIL.
+  struct Load {
+    SharedGroup group;
+    Cargo cargo;
+    std::optional<Work> work;
+  };
+
+  /// `blank` is the result of a receive whose fault is held back.
+  explicit Flight(Envelope blank = {}) : envelope_(blank) {}
+
+  /// Calls `start` without the GIL, and returns this flight as a Python object.
+  nb::object launch(Traffic traffic, const SharedGroup& group, Cargo cargo,
+                    const std::function<Work()>& start);
+
+  [[nodiscard]] bool done() const { return !load_ || load_->work->test(); }
+  /// Once it is done: delivers the output, and gives up the load. It runs no Python code.
+  std::shared_ptr<Load> land();
+
+  bool test();
+  bool wait_for(double seconds);
+  nb::object wait();
+  bool cancel();
+
+ private:
+  Traffic traffic_ = Traffic::collective;
+  std::shared_ptr<Load> load_ = std::make_shared<Load>();  ///< Null once it has landed.
+  Envelope envelope_;
+  Status status_;
+};
+
+/// Lands the collectives that are done, whether or not Python still has them, and a few messages.
+void settle();
+/// The same with all messages.
+void settle_all();
+
+void bind_work(nb::module_& module);
+
+}  // namespace standfast::python
