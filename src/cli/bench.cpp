@@ -6,6 +6,7 @@
 #include <fstream>
 #include <memory>
 #include <string>
+#include <utility>
 
 #include "agent/guardian.hpp"
 #include "base/limits.hpp"
@@ -20,6 +21,7 @@ namespace {
 
 using bench::Flags;
 using bench::Plan;
+using bench::Shape;
 
 constexpr std::size_t kUsualRanks = 2;
 
@@ -44,6 +46,7 @@ void define_flags(CLI::App& command, Flags& flags) {
   value("-d,--datatype", flags.type, "TYPE",
         "int8 to uint64, half, bfloat16, float, double or all [float]");
   value("-o,--op", flags.op, "OP", "sum, prod, min, max, avg or all [sum]");
+  value("-r,--root", flags.root, "RANK", "The root, of a collective that has one [0]");
   value("--peer", flags.peer, "FILE",
         "Measure another library, through this adapter and under its own launcher");
   command.add_flag("--huge-pages", flags.huge_pages, "Ask for huge pages for the buffers");
@@ -55,7 +58,10 @@ void define_flags(CLI::App& command, Flags& flags) {
       "The exit status is 1 if any result is wrong.");
 }
 
-Status check_memory(const Plan& plan, std::size_t ranks) {
+Status check_fit(const Plan& plan, std::size_t ranks) {
+  if (const int root = plan.trials.front().what.root; std::cmp_greater_equal(root, ranks)) {
+    return refuse(fmt::format("--root is {}, but the last rank is {}", root, ranks - 1));
+  }
   const std::size_t memory = bench::physical_memory();
   if (plan.room <= memory / 2 / ranks) return {};
   return refuse(fmt::format("two buffers of {} MiB for each rank do not fit in {} MiB of memory",
@@ -65,7 +71,7 @@ Status check_memory(const Plan& plan, std::size_t ranks) {
 /// Runs this very command as each rank of a job.
 Result<int> launch(const Plan& plan) {
   agent::Options options{.ranks = plan.ranks.value_or(kUsualRanks), .spares = 0};
-  SF_TRY(check_memory(plan, options.ranks));
+  SF_TRY(check_fit(plan, options.ranks));
   std::ifstream words("/proc/self/cmdline");
   for (std::string word; std::getline(words, word, '\0');) options.command.push_back(word);
   std::error_code problem;
@@ -77,8 +83,8 @@ Result<int> launch(const Plan& plan) {
   return agent::run_job(options);
 }
 
-Result<int> bench_collective(const Flags& flags) {
-  const Result<Plan> planned = bench::make_plan(flags);
+Result<int> bench_collective(const Shape& shape, const Flags& flags) {
+  const Result<Plan> planned = bench::make_plan(shape, flags);
   SF_TRY(planned);
   const Plan& plan = planned.value();
   if (!flags.peer && !os::variable(rank::env::kAgent)) return launch(plan);
@@ -89,7 +95,7 @@ Result<int> bench_collective(const Flags& flags) {
   if (plan.ranks.value_or(ranks) != ranks) {
     return refuse(fmt::format("--ranks is {}, but the launcher started {}", *plan.ranks, ranks));
   }
-  SF_TRY(check_memory(plan, ranks));
+  SF_TRY(check_fit(plan, ranks));
   return bench::run_rank(*world.value(), flags, plan);
 }
 
@@ -110,9 +116,10 @@ Result<int> bench_cache_line(bool json) {
 Action define_bench(CLI::App& command) {
   const auto flags = std::make_shared<Flags>();
   command.require_subcommand(0, 1);
-  CLI::App* allreduce =
-      command.add_subcommand("allreduce", "Time and check allreduce, as nccl-tests does");
-  define_flags(*allreduce, *flags);
+  for (const Shape& shape : bench::kShapes) {
+    const std::string help = fmt::format("Time and check {}, as nccl-tests does", shape.name);
+    define_flags(*command.add_subcommand(std::string(shape.name), help), *flags);
+  }
   CLI::App* cache_line =
       command.add_subcommand("cache-line", "Time a cache line's trip between two cores");
   cache_line->add_flag("--json", flags->json, "Print one JSON object");
@@ -120,9 +127,11 @@ Action define_bench(CLI::App& command) {
 
   return [=, &command]() -> Result<int> {
     if (const auto rest = command.remaining(); !rest.empty()) {
-      return refuse(fmt::format("bench takes allreduce or cache-line first, not '{}'", rest[0]));
+      return refuse(fmt::format("bench takes a collective or cache-line first, not '{}'", rest[0]));
     }
-    if (allreduce->parsed()) return bench_collective(*flags);
+    for (const Shape& shape : bench::kShapes) {
+      if (command.got_subcommand(std::string(shape.name))) return bench_collective(shape, *flags);
+    }
     if (cache_line->parsed()) return bench_cache_line(flags->json);
     return refuse("bench needs a benchmark, as in `standfast bench allreduce`");
   };

@@ -8,7 +8,7 @@
 #include <functional>
 #include <utility>
 
-#include "cli/bench/allreduce.hpp"
+#include "cli/bench/workload.hpp"
 
 namespace standfast::cli::bench {
 namespace {
@@ -42,10 +42,10 @@ Status copy(std::span<const float> input, std::span<float> output) {
 }
 
 Result<Measurement> run(Alone& world, std::size_t count, const Repeats& repeats = {{2}, {3}}) {
-  const Case what{.count = count};
-  Bytes inputs(Allreduce::room_for(what.bytes()));
+  const Case what{.size = count * sizeof(float)};
+  Bytes inputs(Workload::room_for(what.size));
   Bytes outputs(inputs.size());
-  Allreduce workload(what, 0, 1, inputs, outputs);
+  Workload workload(what, 0, 1, inputs, outputs);
   return measure(world, workload, repeats);
 }
 

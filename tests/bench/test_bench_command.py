@@ -24,8 +24,8 @@ def standfast(*words):
     return subprocess.run(command, capture_output=True, text=True, timeout=120, check=False)
 
 
-def report(*flags):
-    result = standfast("bench", "allreduce", "--json", *QUICK, *flags)
+def report(*flags, collective="allreduce"):
+    result = standfast("bench", collective, "--json", *QUICK, *flags)
     assert (result.returncode, result.stderr) == (0, "")
     return json.loads(result.stdout)
 
@@ -54,6 +54,39 @@ def test_json_gives_rates_that_follow_from_the_time():
         assert (figures["iters"], figures["wrong"]) == (7, 0)
         assert figures["algbw"] == pytest.approx(65536 / figures["time_us"] / 1000)
         assert figures["busbw"] == pytest.approx(figures["algbw"] * 4 / 3)
+
+
+@pytest.mark.parametrize(
+    ("collective", "parts", "redop", "root", "bus_factor"),
+    [
+        ("allreduce", 1, "max", -1, 4 / 3),
+        ("reduce", 1, "max", 2, 1),
+        ("broadcast", 1, "none", 2, 1),
+        *[(f"allgather{v}", 3, "none", -1, 2 / 3) for v in ("", "v")],
+        *[(f"gather{v}", 3, "none", 2, 2 / 3) for v in ("", "v")],
+        *[(f"scatter{v}", 3, "none", 2, 2 / 3) for v in ("", "v")],
+        *[(f"alltoall{v}", 3, "none", -1, 2 / 3) for v in ("", "v")],
+        *[(f"reduce_scatter{v}", 3, "max", -1, 2 / 3) for v in ("", "v")],
+    ],
+)
+def test_each_collective_is_right_on_three_ranks(collective, parts, redop, root, bus_factor):
+    result = report("--ranks=3", "--sizes=0,12,1000,1M", "-r2", "-omax", collective=collective)
+    assert (result["collective"], result["wrong"]) == (collective, 0)
+    for asked, row in zip((0, 12, 1000, 1 << 20), result["results"], strict=True):
+        count = asked // 4 // parts
+        assert (row["size"], row["count"]) == (4 * count * parts, count)
+        assert (row["redop"], row["root"]) == (redop, root)
+        figures = row["in_place"]
+        assert figures["busbw"] == pytest.approx(
+            bus_factor * row["size"] / figures["time_us"] / 1e3
+        )
+
+
+@pytest.mark.parametrize(("collective", "root"), [("barrier", -1), ("fan_in", 2), ("fan_out", 2)])
+def test_a_collective_without_data_has_one_row(collective, root):
+    [row] = report("--ranks=3", "--root=2", "-dall", "-oall", collective=collective)["results"]
+    assert (row["size"], row["type"], row["redop"], row["root"]) == (0, "none", "none", root)
+    assert row["in_place"]["time_us"] > 0
 
 
 @pytest.mark.parametrize(
@@ -135,6 +168,8 @@ def test_a_wrong_result_is_counted_and_fails_the_command(tmp_path):
         ("allreduce --ranks 0", "--ranks takes a whole number"),
         ("allreduce -d quad", "--datatype is one of"),
         ("allreduce -o xor", "--op is one of"),
+        ("gather -r 2", "--root is 2, but the last rank is 1"),
+        ("gather --root=-1", "--root takes a whole number"),
         ("allreduce --peer ./missing.so", "missing.so"),
     ],
 )

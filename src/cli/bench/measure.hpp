@@ -11,6 +11,7 @@
 
 #include "base/try.hpp"
 #include "cli/bench/communicator.hpp"
+#include "cli/bench/workload.hpp"
 
 namespace standfast::cli::bench {
 
@@ -63,9 +64,8 @@ inline Result<Seconds> time_batch(Communicator& world, std::span<const Call> cal
 }
 
 /// Runs batches, adding this rank's wrong elements to `wrong`, and returns its time in each.
-template <typename Workload>
-Result<std::vector<double>> run_batches(Communicator& world, Workload& workload, Batches batches,
-                                        std::int64_t& wrong) {
+inline Result<std::vector<double>> run_batches(Communicator& world, Workload& workload,
+                                               Batches batches, std::int64_t& wrong) {
   std::vector<double> times;
   times.reserve(batches.count);
   const auto start = std::chrono::steady_clock::now();
@@ -84,9 +84,9 @@ Result<std::vector<double>> run_batches(Communicator& world, Workload& workload,
   return times;
 }
 
-/// Collective. A workload has `rewrite`, `calls` and `count_wrong`, as Allreduce does.
-template <typename Workload>
-Result<Measurement> measure(Communicator& world, Workload& workload, const Repeats& repeats) {
+/// Collective.
+inline Result<Measurement> measure(Communicator& world, Workload& workload,
+                                   const Repeats& repeats) {
   std::int64_t wrong = 0;
   SF_TRY(run_batches(world, workload, repeats.warm_up, wrong));
   Result<std::vector<double>> timed = run_batches(world, workload, repeats.timed, wrong);

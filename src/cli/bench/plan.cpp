@@ -6,6 +6,7 @@
 #include <array>
 #include <cctype>
 #include <charconv>
+#include <limits>
 #include <sstream>
 
 #include "base/limits.hpp"
@@ -127,7 +128,7 @@ Result<std::vector<T>> choose(const char* flag, const std::string& text,
 Repeats repeats_for(std::size_t bytes, std::optional<std::size_t> warm_up,
                     std::optional<std::size_t> timed) {
   const std::size_t usual =
-      std::clamp<std::size_t>(256 * limits::kMiB / Allreduce::room_for(bytes), 20, 1000);
+      std::clamp<std::size_t>(256 * limits::kMiB / Workload::room_for(bytes), 20, 1000);
   const std::size_t tenth = std::max(timed.value_or(usual) / 10, Batches::kFewest);
   return {warm_up ? Batches{*warm_up} : Batches{tenth, kPatience / 10},
           timed ? Batches{*timed} : Batches{usual, kPatience}};
@@ -135,26 +136,35 @@ Repeats repeats_for(std::size_t bytes, std::optional<std::size_t> warm_up,
 
 }  // namespace
 
-Result<Plan> make_plan(const Flags& flags) {
+Result<Plan> make_plan(const Shape& shape, const Flags& flags) {
   Plan plan;
   std::optional<std::size_t> timed;
   std::optional<std::size_t> warm_up;
   SF_TRY(read_whole("--ranks", flags.ranks, 1, limits::kRanksPerHost, plan.ranks));
   SF_TRY(read_whole("--iters", flags.iterations, 1, kMostRepeats, timed));
   SF_TRY(read_whole("--warmup_iters", flags.warm_up, 0, kMostRepeats, warm_up));
-  const Result<Sizes> sizes = flags.sizes ? listed_sizes(flags) : stepped_sizes(flags);
+  std::optional<std::size_t> root;
+  SF_TRY(read_whole("--root", flags.root, 0, std::numeric_limits<int>::max(), root));
+  Result<Sizes> sizes = flags.sizes ? listed_sizes(flags) : stepped_sizes(flags);
   SF_TRY(sizes);
-  const auto types = choose("--datatype", flags.type.value_or("float"), kTypes);
+  auto types = choose("--datatype", flags.type.value_or("float"), kTypes);
   SF_TRY(types);
-  const auto ops = choose("--op", flags.op.value_or("sum"), kOps);
+  auto ops = choose("--op", flags.op.value_or("sum"), kOps);
   SF_TRY(ops);
+  // As in nccl-tests, a collective ignores the flags that mean nothing to it.
+  if (shape.root == Root::none) root.reset();
+  if (!shape.reduces) ops.value() = {Op::sum};
+  if (!shape.has_data()) {
+    types.value() = {DataType::float32};
+    sizes.value() = {0};
+  }
 
   for (const DataType type : types.value()) {
     for (const Op op : ops.value()) {
       if (!kernels::can_reduce(type, op)) continue;
       for (const std::size_t size : sizes.value()) {
-        plan.trials.push_back(
-            {{size / size_of(type), type, op}, repeats_for(size, warm_up, timed)});
+        const Case what{shape, size, type, op, static_cast<int>(root.value_or(0))};
+        plan.trials.push_back({what, repeats_for(size, warm_up, timed)});
       }
     }
   }
@@ -162,7 +172,7 @@ Result<Plan> make_plan(const Flags& flags) {
     return refuse("{} is not defined on {}", nccl_name(ops.value()[0]),
                   nccl_name(types.value()[0]));
   }
-  plan.room = Allreduce::room_for(std::ranges::max(sizes.value()));
+  plan.room = Workload::room_for(std::ranges::max(sizes.value()));
   return plan;
 }
 

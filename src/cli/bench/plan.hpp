@@ -7,8 +7,8 @@
 #include <string_view>
 #include <vector>
 
-#include "cli/bench/allreduce.hpp"
 #include "cli/bench/measure.hpp"
+#include "cli/bench/shape.hpp"
 #include "standfast/error.hpp"
 
 namespace standfast::cli::bench {
@@ -24,6 +24,7 @@ struct Flags {
   std::optional<std::string> warm_up;
   std::optional<std::string> type;
   std::optional<std::string> op;
+  std::optional<std::string> root;
   std::optional<std::string> peer;
   bool huge_pages = false;
   bool json = false;
@@ -40,7 +41,7 @@ struct Plan {
   std::size_t room = 0;       ///< Bytes for the inputs of any trial, and as many for its outputs.
 };
 
-Result<Plan> make_plan(const Flags& flags);
+Result<Plan> make_plan(const Shape& shape, const Flags& flags);
 
 /// As nccl-tests spells them.
 std::string_view nccl_name(DataType type);

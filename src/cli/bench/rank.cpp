@@ -26,7 +26,7 @@ Status pass_set_up(Communicator& world) {
 Result<Row> run_trial(Communicator& world, const Trial& trial, const Pages& inputs,
                       const Pages& outputs) {
   const auto measure_from = [&](const Pages& source) {
-    Allreduce workload(trial.what, world.rank(), world.size(), source.bytes(), outputs.bytes());
+    Workload workload(trial.what, world.rank(), world.size(), source.bytes(), outputs.bytes());
     return measure(world, workload, trial.repeats);
   };
   const Result<Measurement> out_of_place = measure_from(inputs);
@@ -51,7 +51,8 @@ Result<int> run_rank(Communicator& world, const Flags& flags, const Plan& plan) 
   SF_TRY(outputs);
   SF_TRY(pass_set_up(world));
 
-  const Setting setting{world.name(), world.size(), is_bound(), flags.huge_pages};
+  const Setting setting{plan.trials.front().what.shape.name, world.name(), world.size(), is_bound(),
+                        flags.huge_pages};
   if (!flags.json) say(table_head(setting));
   std::vector<Row> rows;
   for (const Trial& trial : plan.trials) {

@@ -9,13 +9,29 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
-constexpr int kNoRoot = -1;
+/// A row's first columns, with nccl-tests' words for what a collective does not have.
+struct Heading {
+  Heading(const Setting& setting, const Case& what)
+      : size(what.bytes(setting.ranks)),
+        count(what.count(setting.ranks)),
+        type(what.shape.has_data() ? nccl_name(what.type) : "none"),
+        op(what.shape.reduces ? nccl_name(what.op) : "none"),
+        root(what.shape.root != Root::none ? what.root : -1) {}
+
+  std::size_t size;
+  std::size_t count;
+  std::string_view type;
+  std::string_view op;
+  int root;
+};
 
 struct Figures {
   Figures(const Setting& setting, const Row& row, const Measurement& measurement)
       : microseconds(measurement.time.count() * 1e6),
-        algbw(microseconds > 0 ? static_cast<double>(row.what.bytes()) / microseconds / 1e3 : 0),
-        busbw(algbw * Allreduce::bus_factor(setting.ranks)),
+        algbw(microseconds > 0
+                  ? static_cast<double>(row.what.bytes(setting.ranks)) / microseconds / 1e3
+                  : 0),
+        busbw(algbw * row.what.shape.bus_factor(setting.ranks)),
         wrong(measurement.wrong),
         iterations(measurement.batches) {}
 
@@ -63,8 +79,8 @@ std::string table_head(const Setting& setting) {
     return fmt::format("#{:>11} {:>13} {:>25}{}{}\n", size, count, what, figures, figures);
   };
   constexpr const char* kFigures = " {:>9} {:>7} {:>7} {:>6}";
-  return fmt::format("# allreduce, {}: {} rank{}, {}, {} pages\n", setting.library, setting.ranks,
-                     setting.ranks == 1 ? "" : "s",
+  return fmt::format("# {}, {}: {} rank{}, {}, {} pages\n", setting.collective, setting.library,
+                     setting.ranks, setting.ranks == 1 ? "" : "s",
                      setting.bound ? "each bound to a core" : "not bound to cores",
                      setting.huge_pages ? "huge" : "ordinary") +
          "# Times are medians, of the slowest rank. Every result is checked.\n#\n" +
@@ -75,10 +91,9 @@ std::string table_head(const Setting& setting) {
 }
 
 std::string table_row(const Setting& setting, const Row& row) {
-  const Case& what = row.what;
-  return fmt::format("{:12} {:13} {:>9} {:>7} {:7} {} {}\n", what.bytes(), what.count,
-                     nccl_name(what.type), nccl_name(what.op), kNoRoot,
-                     Figures(setting, row, row.out_of_place).columns(),
+  const Heading what(setting, row.what);
+  return fmt::format("{:12} {:13} {:>9} {:>7} {:7} {} {}\n", what.size, what.count, what.type,
+                     what.op, what.root, Figures(setting, row, row.out_of_place).columns(),
                      Figures(setting, row, row.in_place).columns());
 }
 
@@ -91,17 +106,17 @@ std::string table_foot(const Setting& setting, std::span<const Row> rows) {
 std::string json_report(const Setting& setting, std::span<const Row> rows) {
   Json results = Json::array();
   for (const Row& row : rows) {
-    const Case& what = row.what;
-    results.push_back({{"size", what.bytes()},
+    const Heading what(setting, row.what);
+    results.push_back({{"size", what.size},
                        {"count", what.count},
-                       {"type", nccl_name(what.type)},
-                       {"redop", nccl_name(what.op)},
-                       {"root", kNoRoot},
+                       {"type", what.type},
+                       {"redop", what.op},
+                       {"root", what.root},
                        {"out_of_place", Figures(setting, row, row.out_of_place).json()},
                        {"in_place", Figures(setting, row, row.in_place).json()}});
   }
   const Json report{
-      {"collective", "allreduce"},        {"library", setting.library},
+      {"collective", setting.collective}, {"library", setting.library},
       {"ranks", setting.ranks},           {"bound", setting.bound},
       {"huge_pages", setting.huge_pages}, {"results", results},
       {"wrong", count_wrong(rows)},       {"avg_busbw", average_busbw(setting, rows)}};

@@ -4,12 +4,14 @@
 #include <cstdint>
 #include <span>
 #include <string>
+#include <string_view>
 
 #include "cli/bench/plan.hpp"
 
 namespace standfast::cli::bench {
 
 struct Setting {
+  std::string_view collective;
   std::string library;
   int ranks = 1;
   bool bound = false;  ///< Each rank is bound to one core.
