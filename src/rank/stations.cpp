@@ -77,7 +77,7 @@ Result<std::shared_ptr<Station>> Stations::create(Station& parent, std::vector<R
     return add(std::move(members), key, std::move(name));  // The repair attaches it.
 
   std::shared_ptr<Station> made;
-  SF_TRY(attach(key, std::move(members), survivors_only,
+  SF_TRY(attach({0, key, std::move(members), survivors_only, parent.group()},
                 [&](const std::vector<Rank>& granted) -> Station& {
                   made = add(granted, key, std::move(name));
                   return *made;
@@ -85,11 +85,13 @@ Result<std::shared_ptr<Station>> Stations::create(Station& parent, std::vector<R
   return made;
 }
 
-Status Stations::attach(std::uint64_t key, std::vector<Rank> members, bool survivors_only,
+Status Stations::attach(wire::Attach request,
                         const std::function<Station&(const std::vector<Rank>&)>& station_for) {
-  const auto install = [&](const wire::Granted& granted, const os::Fd& file) -> Status {
+  const auto install = [&, key = request.key](const wire::Granted& granted,
+                                              const os::Fd& file) -> Status {
     if (granted.failure) return wire::to_error(*granted.failure);
-    if (all().size() > limits::kGroups) {
+    const auto is_other = [&](const auto& station) { return station->key != key; };
+    if (std::cmp_greater(std::ranges::count_if(all(), is_other), limits::kGroups)) {
       return Error(ErrorKind::invalid_argument,
                    fmt::format("a rank has at most {} groups besides the world", limits::kGroups));
     }
@@ -103,15 +105,13 @@ Status Stations::attach(std::uint64_t key, std::vector<Rank> members, bool survi
     }
     return {};
   };
-  return ask(
-      wire::Attach{0, key, std::move(members), survivors_only},
-      [&](const wire::Granted& granted, const os::Fd& file) {
-        Status installed = install(granted, file);
-        if (!installed.ok())
-          link_.send(wire::Detach{{granted.group},
-                                  "could not set the group up: " + installed.error().message()});
-        return installed;
-      });
+  return ask(std::move(request), [&](const wire::Granted& granted, const os::Fd& file) {
+    Status installed = install(granted, file);
+    if (!installed.ok())
+      link_.send(wire::Detach{{granted.group},
+                              "could not set the group up: " + installed.error().message()});
+    return installed;
+  });
 }
 
 void Stations::release(Station& station) {
@@ -145,7 +145,7 @@ Status Stations::revive() {
   for (const std::shared_ptr<Station>& station : all()) {
     station->rewind_keys();
     if (station == world_ || !station->lasting) continue;
-    SF_TRY(attach(station->key, station->scope.members, false,
+    SF_TRY(attach({.key = station->key, .members = station->scope.members},
                   [&](const std::vector<Rank>&) -> Station& { return *station; }));
   }
   return {};

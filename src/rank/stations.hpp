@@ -47,7 +47,7 @@ class Stations {
   std::shared_ptr<Station> add(std::vector<Rank> members, std::uint64_t key, std::string name);
   template <typename Request>
   Status ask(Request request, Taker taker);
-  Status attach(std::uint64_t key, std::vector<Rank> members, bool survivors_only,
+  Status attach(wire::Attach request,
                 const std::function<Station&(const std::vector<Rank>&)>& station_for);
   void take(wire::Granted granted, os::Fd file);
 

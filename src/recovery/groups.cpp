@@ -85,8 +85,11 @@ void Groups::hear(Instant now, const Heard& heard) {
 void Groups::attach(Rank rank, const wire::Attach& request) {
   if (!by_key_.contains(request.key) && are_ranks(request.members, view_.holders.size())) {
     std::vector<Rank> members = request.members;
-    if (request.survivors_only)
-      std::erase_if(members, [&](Rank member) { return lost_.contains(member); });
+    const Group* parent = find(request.parent, rank);
+    const auto gone = [&](Rank member) {
+      return lost_.contains(member) || (parent != nullptr && !parent->has(member));
+    };
+    if (request.survivors_only) std::erase_if(members, gone);
     by_key_.emplace(request.key, create(std::move(members)));
   }
   const auto known = by_key_.find(request.key);

@@ -96,7 +96,8 @@ struct Attach {
   std::uint64_t key = 0;
   std::vector<Rank> members;
   bool survivors_only = false;  ///< Leave out the ranks that are lost.
-  SF_FIELDS(id, key, members, survivors_only)
+  GroupId parent{};  ///< With `survivors_only`, those who have left this group are left out too.
+  SF_FIELDS(id, key, members, survivors_only, parent)
 };
 
 /// Asks for the group's memory for messages, and to be told of departures.
