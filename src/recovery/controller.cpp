@@ -81,7 +81,13 @@ void Controller::note_commit(const wire::Committed& committed) {
 void Controller::decide() {
   // A step is vetoed as a whole. The world is stopped before any other group has its verdict, so a
   // rank that sees a collective fail can no longer vote.
-  if (protecting()) groups_.spread();
+  if (protecting()) {
+    const bool was_running = running();
+    const auto earlier = std::ssize(effects_);
+    groups_.spread();
+    // A group's messages fail without a verdict, so the world's stop goes ahead of that news too.
+    if (was_running) std::ranges::rotate(effects_, effects_.begin() + earlier);
+  }
   if (!running()) broken_since_ = broken_since_.value_or(now_);
   while (const std::optional<Rank> rank = groups_.overdue(now_, policy_.decision_deadline)) {
     lose(*rank, {Loss::killed, "did not answer within " + name_duration(policy_.decision_deadline)},
