@@ -1,7 +1,7 @@
 #include "rank/driver.hpp"
 
 #include <algorithm>
-#include <system_error>
+#include <exception>
 #include <utility>
 
 #include "os/system.hpp"
@@ -51,7 +51,7 @@ Driver::Lock Driver::acquire() {
   return lock;
 }
 
-bool Driver::poll() {
+bool Driver::poll() noexcept {
   const bool moved = machine_.poll();
   if (moved) announce();
   return moved;
@@ -71,7 +71,7 @@ void Driver::hand_over() {
   try {
     if (!background_.joinable())
       background_ = os::start_thread("sf-progress", [this] { work_in_background(); });
-  } catch (const std::system_error&) {
+  } catch (const std::exception&) {
     // With no thread to be had, tasks progress only while a caller waits for one.
   }
   unattended_.notify_one();

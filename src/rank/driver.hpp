@@ -34,7 +34,7 @@ class Driver {
   template <typename Submit>
   void run(engine::Task& task, Submit submit) {
     Lock lock = acquire();
-    submit();
+    enter(submit);
     await(lock, task, std::nullopt);
   }
 
@@ -43,7 +43,7 @@ class Driver {
   void start(Submit submit) {
     const Lock lock = acquire();
     const bool idle = !machine_.busy();
-    submit();
+    enter(submit);
     if (idle) poll();
     hand_over();
   }
@@ -58,8 +58,15 @@ class Driver {
  private:
   using Lock = std::unique_lock<std::mutex>;
 
+  // An exception from the machine would leave it with a task that its owner then destroys. So a
+  // process that has no memory even for an error ends, and its peers learn that it is lost.
+  template <typename Submit>
+  static void enter(Submit& submit) noexcept {
+    submit();
+  }
+  bool poll() noexcept;
+
   Lock acquire();
-  bool poll();
   void announce();
   void hand_over();
   void await(Lock& lock, engine::Task& task, std::optional<Duration> limit);

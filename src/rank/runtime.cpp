@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include <new>
 #include <utility>
 
 #include "base/limits.hpp"
@@ -57,12 +58,18 @@ Status Runtime::run(Station& station, engine::Operation& operation) {
 void Runtime::start(Station& station, engine::Operation& operation) {
   if (answer_locally(station, operation)) return;
   station.driver.start([&] { station.engine.submit(operation); });
-  if (operation.signature.refused) {
-    warn(engine::name_operation(operation.traits().name, operation.sequence, station.scope.name) +
-         " could not be set up: " + operation.refusal);
-  }
+  if (operation.signature.refused) warn_of_refusal(station, operation);
   if (operation.kind < wire::Kind::open || operation.kind == wire::Kind::commit)
     reach(wire::Point::collective);
+}
+
+void Runtime::warn_of_refusal(const Station& station, const engine::Operation& operation) {
+  try {
+    warn(engine::name_operation(operation.traits().name, operation.sequence, station.scope.name) +
+         " could not be set up: " + operation.refusal);
+  } catch (const std::bad_alloc&) {
+    // The operation is in flight, and must be waited for. Its error tells the cause too.
+  }
 }
 
 bool Runtime::answer_locally(const Station& station, engine::Operation& operation) {

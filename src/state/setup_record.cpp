@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <new>
 #include <span>
 
 #include "base/limits.hpp"
@@ -35,10 +36,14 @@ void Recorder::note(std::uint64_t group, const engine::Operation& operation) {
     record_ = {.overflowed = true};
     return;
   }
-  wire::Outcome outcome{Bytes(result.begin(), result.end()), std::nullopt};
-  if (!operation.status.ok()) outcome.failure = wire::to_failure(operation.status.error());
-  record_.calls.push_back(
-      {group, signature.kind, signature.type, signature.count, std::move(outcome)});
+  try {
+    wire::Outcome outcome{Bytes(result.begin(), result.end()), std::nullopt};
+    if (!operation.status.ok()) outcome.failure = wire::to_failure(operation.status.error());
+    record_.calls.push_back(
+        {group, signature.kind, signature.type, signature.count, std::move(outcome)});
+  } catch (const std::bad_alloc&) {
+    record_ = {.overflowed = true};  // The operation has its outcome, on the other ranks too.
+  }
 }
 
 Status Replayer::replay(std::uint64_t group, const engine::Operation& operation) {
@@ -72,8 +77,9 @@ Status Replayer::replay(std::uint64_t group, const engine::Operation& operation)
 }
 
 std::string explain_overflow() {
-  return fmt::format("the collectives before the loop passed the limit of {} calls or {} MiB",
-                     limits::kRecordCalls, limits::kRecordBytes / limits::kMiB);
+  return fmt::format(
+      "the collectives before the loop passed the limit of {} calls or {} MiB, or of free memory",
+      limits::kRecordCalls, limits::kRecordBytes / limits::kMiB);
 }
 
 }  // namespace standfast::state
