@@ -28,8 +28,8 @@ class Script : public ::testing::Test {
   }
   void hear(int rank, const wire::FromRank& message) { feed(Heard{Rank{rank}, message}); }
   void kill(int rank) { feed(Lost{Rank{rank}, {Loss::killed, "was killed"}}); }
-  void report(int rank, std::uint64_t completed, std::uint64_t held, std::uint64_t view = 1) {
-    hear(rank, wire::Report{{ViewId{view}, Sequence{completed}, Sequence{held}, {}}});
+  void report(int rank, std::uint64_t completed, std::uint64_t held, std::uint64_t group = 1) {
+    hear(rank, wire::Report{{GroupId{group}, Sequence{completed}, Sequence{held}, {}}});
   }
   void wait(Duration time) {
     now += time;
@@ -69,7 +69,7 @@ TEST_F(Script, WhatOneSurvivorLacksFails) {
 TEST_F(Script, ARankThatDoesNotAnswerIsExcluded) {
   kill(0);
   report(1, 4, 4);
-  report(2, 9, 9, 0);  // From another view.
+  report(2, 9, 9, 0);  // From another group.
   wait(5s);
   EXPECT_TRUE(all<Decided>().empty());
   wait(1s);
@@ -105,21 +105,46 @@ TEST_F(Script, ARankThatIsKilledAgainAndAgainIsGivenUp) {
               ::testing::EndsWith("it was lost 8 times in a row"));
 }
 
-TEST_F(Script, AComplaintAboutNoRankOrAnotherViewIsIgnored) {
-  hear(0, wire::Complaint{ViewId{1}, {Rank{3}}, 1s});
-  hear(0, wire::Complaint{ViewId{1}, {Rank{-1}}, 1s});
-  hear(0, wire::Complaint{ViewId{2}, {Rank{1}}, 1s});
+TEST_F(Script, AComplaintAboutNoRankOrAnotherGroupIsIgnored) {
+  hear(0, wire::Late{wire::Late::Need::verdict, GroupId{1}, 1, "barrier", {Rank{3}}, 1s});
+  hear(0, wire::Late{wire::Late::Need::verdict, GroupId{1}, 1, "barrier", {Rank{-1}}, 1s});
+  hear(0, wire::Late{wire::Late::Need::verdict, GroupId{2}, 1, "barrier", {Rank{1}}, 1s});
   EXPECT_TRUE(all<Send>().empty());
-  hear(0, wire::Complaint{ViewId{1}, {Rank{1}}, 1s});
+  hear(0, wire::Late{wire::Late::Need::verdict, GroupId{1}, 1, "barrier", {Rank{1}}, 1s});
   EXPECT_EQ(all<Send>().size(), 3);
+}
+
+TEST_F(Script, InTheLoopASubgroupsFaultStopsTheWorldBeforeItsOwnVerdict) {
+  hear(0, wire::Opened{});
+  hear(0, wire::Attach{1, 77, {Rank{0}}});
+  hear(0, wire::Abort{GroupId{2}, "gave up"});
+  report(0, 0, 0, 2);
+  std::vector<std::string> told;
+  for (const Send& send : all<Send>()) {
+    if (send.rank != Rank{0}) continue;
+    if (const auto* stop = std::get_if<wire::Stop>(&send.message))
+      told.push_back("stop " + std::to_string(number(stop->group)));
+    if (std::holds_alternative<wire::Verdict>(send.message)) told.emplace_back("verdict");
+  }
+  EXPECT_THAT(told, ElementsAre("stop 1", "stop 2", "verdict"));
+}
+
+TEST_F(Script, AGroupIsDissolvedWhenItsLastMemberHasLeftIt) {
+  hear(0, wire::Opened{});
+  for (const int rank : {0, 1}) hear(rank, wire::Attach{1, 77, {Rank{0}, Rank{1}}});
+  hear(0, wire::Detach{{GroupId{2}}, ""});
+  EXPECT_TRUE(all<Dissolve>().empty());
+  hear(1, wire::Detach{{GroupId{2}}, ""});
+  EXPECT_EQ(all<Dissolve>().at(0).group, GroupId{2});
+  EXPECT_EQ(all<Send>().size(), 1) << "only rank 1 is stopped, and the world goes on";
 }
 
 TEST(Plan, OnlyCopiesAtTheNewestStepAreGood) {
   const std::vector<wire::Ready> ranks{{Step{6}}, {Step{7}}, {}, {Step{7}}};
-  const wire::Repair repair = plan_repair(ViewId{2}, ranks).value();
+  const wire::Repair repair = plan_repair(ViewId{2}, GroupId{2}, ranks).value();
   EXPECT_EQ(repair.step, Step{7});
   EXPECT_THAT(repair.sources, ElementsAre(Rank{1}, Rank{3}));
-  EXPECT_FALSE(plan_repair(ViewId{2}, std::vector<wire::Ready>(2)));
+  EXPECT_FALSE(plan_repair(ViewId{2}, GroupId{2}, std::vector<wire::Ready>(2)));
 }
 
 }  // namespace

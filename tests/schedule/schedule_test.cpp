@@ -36,11 +36,16 @@ std::vector<Buffer> simulate(std::size_t ranks, const std::function<void(Schedul
   }
   for (std::size_t rank = 0; rank < ranks; ++rank) {
     const std::optional<Reduce>& reduce = schedules[rank].reduce;
-    each_byte(rank, reduce ? reduce->stretch : Stretch{}, [&](auto at, auto offset) {
+    each_byte(rank, reduce ? reduce->input : Stretch{}, [&](auto at, auto offset) {
       Sum sum{{rank, offset}};
       for (std::size_t peer = 0; peer < ranks; ++peer)
         sum.merge(Sum(cells[{rank_at(peer), reduce->cell}][at]));
-      outputs[rank][offset] = cells[{reduce->home, reduce->cell}][at] = sum;
+      if (reduce->output) outputs[rank][reduce->output->begin + at] = sum;
+      if (reduce->home) cells[{*reduce->home, reduce->cell}][at] = sum;
+    });
+    const std::optional<Keep>& keep = schedules[rank].keep;
+    each_byte(rank, keep ? keep->input : Stretch{}, [&](auto at, auto offset) {
+      outputs[rank][keep->output.begin + at].emplace(rank, offset);
     });
   }
   for (std::size_t rank = 0; rank < ranks; ++rank) {
@@ -61,30 +66,58 @@ void for_all_shapes(const std::function<void(std::size_t, std::size_t)>& propert
           return *rc::gen::resize(rc::kNominalSize, rc::gen::inRange(least, end));
         };
         const std::size_t ranks = within(1, 10);
-        property(ranks, within(0, 700));
+        property(ranks, within(0, 300));
       },
       rc::detail::TestMetadata{}, rc::detail::TestParams{.seed = 1, .maxSuccess = 40});
   EXPECT_TRUE(result.is<rc::detail::SuccessResult>()) << rc::toString(result);
 }
 
-TEST(Schedule, AllreduceSumsEveryRankOnce) {
+/// Checks each output against `route`, which says where the bytes from a peer must come from and go
+/// to: (offset in the peer's input, offset in the rank's output), or nowhere.
+using Route = std::optional<std::pair<std::size_t, std::size_t>>;
+void expect_routes(std::size_t ranks, std::size_t bytes,
+                   const std::function<void(Schedule&, Place)>& plan,
+                   const std::function<Route(std::size_t from, std::size_t to)>& route) {
+  std::vector<Buffer> expected(ranks);
+  for (std::size_t pair = 0; pair < ranks * ranks; ++pair) {
+    const std::size_t from = pair / ranks;
+    const Route offsets = route(from, pair % ranks);
+    for (std::size_t at = 0; offsets && at < bytes; ++at)
+      expected[pair % ranks][offsets->second + at].emplace(from, offsets->first + at);
+  }
+  RC_ASSERT(simulate(ranks, plan) == expected);
+}
+
+TEST(Schedule, ReduceAndGatherReachAllOrTheRoot) {
   for_all_shapes([](std::size_t ranks, std::size_t bytes) {
-    Buffer expected;
-    for (std::size_t at = 0; at < ranks * bytes; ++at)
-      expected[at % bytes].emplace(at / bytes, at % bytes);
-    const auto outputs =
-        simulate(ranks, [&](Schedule& s, Place place) { allreduce(s, place, bytes); });
-    RC_ASSERT(outputs == std::vector(ranks, expected));
+    const auto root = bytes % 2 == 0 ? std::nullopt : std::optional(rank_at(bytes % ranks));
+    const auto served = [&](std::size_t to) { return root.value_or(rank_at(to)) == rank_at(to); };
+    expect_routes(
+        ranks, bytes, [&](Schedule& s, Place place) { reduce(s, place, bytes, 16, root); },
+        [&](std::size_t, std::size_t to) { return served(to) ? Route({0, 0}) : Route(); });
+    expect_routes(
+        ranks, bytes, [&](Schedule& s, Place place) { gather(s, place, bytes, {bytes}, root); },
+        [&](std::size_t from, std::size_t to) {
+          return served(to) ? Route({0, from * bytes}) : Route();
+        });
   });
 }
 
-TEST(Schedule, AllgatherPlacesEveryRankOnce) {
+TEST(Schedule, EachPartReachesItsRankOnce) {
   for_all_shapes([](std::size_t ranks, std::size_t bytes) {
-    Buffer expected;
-    for (std::size_t at = 0; at < ranks * bytes; ++at) expected[at].emplace(at / bytes, at % bytes);
-    const auto outputs =
-        simulate(ranks, [&](Schedule& s, Place place) { allgather(s, place, bytes); });
-    RC_ASSERT(outputs == std::vector(ranks, expected));
+    const std::size_t root = bytes % ranks;
+    expect_routes(
+        ranks, bytes,
+        [&](Schedule& s, Place place) { scatter(s, place, {bytes}, bytes, rank_at(root)); },
+        [&](std::size_t from, std::size_t to) {
+          return from == root ? Route({to * bytes, 0}) : Route();
+        });
+    expect_routes(
+        ranks, bytes, [&](Schedule& s, Place place) { reduce_scatter(s, place, {bytes}); },
+        [&](std::size_t, std::size_t to) { return Route({to * bytes, 0}); });
+    expect_routes(
+        ranks, bytes, [&](Schedule& s, Place place) { alltoall(s, place, {bytes}, {bytes}); },
+        [&](std::size_t from, std::size_t to) { return Route({to * bytes, from * bytes}); });
   });
 }
 

@@ -3,84 +3,155 @@
 #include <gtest/gtest.h>
 
 #include <list>
+#include <numeric>
+#include <set>
 
 #include "kernels/reduce.hpp"
+#include "kernels/target.hpp"
 #include "sim/job.hpp"
 #include "sim/workload.hpp"
 
 namespace standfast::sim {
 namespace {
 
-/// Runs the tasks with three in flight.
-void expect_all_right(const Setup& setup, const std::vector<Task>& tasks) {
-  std::size_t succeeded = 0;
-  Job job(setup, [&](Process& process) {
+using enum Collective;
+
+constexpr std::array kReducing{allreduce, reduce, reduce_scatter, reduce_scatterv};
+
+/// Runs the shapes with three in flight.
+void expect_all_right(
+    Setup setup, const std::vector<Shape>& shapes,
+    std::span<const kernels::Target* const> targets = kernels::supported_targets().first(1)) {
+  setup.burst = 16;
+  std::mt19937_64 random(setup.seed);
+  std::vector<Task> tasks;
+  tasks.reserve(shapes.size());
+  for (const Shape& shape : shapes) tasks.emplace_back(shape, setup.ranks, random);
+
+  std::size_t finished = 0;
+  const Program program = [&](Process& process) {
     std::list<Attempt> attempts;
     for (auto task = tasks.begin(); task != tasks.end() || !attempts.empty();
          attempts.pop_front()) {
-      while (task != tasks.end() && attempts.size() < 3) attempts.emplace_back(process, *task++);
-      succeeded += attempts.front().finish().ok() ? 1 : 0;
+      while (task != tasks.end() && attempts.size() < 3)
+        attempts.emplace_back(process, process.world(), *task++);
+      const Status status = attempts.front().finish();
+      EXPECT_TRUE(status.ok()) << status.error().message();
+      ++finished;
     }
-  });
-  job.settle();
-  EXPECT_EQ(succeeded, tasks.size() * setup.ranks);
-  EXPECT_EQ(job.elapsed(), Duration::zero()) << "nothing should have waited for a deadline";
+  };
+  for (const kernels::Target* target : targets) {
+    SCOPED_TRACE(target->name);
+    const kernels::ScopedTarget chosen(*target);
+    Job job(setup, program);
+    job.settle();
+    EXPECT_EQ(job.elapsed(), Duration::zero()) << "nothing should have waited for a deadline";
+  }
+  EXPECT_EQ(finished, targets.size() * tasks.size() * setup.ranks);
 }
 
 class Conformance : public ::testing::TestWithParam<std::size_t> {
  protected:
   std::size_t ranks = GetParam();
-  std::mt19937_64 random{ranks};
-  std::vector<Task> tasks;
+  std::vector<Shape> shapes;
 };
 
 TEST_P(Conformance, AroundEveryThreshold) {
-  // In elements of 4 bytes: the notice's first line, all of it, a chunk for each rank, a full ring.
-  for (const std::size_t edge :
-       {std::size_t{1}, std::size_t{8}, std::size_t{1024}, 1024 + (64 * ranks), 1280 * ranks}) {
+  // In elements of 4 bytes: nothing, the notice's first line, a chunk, a full ring, and the notice.
+  // An allreduce fills a chunk or the ring on every rank at as many times that.
+  for (const std::size_t edge : {1, 8, 128, 512, 1024}) {
     for (const std::size_t count : {edge - 1, edge, edge + 1}) {
-      for (const auto kind : {Collective::allreduce, Collective::broadcast, Collective::allgather,
-                              Collective::barrier}) {
-        tasks.emplace_back(kind, DataType::float32, Op::sum, count, ranks, random);
-      }
+      for (const Collective kind : every_collective()) shapes.push_back({kind, count});
+      for (const Collective kind : {allreduce, reduce})
+        shapes.push_back({kind, (edge * ranks) + count - edge});
     }
   }
-  expect_all_right({.seed = ranks, .ranks = ranks}, tasks);
+  expect_all_right({.seed = ranks, .ranks = ranks, .chunk_bytes = 512}, shapes);
 }
 
-TEST_P(Conformance, EveryTypeAndOperator) {
+TEST_P(Conformance, EveryTypeInEveryCollective) {
+  for (const Collective kind : every_collective()) {
+    if (std::ranges::count(kReducing, kind) > 0) continue;
+    for (auto type = DataType::byte; is_known(type); type = successor(type))
+      shapes.push_back({kind, 5, type});
+    for (const std::size_t width : {3, 100, 5000})
+      shapes.push_back({kind, 2, DataType::byte, Op::sum, width});
+  }
+  expect_all_right({.seed = ranks, .ranks = ranks, .chunk_bytes = 2048}, shapes);
+}
+
+TEST_P(Conformance, EveryTypeAndOperatorOnEveryTarget) {
+  std::size_t turn = ranks;
   for (auto type = DataType::boolean; is_known(type); type = successor(type)) {
     for (auto op = Op::sum; is_known(op); op = successor(op)) {
       if (!kernels::can_reduce(type, op)) continue;
-      for (const std::size_t count : {std::size_t{5}, (4096 / size_of(type)) + 3}) {
-        tasks.emplace_back(Collective::allreduce, type, op, count, ranks, random);
+      // Just under, at and over a vector of each width and four of the widest, and over a chunk.
+      // The allreduce has them all, and the others take turns.
+      for (const std::size_t bytes : {16, 32, 64, 256, 512}) {
+        const std::size_t lanes = bytes / size_of(type);
+        for (const std::size_t count : {lanes - 1, lanes, lanes + 1})
+          shapes.push_back({allreduce, count, type, op});
+        shapes.push_back({kReducing[1 + (turn % 3)], lanes - 1 + (turn / 3 % 3), type, op});
+        ++turn;
       }
+      shapes.push_back({allreduce, (4096 / size_of(type)) + 3, type, op});
     }
   }
-  expect_all_right({.seed = ranks, .ranks = ranks, .chunk_bytes = 1024}, tasks);
+  expect_all_right({.seed = ranks, .ranks = ranks, .chunk_bytes = 512}, shapes,
+                   kernels::supported_targets());
+}
+
+TEST_P(Conformance, AUsersFunctionFollowsTheTree) {
+  for (const Collective kind : kReducing) {
+    for (const std::size_t width : {1, 3, 256}) {
+      for (const std::size_t bytes : {0, 256, 3000})
+        shapes.push_back({kind, bytes / width, DataType::byte, Op::custom, width});
+    }
+  }
+  expect_all_right({.seed = ranks, .ranks = ranks, .chunk_bytes = 512}, shapes);
 }
 
 TEST_P(Conformance, WithTheChunksThatRealJobsUse) {
-  for (const std::size_t count : {4097, 16384, 150'001}) {
-    for (const auto kind : {Collective::allreduce, Collective::broadcast, Collective::allgather}) {
-      tasks.emplace_back(kind, DataType::float32, Op::average, count, ranks, random);
-    }
+  for (const std::size_t count : {2049, 8192, 33'001}) {
+    for (const Collective kind : every_collective())
+      shapes.push_back({kind, count, DataType::int32, Op::average});
   }
-  expect_all_right({.seed = ranks, .ranks = ranks, .chunk_bytes = 0}, tasks);
+  shapes.push_back({allreduce, (33'000 * ranks) + 1});
+  expect_all_right({.seed = ranks, .ranks = ranks, .chunk_bytes = 0}, shapes);
 }
 
-INSTANTIATE_TEST_SUITE_P(Ranks, Conformance, ::testing::Values(1, 2, 3, 4, 5, 8));
+INSTANTIATE_TEST_SUITE_P(Ranks, Conformance, ::testing::Range<std::size_t>(1, 9));
 
 TEST(ManyRanks, SmallDataTakesTheRingsOnceItsSumIsLarge) {
-  constexpr std::size_t kRanks = 19;
-  std::mt19937_64 random(1);
-  std::vector<Task> tasks;
+  std::vector<Shape> shapes;
   for (const std::size_t count : {862, 863}) {  // 64 KiB over 19 ranks lies between them.
-    for (const auto kind : {Collective::allreduce, Collective::broadcast, Collective::allgather}) {
-      tasks.emplace_back(kind, DataType::float32, Op::sum, count, kRanks, random);
-    }
+    for (const Collective kind : {allreduce, broadcast, allgather}) shapes.push_back({kind, count});
   }
-  expect_all_right({.ranks = kRanks, .chunk_bytes = 0}, tasks);
+  expect_all_right({.ranks = 19, .chunk_bytes = 0}, shapes);
+}
+
+TEST(Reproducible, OneElementHasTheSameBitsAnywhereInAnyMessage) {
+  constexpr std::size_t kRanks = 7;
+  constexpr std::array<float, kRanks> kValues{1, 1e8F, -1e8F, 1, 3, -1, 1};
+  const float tree = ((kValues[0] + kValues[1]) + (kValues[2] + kValues[3])) +
+                     ((kValues[4] + kValues[5]) + kValues[6]);
+  std::set<float> sums;
+  Job job({.ranks = kRanks}, [&](Process& process) {
+    for (const std::size_t count : {1, 7, 9, 33, 1024, 1025, 4099}) {
+      const std::vector<float> input(count * kRanks, kValues[index_of(process.place().rank)]);
+      for (const Collective kind : {allreduce, reduce, reduce_scatter}) {
+        std::vector<float> output(count, kind == reduce && process.rank() != 0 ? tree : -1);
+        process
+            .run({kind, std::span(input).first(kind == reduce_scatter ? input.size() : count),
+                  output})
+            .value();
+        sums.insert(output.begin(), output.end());
+      }
+    }
+  });
+  job.settle();
+  EXPECT_EQ(sums, std::set{tree});
+  EXPECT_NE(tree, std::accumulate(kValues.begin(), kValues.end(), 0.0F)) << "the order must show";
 }
 
 }  // namespace

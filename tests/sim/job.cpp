@@ -24,7 +24,7 @@ Job::Job(Setup setup, Program program)
       program_(std::move(program)),
       random_(setup_.seed),
       controller_(setup_.ranks, {2 * kHeartbeatTimeout, kTimeout, setup_.max_restarts}) {
-  networks_.emplace_back(setup_.ranks, random_);
+  network(kFirstWorld, all_ranks(setup_.ranks));
   while (seats_.size() < setup_.ranks) seats_.push_back({os::make_memory_file("vault", 0).value()});
   for (std::size_t rank = 0; rank < setup_.ranks; ++rank) start(rank_at(rank), false);
 }
@@ -33,15 +33,17 @@ void Job::start(Rank rank, bool replacement) {
   Seat& seat = seats_[index_of(rank)];
   seat = {std::move(seat.vault)};
   seat.process = std::make_unique<Process>(
-      engine::Settings{{rank, setup_.ranks}, kTimeout, setup_.chunk_bytes}, seat.vault.duplicate(),
-      replacement ? std::nullopt : std::optional(networks_.back().board(rank)), program_, now_);
+      engine::Place{rank, setup_.ranks}, kTimeout, setup_.chunk_bytes, seat.vault.duplicate(),
+      replacement ? std::nullopt : std::optional(networks_.at(kFirstWorld).board(rank)), program_,
+      now_);
   feed(recovery::Seated{rank, {"sim", ++processes_}});
 }
 
 bool Job::step() {
   if (std::ranges::all_of(seats_, &Seat::removed)) return false;
   ++steps_;
-  std::vector<Action> actions;
+  std::vector<Action>& actions = actions_;
+  actions.clear();
   for (std::size_t rank = 0; rank < setup_.ranks; ++rank) offer(rank_at(rank), actions);
   if (actions.empty()) {
     tick();  // Time passes only when nothing else can happen.
@@ -62,11 +64,15 @@ void Job::offer(Rank rank, std::vector<Action>& actions) {
   const auto add = [&](bool possible, unsigned weight, const auto& action) {
     if (possible) actions.push_back({weight, action});
   };
-  for (Network::Link& link : networks_.back().links_from(rank)) {
-    add(!link.frames.empty(), link.speed, [this, &link] {
-      link.deliver();
-      seats_[index_of(link.to)].process->stir();
-    });
+  for (Network* live : live_networks_) {
+    for (Network::Link& link : live->links_from(rank)) {
+      add(!link.frames.empty(), link.speed, [this, &link] {
+        for (auto frames = 1 + (random_() % setup_.burst); frames > 0 && !link.frames.empty();
+             --frames)
+          link.deliver();
+        seats_[index_of(link.to)].process->stir();
+      });
+    }
   }
   if (seat.removed) return;
 
@@ -74,23 +80,39 @@ void Job::offer(Rank rank, std::vector<Action>& actions) {
     seats_[index_of(rank)].health = Health::running;
     feed(recovery::Joined{rank});
   });
-  add(!process.sent.empty(), kSlow, [this, rank] {
-    std::deque<Bytes>& sent = seats_[index_of(rank)].process->sent;
-    const wire::FromRank message = wire::decode<wire::FromRank>(sent.front()).value();
-    sent.pop_front();
-    feed(recovery::Heard{rank, message});
-  });
+  add(!process.sent.empty(), kSlow, [this, rank] { hear(rank); });
   add(seat.health == Health::dead && process.sent.empty(), kSlow,
       [this, rank] { feed(recovery::Lost{rank, {Loss::killed, "was killed"}}); });
   if (seat.health != Health::running) return;
 
   add(!process.orders.empty(), kSlow, [&process] { process.take_order(); });
-  add(process.can_poll(), kUsual, [&process] { process.poll(); });
+  add(!process.callbacks.empty(), kUsual, [&process] { process.call_back(); });
+  for (End& group : process.ends) {
+    add(group.stirred && group.engine.busy(), kUsual,
+        [&group] { group.stirred = group.engine.poll(); });
+  }
   add(process.can_resume(), kUsual, [this, rank] {
     Process& resumed = *seats_[index_of(rank)].process;
     resumed.resume();
     if (resumed.finished()) end(rank);  // It exits at once, with frames still on their way.
   });
+}
+
+void Job::hear(Rank rank) {
+  std::deque<Bytes>& sent = seats_[index_of(rank)].process->sent;
+  recovery::Heard heard{rank, wire::decode<wire::FromRank>(sent.front()).value()};
+  sent.pop_front();
+  if (const auto* late = std::get_if<wire::Late>(&heard.message)) {
+    for (const Rank absent : late->absent)
+      heard.activities.push_back(seats_[index_of(absent)].process->log.activity());
+  }
+  feed(heard);
+}
+
+Network& Job::network(GroupId group, const std::vector<Rank>& members) {
+  const auto [entry, made] = networks_.try_emplace(group, members, random_);
+  if (made) live_networks_.push_back(&entry->second);
+  return entry->second;
 }
 
 bool Job::run(std::size_t steps) {
@@ -119,7 +141,7 @@ void Job::freeze(Rank rank) {
 
 void Job::end(Rank rank) {
   seats_[index_of(rank)].health = Health::dead;
-  networks_.back().lose_sender(rank, random_);
+  for (Network* live : live_networks_) live->lose_sender(rank, random_);
 }
 
 void Job::tick() {
@@ -128,7 +150,7 @@ void Job::tick() {
     Seat& seat = seats_[index];
     if (seat.health == Health::running) {
       ++seat.beats;
-      seat.process->check_deadlines();
+      for (End& group : seat.process->ends) group.engine.check_deadlines(now_);
     }
     if (!seat.removed && seat.detector.silent(now_, seat.beats)) {
       end(rank_at(index));
@@ -150,18 +172,25 @@ void Job::apply(const recovery::Effect& effect) {
     seats_[index_of(rank)].removed = true;
     end(rank);
   };
-  std::visit(Overloaded{[&](const recovery::Send& order) { send(order.rank, order.message); },
-                        [&](const recovery::Remove& order) { remove(order.rank); },
-                        [&](const recovery::Dismiss& order) { remove(order.rank); },
-                        [&](const recovery::Replace& order) { start(order.rank, true); },
-                        [&](const recovery::Install& order) {
-                          const Network& network = networks_.emplace_back(setup_.ranks, random_);
-                          for (std::size_t rank = 0; rank < setup_.ranks; ++rank) {
-                            send(rank_at(rank), order.repair, network.board(rank_at(rank)));
-                          }
-                        },
-                        [](const auto&) {}},
-             effect);
+  std::visit(
+      Overloaded{[&](const recovery::Send& order) { send(order.rank, order.message); },
+                 [&](const recovery::Remove& order) { remove(order.rank); },
+                 [&](const recovery::Dismiss& order) { remove(order.rank); },
+                 [&](const recovery::Replace& order) { start(order.rank, true); },
+                 [&](const recovery::Grant& order) {
+                   send(order.rank, order.granted,
+                        network(order.granted.group, order.granted.members).board(order.rank));
+                 },
+                 [&](const recovery::Dissolve& order) {
+                   std::erase(live_networks_, &networks_.at(order.group));
+                 },
+                 [&](const recovery::Install& order) {
+                   const std::vector<Rank> ranks = all_ranks(setup_.ranks);
+                   for (const Rank rank : ranks)
+                     send(rank, order.repair, network(order.repair.world, ranks).board(rank));
+                 },
+                 [](const auto&) {}},
+      effect);
 }
 
 void Job::send(Rank rank, wire::ToRank message, std::optional<transport::Board> board) {

@@ -3,7 +3,7 @@
 
 #include <chrono>
 #include <cstdint>
-#include <list>
+#include <map>
 #include <random>
 #include <vector>
 
@@ -21,6 +21,7 @@ struct Setup {
   std::uint64_t seed = 0;
   std::size_t ranks = 4;
   std::size_t chunk_bytes = 256;  ///< Small, so that little data takes many rounds.
+  std::size_t burst = 1;          ///< Frames that a link may deliver in one step. More is quicker.
   std::optional<int> max_restarts{};
   /// May spoil each verdict on its way to a rank, to show that a test would notice.
   std::function<void(Rank, wire::Verdict&)> tamper{};
@@ -75,6 +76,8 @@ class Job {
 
   void start(Rank rank, bool replacement);
   void offer(Rank rank, std::vector<Action>& actions);
+  void hear(Rank rank);
+  Network& network(GroupId group, const std::vector<Rank>& members);
   void end(Rank rank);
   void tick();
   void feed(const recovery::Event& event);
@@ -89,8 +92,10 @@ class Job {
   int processes_ = 0;
   recovery::Controller controller_;
   recovery::Effects effects_;
-  std::list<Network> networks_;  ///< One for each view.
+  std::map<GroupId, Network> networks_;
+  std::vector<Network*> live_networks_;
   std::vector<Seat> seats_;
+  std::vector<Action> actions_;  ///< What can happen in this step.
 };
 
 }  // namespace standfast::sim

@@ -19,24 +19,30 @@ std::shared_ptr<std::byte> fresh_memory(std::size_t bytes) {
 
 }  // namespace
 
-Network::Network(std::size_t ranks, std::mt19937_64& random) {
+Network::Network(const std::vector<Rank>& members, std::mt19937_64& random) {
   constexpr std::array<unsigned, 4> kSpeeds{1, 8, 64, 64};
-  for (std::size_t rank = 0; rank < ranks; ++rank) {
-    ends_.emplace_back(std::make_unique<End>())->memory =
-        fresh_memory(transport::Board::bytes_for(ranks));
+  for (const Rank rank : members) {
+    ends_[rank] = std::make_unique<End>();
+    ends_[rank]->memory = fresh_memory(transport::Board::bytes_for(members.size()));
   }
-  for (std::size_t from = 0; from < ranks; ++from) {
-    for (std::size_t to = 0; to < ranks; ++to) {
+  for (const Rank from : members) {
+    for (std::size_t index = 0; index < members.size(); ++index) {
+      const Rank to = members[index];
       if (to == from) continue;
       ends_[from]->links.push_back(
-          {ends_[to]->memory.get(), rank_at(to), kSpeeds[random() % kSpeeds.size()]});
+          {ends_[to]->memory.get(), to, rank_at(index), kSpeeds[random() % kSpeeds.size()]});
     }
   }
 }
 
 transport::Board Network::board(Rank rank) const {
-  End& end = *ends_[index_of(rank)];
+  End& end = *ends_.at(rank);
   return transport::Board(end.memory, &end);
+}
+
+std::span<Network::Link> Network::links_from(Rank rank) {
+  const auto end = ends_.find(rank);
+  return end != ends_.end() ? end->second->links : std::span<Link>();
 }
 
 void Network::lose_sender(Rank rank, std::mt19937_64& random) {
@@ -50,8 +56,9 @@ void Network::Link::deliver() {
 
 void Network::End::wrote(std::size_t offset, std::span<const std::byte> bytes,
                          std::optional<Rank> reader) {
+  if (bytes.empty()) return;
   for (Link& link : links) {
-    if (reader.value_or(link.to) == link.to)
+    if (reader.value_or(link.to_in_group) == link.to_in_group)
       link.frames.push_back({offset, {bytes.begin(), bytes.end()}});
   }
 }

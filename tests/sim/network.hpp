@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <deque>
+#include <map>
 #include <memory>
 #include <random>
 #include <vector>
@@ -10,8 +11,8 @@
 
 namespace standfast::sim {
 
-/// The boards of one view, one for each rank, and the links between them. Unlike shared memory, a
-/// link takes its time, and loses what a dead sender had not yet got across.
+/// The boards of one group, one for each member, and the links between them. Unlike shared memory,
+/// a link takes its time, and loses what a dead sender had not yet got across.
 class Network {
  public:
   struct Frame {
@@ -24,14 +25,17 @@ class Network {
 
     std::byte* destination = nullptr;
     Rank to{};
+    Rank to_in_group{};
     unsigned speed = 1;  ///< Its chance of being served, against 16 for a process.
     std::deque<Frame> frames{};
   };
 
-  Network(std::size_t ranks, std::mt19937_64& random);
+  /// All ranks here are world ranks.
+  Network(const std::vector<Rank>& members, std::mt19937_64& random);
 
   [[nodiscard]] transport::Board board(Rank rank) const;
-  [[nodiscard]] std::vector<Link>& links_from(Rank rank) { return ends_[index_of(rank)]->links; }
+  /// None, for a rank that is no member.
+  [[nodiscard]] std::span<Link> links_from(Rank rank);
 
   /// Each of the rank's links keeps a random number of its oldest frames.
   void lose_sender(Rank rank, std::mt19937_64& random);
@@ -45,7 +49,7 @@ class Network {
     std::vector<Link> links;
   };
 
-  std::vector<std::unique_ptr<End>> ends_;
+  std::map<Rank, std::unique_ptr<End>> ends_;
 };
 
 }  // namespace standfast::sim

@@ -1,39 +1,67 @@
 #include "sim/process.hpp"
 
+#include <algorithm>
 #include <utility>
 
 #include "base/overloaded.hpp"
+#include "base/text.hpp"
 #include "wire/codec.hpp"
 
 namespace standfast::sim {
 
-Process::Process(engine::Settings settings, os::Fd vault, std::optional<transport::Board> board,
-                 const Program& program, const Instant& now)
-    : place_(settings.place),
+Process::Process(engine::Place place, Duration timeout, std::size_t chunk_bytes, os::Fd vault,
+                 std::optional<transport::Board> board, const Program& program, const Instant& now)
+    : place_(place),
+      timeout_(timeout),
+      chunk_bytes_(chunk_bytes),
       replacement_(!board),
       now_(now),
-      engine_(settings),
       vault_(std::move(vault)),
       fiber_([this, &program] {
         program(*this);
-        tell_controller(wire::Leave{engine_.close({ErrorKind::aborted, "left", {}}), failure_});
+        leave();
       }) {
-  if (board) engine_.install(ViewId{1}, *board);
+  add(all_ranks(place.size), "world");
+  if (board) world().engine.install(kFirstWorld, *board);
 }
 
-Status Process::run(const Call& call) {
-  engine::Operation operation(wire::kind_of(call.kind), call, place_);
-  return run(operation);
+End& Process::add(std::vector<Rank> members, std::string name) {
+  const engine::Place place{rank_at(std::ranges::find(members, place_.rank) - members.begin()),
+                            members.size()};
+  return ends.emplace_back(
+      engine::Scope{std::move(name), std::move(members), place, timeout_, &log,
+                    [this](const wire::FromRank& message) { tell_controller(message); }},
+      engine::Settings{[this](auto callback) { callbacks.push_back(std::move(callback)); },
+                       chunk_bytes_});
 }
 
-Status Process::run(engine::Operation& operation) {
-  start(operation);
+End& Process::attach(std::uint64_t key, std::vector<Rank> members, bool survivors_only) {
+  tell_controller(wire::Attach{0, key, std::move(members), survivors_only});
+  await([this, before = ends.size()] { return ends.size() > before; });
+  return ends.back();
+}
+
+void Process::leave() {
+  wire::Leave leave{{}, failure_};
+  for (End& end : ends)
+    leave.progress.push_back(end.engine.close({ErrorKind::aborted, "left", {}}));
+  tell_controller(leave);
+}
+
+Status Process::run(End& group, const Call& call) {
+  engine::Operation operation(wire::kind_of(call.kind), call, group.scope.place);
+  start(group, operation);
   return wait(operation);
 }
 
-void Process::start(engine::Operation& operation) {
-  engine_.submit(operation);
-  stir();
+Status Process::run(engine::Operation& operation) {
+  start(world(), operation);
+  return wait(operation);
+}
+
+void Process::start(End& group, engine::Operation& operation) {
+  group.engine.submit(operation);
+  group.stirred = true;
 }
 
 Status Process::wait(engine::Operation& operation) {
@@ -60,23 +88,42 @@ Result<wire::Repair> Process::await_repair() {
   return *std::exchange(repair_, std::nullopt);
 }
 
+void Process::stir() {
+  for (End& end : ends) end.stirred = true;
+}
+
+void Process::call_back() {
+  callbacks.front()->run();
+  callbacks.pop_front();
+  stir();
+}
+
+engine::Engine* Process::engine_of(GroupId group) {
+  const auto end =
+      std::ranges::find(ends, group, [](const End& each) { return each.engine.group(); });
+  if (end == ends.end()) throw std::logic_error("news of a group that the process is not in");
+  return &end->engine;
+}
+
 void Process::take_order() {
   const Order order = std::move(orders.front());
   orders.pop_front();
   std::visit(
-      Overloaded{[&](const wire::Stop&) { tell_controller(wire::Report{engine_.stop()}); },
-                 [&](const wire::Verdict& verdict) { engine_.settle(verdict); },
+      Overloaded{[&](const wire::Stop& stop) {
+                   tell_controller(wire::Report{engine_of(stop.group)->stop()});
+                 },
+                 [&](const wire::Verdict& verdict) { engine_of(verdict.group)->settle(verdict); },
+                 [&](const wire::Granted& granted) {
+                   add(granted.members, name_ranks(granted.members))
+                       .engine.install(granted.group, order.board.value());
+                 },
                  [&](const wire::Repair& repair) {
-                   engine_.install(repair.view, order.board.value());
+                   world().engine.install(repair.world, order.board.value());
                    repair_ = repair;
                  },
                  [&](const wire::Refusal& refusal) { repair_ = wire::to_error(refusal.failure); },
                  [](const auto&) {}},
       wire::decode<wire::ToRank>(order.message).value());
-}
-
-void Process::check_deadlines() {
-  if (const auto complaint = engine_.check_deadlines(now_)) tell_controller(*complaint);
 }
 
 }  // namespace standfast::sim

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <deque>
 #include <functional>
+#include <list>
 #include <optional>
 
 #include "engine/engine.hpp"
@@ -15,6 +16,16 @@ namespace standfast::sim {
 class Process;
 using Program = std::function<void(Process&)>;
 
+/// A process's end of one group.
+struct End {
+  End(engine::Scope of_scope, engine::Settings settings)
+      : scope(std::move(of_scope)), engine(scope, std::move(settings)) {}
+
+  engine::Scope scope;
+  engine::Engine engine;
+  bool stirred = false;  ///< Something has changed since a poll last found nothing.
+};
+
 /// A simulated rank: the production engine and loop, with queues for its socket and a fiber for the
 /// user's thread.
 class Process final : public state::Context {
@@ -25,16 +36,19 @@ class Process final : public state::Context {
   };
 
   /// A replacement has no `board`.
-  Process(engine::Settings settings, os::Fd vault, std::optional<transport::Board> board,
-          const Program& program, const Instant& now);
+  Process(engine::Place place, Duration timeout, std::size_t chunk_bytes, os::Fd vault,
+          std::optional<transport::Board> board, const Program& program, const Instant& now);
 
   // For the program:
 
   [[nodiscard]] engine::Place place() const { return place_; }
   [[nodiscard]] int rank() const { return number(place_.rank); }
   [[nodiscard]] bool replacement() const { return replacement_; }
-  Status run(const Call& call);
-  void start(engine::Operation& operation);
+  End& world() { return ends.front(); }
+  End& attach(std::uint64_t key, std::vector<Rank> members, bool survivors_only = false);
+  Status run(const Call& call) { return run(world(), call); }
+  Status run(End& group, const Call& call);
+  static void start(End& group, engine::Operation& operation);
   Status wait(engine::Operation& operation);
   state::Stepper protect(State& state) { return {*this, vault_, state, place_, replacement_}; }
   /// Lets anything else happen first, and at least `time` pass.
@@ -44,7 +58,8 @@ class Process final : public state::Context {
   [[nodiscard]] int warnings() const { return warnings_; }
 
   Status run(engine::Operation& operation) override;
-  bool broken() override { return engine_.broken(); }
+  void flush() override {}
+  bool broken() override { return world().engine.stopped(); }
   void tell_controller(const wire::FromRank& message) override;
   Result<wire::Repair> await_repair() override;
   Status end_setup() override { return {}; }
@@ -56,24 +71,28 @@ class Process final : public state::Context {
   [[nodiscard]] bool can_resume() const { return !finished() && (!awaited_ || awaited_()); }
   void resume() { fiber_.resume(); }
   [[nodiscard]] bool finished() const { return fiber_.finished(); }
-  [[nodiscard]] bool can_poll() const { return stirred_ && engine_.busy(); }
-  void poll() { stirred_ = engine_.poll(); }
-  void stir() { stirred_ = true; }
+  void stir();
   void take_order();
-  void check_deadlines();
+  void call_back();
 
   std::deque<Order> orders;  ///< From the controller.
   std::deque<Bytes> sent;    ///< To it.
+  std::deque<std::shared_ptr<engine::Callback>> callbacks;
+  wire::FlightLog log{};
+  std::list<End> ends;
 
  private:
+  End& add(std::vector<Rank> members, std::string name);
+  engine::Engine* engine_of(GroupId group);
   void await(std::function<bool()> condition);
+  void leave();
 
   engine::Place place_;
+  Duration timeout_;
+  std::size_t chunk_bytes_;
   bool replacement_;
   const Instant& now_;
-  engine::Engine engine_;
   state::Vault vault_;
-  bool stirred_ = false;
   std::function<bool()> awaited_;
   std::optional<Result<wire::Repair>> repair_;
   std::string failure_;

@@ -1,40 +1,67 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <random>
+#include <string>
 #include <vector>
 
 #include "sim/process.hpp"
 
 namespace standfast::sim {
 
-/// One collective for all ranks, with random inputs and the output that a plain reference gives.
+/// With Op::custom, raw elements are folded by a function that shows any change of order.
+struct Shape {
+  Collective kind = Collective::allreduce;
+  std::size_t count = 0;  ///< In a part. Count tables vary from 0 to this.
+  DataType type = DataType::float32;
+  Op op = Op::sum;
+  std::size_t width = 0;  ///< Of raw elements.
+};
+
+/// All sixteen.
+std::vector<Collective> every_collective();
+
+/// One collective for all ranks of a group, with random inputs, root, tables and choice of in
+/// place, and the memory that a plain reference says each rank must end with.
 struct Task {
-  Task(Collective kind, DataType element, Op op, std::size_t elements, std::size_t ranks,
-       std::mt19937_64& random);
+  Task(const Shape& shape, std::size_t ranks, std::mt19937_64& random);
+
+  /// Where a buffer lies in a rank's memory, in elements.
+  struct Side {
+    std::size_t first = 0;
+    std::size_t count = 0;
+    std::vector<std::uint64_t> counts{};
+    std::vector<std::uint64_t> offsets{};
+  };
+
+  struct Share {
+    Side input;
+    Side output;
+    Bytes before;
+    Bytes after;
+  };
 
   Call call;  ///< Without buffers.
-  std::size_t count;
-  DataType type;
-  bool in_place;
-  std::vector<Bytes> inputs;
-  Bytes expected;
+  std::size_t element_bytes;
+  std::vector<Share> shares;  ///< By rank.
+  std::string name;
 };
 
 /// One rank's part in a task, from the moment that it is started.
 class Attempt {
  public:
-  Attempt(Process& process, const Task& task);
+  Attempt(Process& process, End& group, const Task& task);
 
-  /// Waits, and checks the buffers.
+  /// Waits, and checks all of the rank's memory.
   Status finish();
 
  private:
   Process& process_;
   const Task& task_;
-  Bytes input_;
-  Bytes output_;  ///< With a byte before and after, which also misaligns it.
+  const Task::Share& share_;
+  Bytes memory_;  ///< After a byte that misaligns it.
   std::unique_ptr<engine::Operation> operation_;
 };
 

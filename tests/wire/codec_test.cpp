@@ -10,7 +10,7 @@ namespace standfast::wire {
 namespace {
 
 Bytes sample() {
-  return encode<ToRank>(Verdict{ViewId{7},
+  return encode<ToRank>(Verdict{GroupId{7},
                                 Sequence{1ULL << 40U},
                                 Outcome{Bytes(300, std::byte{9}), {}},
                                 {ErrorKind::timeout, "late \xff", {Rank{2}, Rank{500}}}});
@@ -18,7 +18,7 @@ Bytes sample() {
 
 TEST(Codec, KeepsEveryField) {
   const auto verdict = std::get<Verdict>(decode<ToRank>(sample()).value());
-  EXPECT_EQ(verdict.view, ViewId{7});
+  EXPECT_EQ(verdict.group, GroupId{7});
   EXPECT_EQ(verdict.cut, Sequence{1ULL << 40U});
   EXPECT_EQ(verdict.last.value().output, Bytes(300, std::byte{9}));
   EXPECT_FALSE(verdict.last.value().failure);
