@@ -111,7 +111,8 @@ void Agent::welcome(Worker& worker) {
                               worker.replacement,
                               options_.ranks > os::core_count(),
                               options_.timeout,
-                              injector_.traps_for(rank)};
+                              injector_.traps_for(rank),
+                              !controller_.running()};
   std::vector<const os::Fd*> files{&vaults_[index_of(rank)]};
   if (!worker.replacement) files.push_back(&first_board_);
   send_with_files(worker, welcome, files);

@@ -32,7 +32,8 @@ Runtime::Runtime(Admission& admission, const InitOptions& options)
       traps_(admission.welcome.traps),
       groups_(admission.welcome, {admission.welcome.crowded, options.interrupted}, *link_, mailbox_,
               setup_) {
-  if (admission.board) groups_.world()->install(kFirstWorld, *admission.board);
+  if (admission.board)
+    groups_.world()->install(kFirstWorld, *admission.board, admission.welcome.stopped);
   link_->listen([this](Delivery delivery) { receive(std::move(delivery)); });
 }
 
@@ -180,7 +181,7 @@ void Runtime::install(const wire::Repair& repair, const std::vector<os::Fd>& fil
     leave("could not take part in the repair: " + board.error().message());
     return;
   }
-  groups_.world()->install(repair.world, board.value());
+  groups_.world()->install(repair.world, board.value(), false);
   mailbox_.put(repair);
 }
 

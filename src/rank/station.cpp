@@ -8,7 +8,7 @@
 
 namespace standfast::rank {
 
-void Station::install(GroupId group, transport::Board board) {
+void Station::install(GroupId group, transport::Board board, bool stopped) {
   std::shared_ptr<Post> old;
   {
     const std::scoped_lock lock(mutex_);
@@ -17,6 +17,7 @@ void Station::install(GroupId group, transport::Board board) {
   }
   driver.locked([&] {
     engine.install(group, std::move(board));
+    if (stopped) engine.stop();
     group_ = group;
     stopped_ = engine.stopped();
   });

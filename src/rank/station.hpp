@@ -34,8 +34,8 @@ class Station {
         driver(engine, manners),
         manners_(manners) {}
 
-  /// Starts it, or starts it again after a repair.
-  void install(GroupId group, transport::Board board);
+  /// Starts it, or starts it again after a repair. If it is `stopped`, it waits for a verdict.
+  void install(GroupId group, transport::Board board, bool stopped);
   [[nodiscard]] GroupId group() const { return group_; }
 
   /// Null until its memory has been asked for.

@@ -99,7 +99,7 @@ Status Stations::attach(wire::Attach request,
         transport::shm::attach_board(file, granted.members.size());
     SF_TRY(board);
     try {
-      station_for(granted.members).install(granted.group, board.value());
+      station_for(granted.members).install(granted.group, board.value(), granted.stopped);
     } catch (const std::bad_alloc&) {
       return Error(ErrorKind::system, "out of memory");
     }

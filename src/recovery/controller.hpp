@@ -32,6 +32,8 @@ class Controller {
 
   /// Whether the ranks are inside their protected loop, and a lost one would be replaced.
   [[nodiscard]] bool protecting() const { return loop_ == LoopState::open; }
+  /// Whether no evidence has stopped the world.
+  [[nodiscard]] bool running() const { return groups_.world().agreement() == nullptr; }
 
  private:
   enum class LoopState : std::uint8_t { before, open, over };
@@ -53,7 +55,6 @@ class Controller {
   void install();
   void end_loop(const std::string& reason);
   [[nodiscard]] wire::Refusal refusal() const;
-  [[nodiscard]] bool running() const { return groups_.world().agreement() == nullptr; }
 
   Policy policy_;
   Budget budget_;

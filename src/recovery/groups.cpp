@@ -100,7 +100,9 @@ void Groups::attach(Rank rank, const wire::Attach& request) {
     effects_.emplace_back(Send{rank, wire::Granted{.id = request.id, .failure = failure}});
     return;
   }
-  effects_.emplace_back(Grant{rank, {request.id, known->second, group->members(), {}}, false});
+  const bool stopped = group->agreement() != nullptr;
+  effects_.emplace_back(
+      Grant{rank, {request.id, known->second, group->members(), {}, stopped}, false});
   group->attach(rank);
 }
 

@@ -196,7 +196,8 @@ struct Welcome {
   bool crowded = false;  ///< The host has more ranks than cores.
   Duration timeout{};
   std::vector<Trap> traps;
-  SF_FIELDS(rank, size, replacement, crowded, timeout, traps)
+  bool stopped = false;  ///< Of the world, as in Granted.
+  SF_FIELDS(rank, size, replacement, crowded, timeout, traps, stopped)
 };
 
 /// Answers Attach or Subscribe, with the memory unless it has failed.
@@ -205,7 +206,9 @@ struct Granted {
   GroupId group{};
   std::vector<Rank> members;
   std::optional<Failure> failure;
-  SF_FIELDS(id, group, members, failure)
+  /// The verdict does not wait for this rank, so it must complete nothing, even before its Stop.
+  bool stopped = false;
+  SF_FIELDS(id, group, members, failure, stopped)
 };
 
 struct Stop {
