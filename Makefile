@@ -11,8 +11,12 @@ CONFIGURE := cmake -S . -G Ninja -DSTANDFAST_DEVELOPER=ON --log-level=WARNING
 NINJA := ninja -j $(shell nproc)
 CXX_FILES = $(shell find $(wildcard include src python tests examples bench) -name '*.[ch]pp')
 SANITIZERS := address,undefined thread
+# Not those that limit a rank's memory, crash it on purpose, or need it to be quick.
+SANITIZED_JOBS := $(patsubst %,tests/jobs/test_%.py,results mistakes groups messages uniform) \
+	tests/jobs/test_repair.py::test_subgroups_and_messages_in_the_loop \
+	tests/jobs/test_repair.py::test_kills_at_random_moments
 
-.PHONY: setup configure build linters format lint test sanitize demo bench clean
+.PHONY: setup configure build linters format lint test test-kills test-huge sanitize demo bench clean
 .NOTPARALLEL:
 
 setup: configure
@@ -51,13 +55,23 @@ test: build lint
 	build/tests/unit --gtest_brief=1
 	$(VENV_PYTHON) -m pytest tests
 
-# The unit tests under each of SANITIZERS, each in a build folder of its own.
-sanitize: configure
+test-kills: setup
+	@$(NINJA) -C build jobs
+	STANDFAST_TEST_KILLS=1000 $(VENV_PYTHON) -m pytest -q tests/jobs/test_uniform.py
+
+# Buffers of 2 and 4 GiB. It needs 9 GiB of memory.
+test-huge: setup
+	@$(NINJA) -C build jobs
+	$(VENV_PYTHON) -m pytest tests/jobs/huge_sizes.py
+
+# The unit tests and real jobs under each of SANITIZERS, each in a build folder of its own.
+sanitize: setup
 	@set -e; for sanitizer in $(SANITIZERS); do \
 		folder=build/sanitize-$${sanitizer%%,*}; \
 		$(CONFIGURE) -B $$folder -DSTANDFAST_SANITIZE=$$sanitizer; \
-		$(NINJA) -C $$folder unit; \
+		$(NINJA) -C $$folder unit standfast_command jobs; \
 		$$folder/tests/unit --gtest_brief=1; \
+		STANDFAST_TEST_BUILD=$$folder $(VENV_PYTHON) -m pytest $(SANITIZED_JOBS); \
 	done
 
 demo: setup

@@ -9,7 +9,7 @@
 #include <functional>
 #include <random>
 
-#include "program.hpp"
+#include "trial.hpp"
 
 namespace {
 
@@ -18,7 +18,7 @@ using namespace program;
 
 void fail(Job& job, const std::string& how) {
   if (how == "fork" && ::fork() == 0) ::pause();  // The child keeps every descriptor open.
-  if (how == "kill" || how == "fork") static_cast<void>(std::raise(SIGKILL));
+  if (how == "kill" || how == "fork") die();
   if (how == "freeze") static_cast<void>(std::raise(SIGSTOP));
   if (how == "crash") static_cast<void>(std::raise(SIGSEGV));
   if (how == "throw") throw std::runtime_error("no data");
@@ -29,8 +29,7 @@ void fail(Job& job, const std::string& how) {
 /// The victim fails where the others run a collective.
 void lose(Job& job, const Arguments& arguments) {
   Group& world = job.world();
-  Trial trial(world, static_cast<Collective>(arguments.number("kind", 0)),
-              arguments.number("count", 0));
+  Trial trial(world, kind_of(arguments), arguments.number("count", 0));
   world.barrier().value();
   if (world.rank() == arguments.number("victim")) {
     fail(job, arguments.text("how"));
@@ -51,9 +50,10 @@ void stream(Group& world, int seed) {
     std::deque<Trial> trials;
     std::vector<Work> works;
     for (auto left = 1 + (random() % 3); left > 0; --left) {
-      const auto kind = static_cast<Collective>(random() % 4);
+      const auto kind = kCollectives.at(random() % kCollectives.size());
       const std::size_t count = kCounts.at(random() % (2 + (seed % (kCounts.size() - 1))));
-      works.push_back(world.start(trials.emplace_back(world, kind, count, ++salt).call()));
+      const auto place = random() % 4 == 0 ? Trial::Place::in : Trial::Place::apart;
+      works.push_back(world.start(trials.emplace_back(world, kind, count, ++salt, place).call()));
     }
     for (std::size_t i = 0; i < works.size(); ++i) {
       if (const Status outcome = works[i].wait(); !outcome.ok()) {
@@ -66,15 +66,35 @@ void stream(Group& world, int seed) {
   }
 }
 
+Options options_of(const Arguments& arguments) {
+  const int ms = arguments.number("timeout_ms");
+  return ms < 0 ? Options{} : Options{.timeout = std::chrono::milliseconds(ms)};
+}
+
 /// The victim comes only once the gate is open.
 void late(Group& world, const Arguments& arguments) {
-  Options options;
-  if (const int ms = arguments.number("timeout_ms"); ms >= 0) {
-    options.timeout = std::chrono::milliseconds(ms);
-  }
   world.barrier({.timeout = std::chrono::minutes(10)}).value();
   if (world.rank() == arguments.number("victim")) await_gate("come");
-  report(world.rank(), "first", world.barrier(options));
+  report(world.rank(), "first", world.barrier(options_of(arguments)));
+}
+
+/// Rank 0 waits in a barrier. Until the gate is open, rank 1 is in its own code, rank 2 waits for
+/// it in another group, and rank 3 waits for a message that rank 0 sends after the barrier.
+void scattered(Group& world, const Arguments& arguments) {
+  const int rank = world.rank();
+  std::optional<Group> pair;
+  if (rank == 1 || rank == 2) pair = world.subgroup(std::array{1, 2}, "pair").value();
+  std::array<float, 5> data{};
+  world.allreduce(data, Op::sum, {.label = "loss"}).value();
+  std::optional<Work> errand;
+  if (rank == 2) errand = pair->async().broadcast(data, 0);
+  if (rank == 3) errand = world.start_recv(data, {.source = 0, .tag = 7});
+  report(rank, "placed");
+  await_gate(rank == 0 ? "start" : "come");
+  if (rank == 1) errand = pair->async().broadcast(data, 0);
+  report(rank, "first", world.barrier(options_of(arguments)));
+  if (rank == 0) errand = world.start_send(data, 3, 7);
+  report(rank, "errand", errand->wait());
 }
 
 /// The victim computes for a while. The others tell what their wait for it has cost.
@@ -109,6 +129,17 @@ void give_up(Job& job) {
   waiter.join();
 }
 
+/// If the victim has joined, it starts a barrier before the others, and so asks for a thread.
+void lead(Group& world, int victim) {
+  std::optional<Work> work;
+  if (world.rank() == victim) {
+    work = world.async().barrier();
+    open_gate("tried");
+  }
+  await_gate("tried");
+  report(world.rank(), "first", work ? work->wait() : world.barrier());
+}
+
 /// Leaves this process only `room` more bytes of address space.
 void starve(std::size_t room) {
   std::size_t pages = 0;
@@ -131,18 +162,19 @@ int main(int argc, char** argv) {
   Result<Job> joined = init();
   if (!joined.ok()) {
     report(started_as, "init", Status(joined.error()));
+    open_gate("tried");
     await_gate("exit");
     return 1;
   }
   Job& job = joined.value();
   Group& world = job.world();
-  const auto meet = [&] { report(world.rank(), "first", world.barrier()); };
   const std::map<std::string, std::function<void()>> modes{
-      {"meet", meet},
-      {"starved", meet},
+      {"meet", [&] { report(world.rank(), "first", world.barrier()); }},
+      {"starved", [&] { lead(world, arguments.number("victim")); }},
       {"lose", [&] { lose(job, arguments); }},
       {"stream", [&] { stream(world, arguments.number("seed")); }},
       {"late", [&] { late(world, arguments); }},
+      {"scattered", [&] { scattered(world, arguments); }},
       {"busy", [&] { busy(world, arguments); }},
       {"give_up", [&] { give_up(job); }},
   };

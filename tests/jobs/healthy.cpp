@@ -6,41 +6,71 @@
 #include <bit>
 #include <cstring>
 #include <deque>
-#include <fstream>
 #include <functional>
+#include <new>
 #include <numeric>
 #include <random>
 
-#include "program.hpp"
+#include "functions.hpp"
+#include "mistakes.hpp"
+#include "trial.hpp"
 
 namespace {
 
 using namespace standfast;
 using namespace program;
 
-constexpr std::array kMovers{Collective::broadcast, Collective::allgather, Collective::allreduce};
-
-void results(Group& world, std::size_t count) {
+void sizes(Group& world) {
   int salt = 0;
-  for (const Collective kind : kMovers) {
-    Trial blocking(world, kind, count, ++salt);
-    world.run(blocking.call()).value();
-    blocking.require_right();
-    Trial in_place(world, kind, count, ++salt);
-    world.start(in_place.call_in_place()).wait().value();
-    in_place.require_right();
+  for (const std::size_t edge : {1, 8, 1024, 4096, 16384, 32768, 131072}) {
+    for (const std::size_t count : {edge - 1, edge, edge + 1})
+      require_all_right(world, count, ++salt);
   }
-  world.barrier().value();
+  const std::vector<std::uint64_t> zeros(world.size());
+  const Output nothing(nullptr, 0, DataType::float32);
+  for (const Collective kind : kCollectives) {
+    world
+        .run({.kind = kind,
+              .input = nothing,
+              .output = nothing,
+              .input_parts = {zeros},
+              .output_parts = {zeros}})
+        .value();
+    require_usable(world, 3);
+  }
 }
 
-void sizes(Group& world) {
-  for (const std::size_t edge : {1, 8, 1024, 4096, 16384, 32768, 131072}) {
-    for (const std::size_t count : {edge - 1, edge, edge + 1}) results(world, count);
+/// In place, which halves the memory. With `bytes` its elements are four times as many.
+void huge(Group& world, const Arguments& arguments) {
+  Trial trial(world, kind_of(arguments), arguments.number("count"), 0, Trial::Place::in);
+  Call call = trial.call();
+  if (arguments.number("bytes") == 1) {
+    call.input = {call.input.data, call.input.bytes(), DataType::byte};
+    call.output = {call.output.data, call.output.bytes(), DataType::byte};
   }
-  for (const Collective kind : kMovers) {
-    const Output nothing(nullptr, 0, DataType::float32);
-    world.run({.kind = kind, .input = nothing, .output = nothing}).value();
-    require_usable(world, 3);
+  world.run(call).value();
+  trial.require_right();
+}
+
+/// What is prepared keeps its own label and tables, and reads its buffers anew in each run.
+void persistent(Group& world) {
+  for (const Collective kind : kCollectives) {
+    for (const std::size_t count : {3, 20'000}) {
+      Trial trial(world, kind, count, 1);
+      Call call = trial.call();
+      std::string label(100, 'a');
+      std::vector counts(call.output_parts.counts.begin(), call.output_parts.counts.end());
+      call.options.label = label;
+      call.output_parts.counts = counts;
+      const Persistent prepared = world.prepare(call);
+      std::ranges::fill(label, static_cast<char>('b' + world.rank()));
+      std::ranges::fill(counts, 1);
+      for (int run = 0; run < 4; ++run) {
+        trial.refill(run);
+        (run % 2 == 0 ? prepared.run() : prepared.start().wait()).value();
+        trial.require_right();
+      }
+    }
   }
 }
 
@@ -48,9 +78,11 @@ void sizes(Group& world) {
 void pipelined(Group& world) {
   std::deque<Trial> trials;
   std::vector<Work> works;
-  for (int i = 0; i < 60; ++i) {
-    Trial& trial = trials.emplace_back(world, static_cast<Collective>(i % 4), i * i * 11, i);
-    works.push_back(world.start(i % 3 == 0 ? trial.call_in_place() : trial.call()));
+  for (int i = 0; i < 96; ++i) {
+    const auto place = i % 3 == 0 ? Trial::Place::in : Trial::Place::apart;
+    Trial& trial =
+        trials.emplace_back(world, kCollectives.at(i % kCollectives.size()), i * i * 4, i, place);
+    works.push_back(world.start(trial.call()));
   }
   works.back().wait().value();
   for (const Work& work : works) require(work.test() && work.wait().ok(), "they end in order");
@@ -94,7 +126,7 @@ void unattended(Group& world) {
   if (world.rank() == 0) await_gate("finished");
   work.wait().value();
   trial.require_right();
-  if (world.rank() == 1) std::ofstream("finished").put('\n');
+  if (world.rank() == 1) open_gate("finished");
 }
 
 /// Calls of one shape, so that threads may pair up in any order. Sums are linear, so all of them
@@ -112,50 +144,10 @@ void threads(Group& world, std::size_t count) {
       totals.at(thread) += data[0];
     }
   };
-  std::vector<std::thread> callers;
-  callers.reserve(kThreads);
-  for (int thread = 0; thread < kThreads; ++thread) callers.emplace_back(call, thread);
-  for (std::thread& caller : callers) caller.join();
+  in_threads(kThreads, call);
   constexpr std::int64_t kAll = kThreads * kCalls;
   require(std::reduce(totals.begin(), totals.end()) == world.size() * kAll * (kAll - 1) / 2,
           "every input is counted once");
-}
-
-/// Rank 2 changes its call in each way. The group must work after each.
-void disagree(Group& world, std::size_t count) {
-  using enum Collective;
-  const auto attempt = [&](
-                           const std::string& topic, Collective kind, std::size_t odd_count,
-                           const std::function<void(Call&)>& change = [](Call&) {}) {
-    Trial trial(world, kind, world.rank() == 2 ? odd_count : count);
-    Call call = trial.call();
-    if (world.rank() == 2) change(call);
-    report(world.rank(), topic, world.run(call));
-    trial.require_input_untouched();
-    require_usable(world, count);
-  };
-  for (const std::size_t odd : {count - 1, count + 1, count / 2, std::size_t{0}}) {
-    attempt("allreduce-" + std::to_string(odd), allreduce, odd);
-    attempt("broadcast-" + std::to_string(odd), broadcast, odd);
-    attempt("allgather-" + std::to_string(odd), allgather, odd);
-  }
-  attempt("type", allreduce, count,
-          [](Call& call) { call.input.type = call.output.type = DataType::float32; });
-  attempt("operator", allreduce, count, [](Call& call) { call.op = Op::max; });
-  attempt("root", broadcast, count, [](Call& call) { call.root = 2; });
-  attempt("broadcast", allreduce, count, [](Call& call) { call.kind = broadcast; });
-  attempt("barrier", allgather, count, [](Call& call) { call.kind = barrier; });
-  attempt("short-output", allgather, count, [](Call& call) { --call.output.count; });
-  attempt("null-input", allreduce, count, [](Call& call) { call.input.data = nullptr; });
-  attempt("no-such-root", broadcast, count, [](Call& call) { call.root = 4; });
-  attempt("overflow", allgather, count, [](Call& call) { call.input.count = SIZE_MAX / 2; });
-  attempt("refusal", allreduce, count, [](Call& call) { call.refusal = "out of memory"; });
-
-  Trial trial(world, allreduce, count);
-  Call call = trial.call();
-  call.options.label = world.rank() % 2 == 0 ? "a" : "b";
-  report(world.rank(), "labels", world.run(call));
-  require_usable(world, count);
 }
 
 /// The child destroys its copy of the job too, which must not make the rank leave.
@@ -192,13 +184,34 @@ void steady(Group& world) {
 
 }  // namespace
 
+// The library allocates through these too. Inlined, they would look mismatched to the compiler.
+[[gnu::noinline]] void* operator new(std::size_t bytes) {
+  void* memory =
+      --allocations_to_failure == 0 ? nullptr : std::malloc(std::max<std::size_t>(bytes, 1));
+  if (memory == nullptr) throw std::bad_alloc();
+  return memory;
+}
+[[gnu::noinline]] void* operator new(std::size_t bytes, const std::nothrow_t& /*tag*/) noexcept {
+  return std::malloc(bytes);
+}
+[[gnu::noinline]] void operator delete(void* memory) noexcept { std::free(memory); }
+[[gnu::noinline]] void operator delete(void* memory, std::size_t /*bytes*/) noexcept {
+  std::free(memory);
+}
+
 int main(int argc, char** argv) {
   const Arguments arguments(argc, argv);
   const std::size_t count = arguments.number("count", 0);
   Job job = init().value();
   Group& world = job.world();
   const std::map<std::string, std::function<void()>> modes{
-      {"results", [&] { results(world, count); }},
+      {"results", [&] { require_all_right(world, count, 0); }},
+      {"huge", [&] { huge(world, arguments); }},
+      {"persistent", [&] { persistent(world); }},
+      {"function", [&] { reduce_by_function(world); }},
+      {"throwing", [&] { throw_in_function(world, count); }},
+      {"no_memory", [&] { run_out_of_memory(world); }},
+      {"churn", [&] { churn(world); }},
       {"sizes", [&] { sizes(world); }},
       {"pipelined", [&] { pipelined(world); }},
       {"unaligned", [&] { unaligned(world); }},

@@ -2,13 +2,16 @@
 // the test what it saw with `report`, and ends with a non-zero status if a `require` fails.
 #pragma once
 
+#include <fcntl.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <array>
 #include <chrono>
+#include <csignal>
 #include <cstdint>
 #include <cstdlib>
+#include <functional>
 #include <iomanip>
 #include <iostream>
 #include <map>
@@ -54,15 +57,19 @@ inline std::string json(const std::string& text) {
   return out.str();
 }
 
+inline std::string json(const std::vector<int>& ranks) {
+  std::string list;
+  for (const int rank : ranks) list += (list.empty() ? "" : ",") + std::to_string(rank);
+  return "[" + list + "]";
+}
+
 inline std::string json(const standfast::Status& status) {
   static constexpr std::array kKinds{"peer_failed", "mismatch", "invalid_argument", "timeout",
                                      "aborted",     "excluded", "not_found",        "system"};
   if (status.ok()) return "null";
   const standfast::Error& error = status.error();
-  std::string ranks;
-  for (const int rank : error.ranks()) ranks += (ranks.empty() ? "" : ",") + std::to_string(rank);
-  return R"({"kind":)" + json(kKinds.at(static_cast<std::size_t>(error.kind()))) + R"(,"ranks":[)" +
-         ranks + R"(],"text":)" + json(error.message()) + "}";
+  return R"({"kind":)" + json(kKinds.at(static_cast<std::size_t>(error.kind()))) + R"(,"ranks":)" +
+         json(error.ranks()) + R"(,"text":)" + json(error.message()) + "}";
 }
 
 inline std::string json(std::int64_t number) { return std::to_string(number); }
@@ -81,82 +88,20 @@ inline void await_gate(const char* gate) {
   while (!is_open(gate)) std::this_thread::sleep_for(std::chrono::milliseconds(2));
 }
 
-/// One collective, with inputs that differ by rank, position and `salt`, and its right result.
-class Trial {
- public:
-  Trial(standfast::Group& world, standfast::Collective kind, std::size_t count, int salt = 0)
-      : rank_(world.rank()), size_(world.size()), kind_(kind), count_(count), salt_(salt) {
-    using enum standfast::Collective;
-    for (std::size_t i = 0; i < count; ++i) input_.push_back(element(rank_, i));
-    output_.assign(kind == allgather ? count * size_ : count, -1);
-    if (kind == broadcast && rank_ == root()) output_ = input_;
-  }
+inline void open_gate(const char* gate) { ::close(::creat(gate, S_IRUSR | S_IWUSR)); }
 
-  [[nodiscard]] standfast::Call call() {
-    return {.kind = kind_, .input = input_, .output = output_, .root = root()};
-  }
+template <typename T>
+standfast::Status status_of(const standfast::Result<T>& result) {
+  return result.ok() ? standfast::Status() : result.error();
+}
 
-  /// The call with its input moved into the output.
-  [[nodiscard]] standfast::Call call_in_place() {
-    standfast::Call changed = call();
-    if (kind_ == standfast::Collective::broadcast) return changed;
-    const std::size_t part = kind_ == standfast::Collective::allgather ? rank_ : 0;
-    const std::span own = std::span(output_).subspan(part * count_, count_);
-    std::ranges::copy(input_, own.begin());
-    changed.input = own;
-    return changed;
-  }
+inline void die() { static_cast<void>(std::raise(SIGKILL)); }
 
-  void require_input_untouched() const {
-    std::size_t wrong = 0;
-    for (std::size_t i = 0; i < count_; ++i) wrong += input_[i] != element(rank_, i) ? 1 : 0;
-    require(wrong == 0, "the input is untouched in " + describe());
-  }
-
-  void require_right() const {
-    require_input_untouched();
-    if (kind_ == standfast::Collective::barrier) return;
-    std::size_t wrong = 0;
-    for (std::size_t i = 0; i < output_.size(); ++i) wrong += output_[i] != expected(i) ? 1 : 0;
-    require(wrong == 0, "the output is right in " + describe());
-  }
-
- private:
-  [[nodiscard]] int root() const { return salt_ % size_; }
-
-  [[nodiscard]] std::int32_t element(int rank, std::size_t i) const {
-    return static_cast<std::int32_t>(((i + 1) * (2 * rank + 3) + salt_) & 0xffffff);
-  }
-
-  [[nodiscard]] std::int32_t expected(std::size_t i) const {
-    if (kind_ == standfast::Collective::broadcast) return element(root(), i);
-    if (kind_ == standfast::Collective::allgather) {
-      return element(static_cast<int>(i / count_), i % count_);
-    }
-    std::int32_t sum = 0;
-    for (int rank = 0; rank < size_; ++rank) sum += element(rank, i);
-    return sum;
-  }
-
-  [[nodiscard]] std::string describe() const {
-    return "collective " + json(static_cast<int>(kind_)) + " of " + std::to_string(count_) +
-           " elements on rank " + json(rank_);
-  }
-
-  int rank_;
-  int size_;
-  standfast::Collective kind_;
-  std::size_t count_;
-  int salt_;
-  std::vector<std::int32_t> input_;
-  std::vector<std::int32_t> output_;
-};
-
-/// Requires that the group gives a right sum.
-inline void require_usable(standfast::Group& world, std::size_t count) {
-  Trial trial(world, standfast::Collective::allreduce, count, 7);
-  world.run(trial.call()).value();
-  trial.require_right();
+/// Runs `body(0)` to `body(count - 1)` at once, each on a thread of its own.
+inline void in_threads(int count, const std::function<void(int)>& body) {
+  std::vector<std::jthread> threads;
+  threads.reserve(count);
+  for (int thread = 0; thread < count; ++thread) threads.emplace_back(body, thread);
 }
 
 }  // namespace program

@@ -33,6 +33,9 @@ class Training {
     const std::array share{1.0F + static_cast<float>(world_.rank())};
     world_.allgather(share, shares_).value();
     if (replaced() && arguments_.text("mode") == "stray") world_.barrier().value();
+    if (arguments_.number("groups") != 1) return;
+    half_ = world_.split(world_.rank() % 2).value();
+    half_->allreduce(rate_, Op::average).value();
   }
 
   Status run() {
@@ -80,6 +83,26 @@ class Training {
     }
   }
 
+  /// Hands the data to the next rank. A message left over from a vetoed step would be taken too.
+  static Status rotate(const Group& group, std::vector<float>& data) {
+    const std::vector<float> own = data;
+    const Work sending = group.start_send(own, (group.rank() + 1) % group.size());
+    const Status received = status_of(group.recv(data, {}));
+    return received.ok() ? sending.wait() : received;
+  }
+
+  /// Through messages, a group of the set-up, and a group that lasts for this step.
+  Status mix(std::vector<float>& gradient, std::uint64_t step) {
+    if (Status status = rotate(world_, gradient); !status.ok()) return status;
+    if (Status status = half_->allreduce(gradient, Op::max); !status.ok()) return status;
+    gradient[0] += static_cast<float>(world_.rank());
+    if (Status status = rotate(*half_, gradient); !status.ok()) return status;
+    auto pair = world_.split((world_.rank() + step) % size() / 2);
+    if (!pair.ok()) return pair.error();
+    if (Status status = rotate(*pair.value(), gradient); !status.ok()) return status;
+    return pair.value()->allreduce(gradient, Op::min);
+  }
+
   Status step(Loop& loop) {
     misbehave(loop);
     std::vector<float> gradient = weights_;
@@ -87,6 +110,7 @@ class Training {
     for (float& element : gradient) element += noise(random_) * shares_[loop.index() % size()];
     own_sum_ += random_() % 1000;
     if (is_due(loop, "miscount")) gradient.pop_back();
+    if (Status mixed = half_ ? mix(gradient, loop.index()) : Status(); !mixed.ok()) return mixed;
     Status reduced = world_.allreduce(gradient, Op::average);
     if (!reduced.ok() || !loop.commit()) return reduced;
     for (std::size_t i = 0; i < weights_.size(); ++i) weights_[i] -= rate_[0] * gradient[i];
@@ -98,6 +122,7 @@ class Training {
 
   Job& job_;
   Group& world_;
+  std::optional<Group> half_;
   const Arguments& arguments_;
   std::vector<float> weights_;
   std::mt19937 random_;
@@ -123,9 +148,7 @@ int train(const Arguments& arguments) {
   if (!outcome.ok()) return 1;
   report(rank, "bits", training.fingerprint());
   report(rank, "holders", job.table().get(key).value());
-  if (mode == "die_after" && rank == arguments.number("victim")) {
-    static_cast<void>(std::raise(SIGKILL));
-  }
+  if (mode == "die_after" && rank == arguments.number("victim")) die();
   return 0;
 }
 

@@ -11,11 +11,16 @@ from pathlib import Path
 
 from python_jobs import Outcome
 
-BUILD = Path(__file__).parents[2] / "build"
+BUILD = Path(__file__).parents[2] / os.environ.get("STANDFAST_TEST_BUILD", "build")
 COMMAND = BUILD / "bin" / "standfast"
-HEALTHY, FAULTY, PROTECTED, TABLE = (
-    BUILD / "tests" / "jobs" / name for name in ("healthy", "faulty", "protected", "table")
+HEALTHY, FAULTY, PROTECTED, TABLE, GROUPS, MESSAGES = (
+    BUILD / "tests" / "jobs" / name
+    for name in ("healthy", "faulty", "protected", "table", "groups", "messages")
 )
+# In the order of standfast::Collective.
+KINDS = ["barrier", "broadcast", "allgather", "allreduce", "reduce", "fan_in", "fan_out", "gather"]
+KINDS += ["scatter", "alltoall", "reduce_scatter"]
+KINDS += ["allgatherv", "gatherv", "scatterv", "alltoallv", "reduce_scatterv"]
 DEADLINE = 60
 
 # Short, for tests that must outlast it, and still far longer than a loaded machine's pauses.
@@ -124,12 +129,24 @@ class Job:
         if self.launcher.returncode < 0:
             until(lambda: not self.processes())
         assert not self.processes()
-        return self.so_far()
+        outcome = self.so_far()
+        # Where ranks are meant to fail, no exit status would show a sanitizer's report.
+        assert "Sanitizer:" not in outcome.stderr, outcome.stderr
+        assert "runtime error:" not in outcome.stderr, outcome.stderr
+        return outcome
 
 
 def run(*program, **options):
     with Job(*program, **options) as job:
         return job.finish()
+
+
+def passes(*program, ranks=4, warnings=False):
+    """Runs a job in which every rank must reach its end."""
+    outcome = run(*program, ranks=ranks).succeeded()
+    assert len(outcome.by_rank("done")) == ranks
+    assert warnings or outcome.stderr == ""
+    return outcome
 
 
 def one_error(outcome, topic, ranks):

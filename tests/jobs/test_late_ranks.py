@@ -43,7 +43,7 @@ def test_a_timeout_names_the_late_rank(words, flags):
         "kind": "timeout",
         "ranks": [2],
         "text": f'barrier #2 on group "world" failed: {name_of(outcome, 2)} did not arrive '
-        "within 1 s",
+        'within 1 s, and is in its own code, after barrier #1 on group "world"',
     }
 
 

@@ -1,13 +1,10 @@
 """A rank is lost outside a protected loop: all survivors get one error, which names it."""
 
-import random
-import signal
-import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from real_jobs import FAULTY, QUICK_HEARTBEAT, TABLE, Job, all_but, name_of, one_error, run, send
+from real_jobs import FAULTY, KINDS, QUICK_HEARTBEAT, TABLE, Job, all_but, name_of, one_error, run
 
-KINDS = ["barrier", "broadcast", "allgather", "allreduce"]
 SMALL, LARGE = 4, 300_000
 FROZEN = "is frozen: no heartbeat for 1 s"
 
@@ -41,7 +38,11 @@ def test_a_rank_that_skips_a_collective_and_leaves(kind, count):
 
 @pytest.mark.parametrize(("victim", "count"), [(0, SMALL), (2, LARGE)])
 def test_a_frozen_rank(victim, count):
-    check_loss("freeze", FROZEN, 137, victim, count=count, flags=QUICK_HEARTBEAT)
+    def check(kind):
+        check_loss("freeze", FROZEN, 137, victim, kind, count, QUICK_HEARTBEAT)
+
+    with ThreadPoolExecutor(len(KINDS) // 2) as pool:  # These jobs do little but wait.
+        list(pool.map(check, KINDS))
 
 
 @pytest.mark.parametrize(
@@ -84,9 +85,9 @@ def test_a_process_lost_before_it_joins(action, cause):
     assert error["text"].endswith(f"{name_of(outcome, 2)} {cause}")
 
 
-@pytest.mark.parametrize("room_kib", [9 << 10, 11 << 10, 19 << 10])
+@pytest.mark.parametrize("room_kib", [9 << 10, 11 << 10])
 def test_a_rank_with_too_little_memory_tells_all_why(room_kib):
-    """With stacks of 8 MiB, the rooms run out at the board and at each thread after the first."""
+    """With stacks of 8 MiB, the rooms run out at the board and at the second thread."""
     program = (FAULTY, "starved", "victim=2", f"room_kib={room_kib}")
     with Job(*program, via=("prlimit", f"--stack={8 << 20}")) as job:
         job.reported("init", 1)
@@ -101,6 +102,12 @@ def test_a_rank_with_too_little_memory_tells_all_why(room_kib):
     assert outcome.status == 1
 
 
+def test_a_rank_with_no_memory_for_its_progress_thread_does_without():
+    program = (FAULTY, "starved", "victim=2", f"room_kib={19 << 10}")
+    outcome = run(*program, via=("prlimit", f"--stack={8 << 20}")).succeeded()
+    assert outcome.by_rank("first") == dict.fromkeys(all_but())
+
+
 def test_a_rank_with_no_memory_for_its_heartbeat_says_so():
     with Job(FAULTY, "starved", "victim=2", "room_kib=64") as job:
         job.open_gate("exit")
@@ -112,24 +119,6 @@ def test_a_rank_with_no_memory_for_its_heartbeat_says_so():
 def test_a_wait_for_a_key_ends_when_a_rank_is_lost():
     error = one_error(run(TABLE, "lose", "victim=1"), "first", all_but(1))
     assert (error["kind"], error["ranks"]) == ("peer_failed", [1])
-
-
-@pytest.mark.parametrize("seed", range(40))
-def test_survivors_agree_on_the_first_collective_that_failed(seed):
-    chance = random.Random(seed)
-    victims = chance.sample(range(4), chance.choice([1, 1, 2]))
-    with Job(FAULTY, "stream", f"seed={seed}") as job:
-        pids = job.reported("running")
-        time.sleep(chance.uniform(0, 0.02))
-        for victim in victims:
-            send(pids[victim], signal.SIGKILL)
-        outcome = job.finish()
-    # A second victim may live to report the first one's death.
-    reporters = {*outcome.by_rank("first"), *all_but(*victims)}
-    error = one_error(outcome, "first", reporters)
-    assert error["kind"] == "peer_failed"
-    assert error["ranks"] and set(error["ranks"]) <= set(victims)
-    assert "requirement failed" not in outcome.stderr
 
 
 @pytest.mark.parametrize("words", [("how=kill",), ("how=leave", "status=4")])

@@ -104,11 +104,11 @@ def test_a_warm_spare_takes_the_rank_and_a_dead_one_is_made_again():
     ]
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(16))
 def test_kills_at_random_moments(seed):
     """Rank 3 is spared, and holds the job before its end until the kills are done."""
     chance = random.Random(seed)
-    words = ("steps=150", f"count={chance.choice([10, 3000])}")
+    words = ("steps=150", f"count={chance.choice([10, 3000])}", f"groups={int(seed >= 12)}")
     lost = []
     with Job(PROTECTED, "wait", "victim=3", "at=149", *words) as job:
         job.reported("committed", 8)
@@ -125,6 +125,13 @@ def test_kills_at_random_moments(seed):
         check_repaired(job.finish(), [holder["rank"] for holder in lost], words)
 
 
+@pytest.mark.parametrize("point", ["idle", "send", "recv", "collective", "update"])
+@pytest.mark.parametrize(("rank", "step"), [(0, 0), (3, 4)])
+def test_subgroups_and_messages_in_the_loop(rank, step, point):
+    faults = [f"kill:rank={rank},step={step},at={point}", f"kill:rank=1,step=6,at={point}"]
+    check_repaired(run(PROTECTED, "groups=1", inject=faults), [rank, 1], ["groups=1"])
+
+
 def test_the_events_tell_the_story():
     outcome = repaired("kill:rank=2,step=3", lost=[2], flags=["--spares", 0])
     story = [event["event"] for event in outcome.all_events]
@@ -132,6 +139,8 @@ def test_the_events_tell_the_story():
         *["started"] * 4,
         *["injected", "fault", "decision", "replaced", "repair", "recovered", "exit"],
     ]
+    assert outcome.events("fault")[0]["operations"][-1].endswith('on group "world": done')
+    assert outcome.events("decision")[0]["group"] == 1
     (repair,) = outcome.events("repair")
     assert (repair["step"], repair["targets"], repair["sources"]) == (3, [2], [0, 1, 3])
     assert outcome.events("recovered")[0]["step"] == 3
