@@ -67,7 +67,8 @@ class STANDFAST_API Group : public Collectives<Group, Status> {
   Result<std::optional<Envelope>> try_probe(const Match& match) const;
 
   /// The group of these ranks of this group, numbered in the order given. Its members call it, and
-  /// only they, with the same list. It waits for none of them, and works on a broken group.
+  /// only they, with the same list and name. It waits for none of them, and works on a broken
+  /// group.
   Result<Group> subgroup(std::span<const int> ranks, std::string_view name = {}) const;
   /// Collective. Ranks of one color form a group, in the order of `key` and then of rank. A rank
   /// with no color gets none. A `refusal` is as in Call.

@@ -28,7 +28,7 @@ void check_operator(const Call& call, const Input& elements);
 /// The buffer holds `parts` times `each` elements.
 void check_count(const char* role, const Input& buffer, std::size_t parts, std::size_t each);
 
-/// The parts in bytes. Those of an output must not overlap.
+/// The parts in bytes. Those of a buffer that is `written` must not overlap.
 std::vector<schedule::Stretch> checked_parts(const char* role, const Input& buffer,
                                              const Parts& parts, std::size_t ranks, bool written);
 

@@ -23,12 +23,6 @@ void Engine::install(GroupId group, transport::Board board) {
 
 void Engine::submit(Operation& operation) {
   operation.sequence = submitted_ = successor(submitted_);
-  operation.ticket = scope_.log->begin({.kind = operation.kind,
-                                        .type = operation.signature.type,
-                                        .number = number(operation.sequence),
-                                        .count = operation.signature.count,
-                                        .group = logged_name_,
-                                        .label = wire::FlightLog::shorten(operation.label)});
   (busy() ? last_->next : first_) = &operation;
   last_ = &operation;
   if (cause_) [[unlikely]] {
@@ -54,6 +48,13 @@ bool Engine::meet(Operation& operation) {
   if (posting) {
     if (!exchange_.carries(operation)) pipeline_.prepare(operation);
     exchange_.post(operation);
+    // Only now, so that those queued behind it cannot push it out of the log.
+    operation.ticket = scope_.log->begin({.kind = operation.kind,
+                                          .type = operation.signature.type,
+                                          .number = number(operation.sequence),
+                                          .count = operation.signature.count,
+                                          .group = logged_name_,
+                                          .label = wire::FlightLog::shorten(operation.label)});
     phase_ = Phase::meeting;
   }
   if (const std::optional<Rank> awaited = exchange_.awaited(operation)) {
@@ -73,6 +74,7 @@ bool Engine::meet(Operation& operation) {
     pipeline_.prepare_confirmation();
   }
   pipeline_.start(exchange_.longest());
+  operation.waiting_since.reset();
   phase_ = Phase::moving;
   return true;
 }
@@ -84,6 +86,7 @@ bool Engine::move(Operation& operation) {
     return true;
   }
   blocker_ = pipeline_.blocker();
+  if (moved) operation.waiting_since.reset();
   if (operation.callback && operation.callback->finished() && !operation.callback->status().ok()) {
     abort("failed in its reduction function: " + operation.callback->status().error().message());
   }
@@ -93,10 +96,11 @@ bool Engine::move(Operation& operation) {
 void Engine::complete(Status status, Owed owed) {
   Operation& operation = *std::exchange(first_, first_->next);
   phase_ = Phase::queued;
+  if (busy()) first_->waiting_since.reset();
   completed_ = operation.sequence;
   owed_ = owed;
   if (operation.callback) operation.callback->cancel();
-  scope_.log->end(operation.ticket, status.ok());
+  if (operation.ticket != 0) scope_.log->end(operation.ticket, status.ok());
   operation.status = std::move(status);
   if (witness_) witness_(operation);
   operation.release();
@@ -105,10 +109,10 @@ void Engine::complete(Status status, Owed owed) {
 void Engine::check_deadlines(Instant now) {
   if (complained_ || stopped_ || phase_ == Phase::queued) return;
   for (Operation* operation = first_; operation != nullptr; operation = operation->next) {
-    // A caller's timeout is for ranks that are late, not for data that takes its time.
+    // A timeout is for ranks that are late: not for data that takes its time, nor for the queue.
     Duration allowed = operation->timeout.value_or(scope_.timeout);
     if (phase_ == Phase::moving) allowed = std::max(allowed, scope_.timeout);
-    if (operation->waited(now) < allowed) continue;
+    if (std::min(first_->waited(now), operation->waited(now)) < allowed) continue;
     complained_ = report_late(wire::Late::Need::verdict, allowed);
     return;
   }

@@ -79,10 +79,10 @@ class Machine {
   /// Wakes the peers that sleep until there is news from here.
   virtual void ring() = 0;
 
-  // After a poll that did nothing:
-
-  /// The bell that the awaited news will ring. The pointer keeps it mapped.
+  /// After a poll that did nothing: the bell that the awaited news will ring. The pointer keeps it
+  /// mapped.
   [[nodiscard]] virtual std::shared_ptr<os::Doorbell> doorbell() const = 0;
+
   virtual void check_deadlines(Instant now) = 0;
   /// Its waiter has been interrupted, so the task is to end soon.
   virtual void interrupt(Task& task) = 0;

@@ -115,7 +115,8 @@ void Operation::set_up(const Call& call, Place place) {
   }
   if (traits().varied) {
     if (roles.input_in_parts)
-      input_parts = checked_parts("input", from, call.input_parts, place.size, false);
+      input_parts =
+          checked_parts("input", from, call.input_parts, place.size, overlap(input, output));
     if (roles.output_in_parts)
       output_parts = checked_parts("output", call.output, call.output_parts, place.size, true);
   } else {

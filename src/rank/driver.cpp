@@ -10,6 +10,7 @@ namespace standfast::rank {
 namespace {
 
 constexpr Duration kShortestSleep = std::chrono::milliseconds(5);
+constexpr unsigned kMovesUnwatched = 64;
 
 }  // namespace
 
@@ -94,46 +95,57 @@ void Driver::await(Lock& lock, engine::Task& task, std::optional<Duration> limit
   hand_over();
 }
 
-template <typename Done, typename AfterSleep>
-void Driver::drive(Lock& lock, Patience patience, Duration limit, Done done,
-                   AfterSleep after_sleep) {
-  // The clock is read only once spinning has not helped.
+/// Every so often, however busy the machine is, it looks at deadlines and calls `look_around`.
+template <typename Done, typename Look>
+void Driver::drive(Lock& lock, Patience patience, Duration limit, Done done, Look look_around) {
+  // The clock is read only once spinning has not helped, or after much work.
   std::optional<Duration> began;
   std::optional<Duration> idle_since;
+  Duration looked{};  // Since it began.
   int spins = 0;
+  unsigned moves = 0;
   while (!done()) {
     if (contenders_.load(std::memory_order_relaxed) > 0) [[unlikely]] {
-      lock.unlock();
-      std::this_thread::yield();
-      lock.lock();
+      give_way(lock);
       if (done()) return;
     }
-    if (poll()) {
+    const bool moved = poll();
+    if (moved) {
       spins = 0;
       idle_since.reset();
-      continue;
-    }
-    if (spins < patience.spins) {
+      if (++moves % kMovesUnwatched != 0) continue;
+    } else if (spins < patience.spins) {
       ++spins;
       os::relax();
       continue;
     }
     const Duration now = os::monotonic_time();
     began = began.value_or(now);
-    idle_since = idle_since.value_or(now);
-    const Duration idle = now - *idle_since;
-    const Duration left = limit - (now - *began);
-    if (left <= Duration::zero()) return;
-    if (idle < patience.yielding) {
-      lock.unlock();
-      std::this_thread::yield();
-      lock = acquire();
-      continue;
+    const Duration elapsed = now - *began;
+    if (elapsed >= limit || elapsed - looked >= kShortestSleep) {
+      machine_.check_deadlines(clock_.advance(now));
+      if (elapsed >= limit) return;
+      looked = elapsed;
+      look_around();
+    } else if (!moved) {
+      idle_since = idle_since.value_or(now);
+      rest(lock, patience, now - *idle_since, limit - elapsed);
     }
-    machine_.check_deadlines(clock_.advance(now));
-    sleep(lock, std::min(left, std::clamp(idle / 4, kShortestSleep, kLongestSleep)));
-    if (idle >= kShortestSleep) after_sleep();
   }
+}
+
+void Driver::rest(Lock& lock, Patience patience, Duration idle, Duration left) {
+  if (idle < patience.yielding) {
+    give_way(lock);
+  } else {
+    sleep(lock, std::min(left, std::clamp(idle / 4, kShortestSleep, kLongestSleep)));
+  }
+}
+
+void Driver::give_way(Lock& lock) {
+  lock.unlock();
+  std::this_thread::yield();
+  lock.lock();
 }
 
 void Driver::sleep(Lock& lock, Duration longest) {

@@ -70,8 +70,10 @@ class Driver {
   void announce();
   void hand_over();
   void await(Lock& lock, engine::Task& task, std::optional<Duration> limit);
-  template <typename Done, typename AfterSleep>
-  void drive(Lock& lock, Patience patience, Duration limit, Done done, AfterSleep after_sleep);
+  template <typename Done, typename Look>
+  void drive(Lock& lock, Patience patience, Duration limit, Done done, Look look_around);
+  void rest(Lock& lock, Patience patience, Duration idle, Duration left);
+  static void give_way(Lock& lock);
   void sleep(Lock& lock, Duration longest);
   void work_in_background();
 

@@ -70,8 +70,9 @@ std::shared_ptr<Station> Stations::add(std::vector<Rank> members, std::uint64_t 
 
 Result<std::shared_ptr<Station>> Stations::create(Station& parent, std::vector<Rank> members,
                                                   bool survivors_only, std::string name) {
-  const std::uint64_t recipe =
-      kernels::checksum(std::as_bytes(std::span(members))) + (survivors_only ? 1 : 0);
+  const std::uint64_t recipe = kernels::checksum(std::as_bytes(std::span(members))) +
+                               (2 * kernels::checksum(std::as_bytes(std::span(name)))) +
+                               (survivors_only ? 1 : 0);
   const std::uint64_t key = parent.next_key(recipe);
   if (setup_.replaying())
     return add(std::move(members), key, std::move(name));  // The repair attaches it.

@@ -44,7 +44,11 @@ void Controller::hear(const Heard& heard) {
                               : Fault{Loss::crashed, leave.failure},
                         false, leave.progress);
                  },
-                 [&](const wire::Opened&) { loop_ = std::max(loop_, LoopState::open); },
+                 [&](const wire::Opened&) {
+                   if (loop_ != LoopState::before) return;
+                   loop_ = LoopState::open;
+                   groups_.excuse_stopped();
+                 },
                  [&](const wire::Closed&) { end_loop(view_.name(rank) + " has left the loop"); },
                  [&](const wire::Ready& ready) {
                    seats_[index_of(rank)].ready = ready;

@@ -152,10 +152,17 @@ void Groups::lose(Rank rank, const membership::Fault& fault,
   }
 }
 
+void Groups::excuse_stopped() {
+  for (const auto& [id, group] : groups_) {
+    if (group.agreement() != nullptr) excused_.insert(id);
+  }
+}
+
 void Groups::spread() {
   const auto troubled = std::ranges::find_if(groups_, [&](const auto& entry) {
     const membership::Agreement* agreement = entry.second.agreement();
-    return agreement != nullptr && (&entry.second == &world() || !agreement->clean());
+    return agreement != nullptr &&
+           (&entry.second == &world() || (!agreement->clean() && !excused_.contains(entry.first)));
   });
   if (troubled == groups_.end()) return;
   const wire::Failure cause = troubled->second.agreement()->cause();

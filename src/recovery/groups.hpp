@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <set>
 #include <span>
 #include <string>
 #include <vector>
@@ -30,6 +31,8 @@ class Groups {
   /// The rank is out of the job, and has left its `progress` in some groups.
   void lose(Rank rank, const membership::Fault& fault, std::span<const wire::Progress> progress);
 
+  /// What has stopped a subgroup by now was the program's to handle, and is never spread.
+  void excuse_stopped();
   /// Makes a fault in any group, or the end of the world, break them all.
   void spread();
   std::optional<Rank> overdue(Instant now, Duration patience);
@@ -54,6 +57,7 @@ class Groups {
   std::map<GroupId, Group> groups_;
   std::map<std::uint64_t, GroupId> by_key_;
   std::map<Rank, Loss> lost_;
+  std::set<GroupId> excused_;
   std::map<std::vector<Rank>, Instant> warned_;  ///< When these ranks were last said to be absent.
 };
 

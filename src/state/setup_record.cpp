@@ -78,7 +78,11 @@ Status Replayer::replay(std::uint64_t group, const engine::Operation& operation)
       !std::ranges::equal(result, call.outcome.output)) {
     return refuse("it is the root, and has another value than its predecessor sent");
   }
-  std::ranges::copy(call.outcome.output, result.begin());
+  std::vector<schedule::Stretch> parts = operation.output_parts;
+  if (parts.empty()) parts.push_back({0, result.size()});
+  for (const schedule::Stretch& part : parts) {
+    std::copy_n(call.outcome.output.data() + part.begin, part.size(), result.data() + part.begin);
+  }
   return {};
 }
 

@@ -141,3 +141,4 @@ def test_a_forked_child_gets_an_error_and_its_exit_harms_nobody(world):
     work.wait()
     pair.allreduce(x)
     assert (x == 4).all() and receive.cancel()
+    world.barrier()  # A peer that left would end the receive before it is cancelled.

@@ -154,3 +154,22 @@ def test_a_failure_that_does_not_disturb_the_step_is_never_held_back(world):
             with pytest.raises(standfast.Timeout):
                 world.recv(x, timeout=0.01, wait=False).wait()
         assert step.committed and not step.disturbed and x[0] == 1
+
+
+@on_ranks(ranks=2)
+def test_names_tell_groups_of_the_same_ranks_apart(world):
+    groups = {name: world.subgroup([0, 1], name=name) for name in ("ab", "ba")[world.rank]}
+    data = {"a": np.array([1]), "b": np.array([100])}
+    for work in [group.allreduce(data[name], wait=False) for name, group in groups.items()]:
+        work.wait()
+    assert (data["a"][0], data["b"][0]) == (2, 200)
+
+
+@on_ranks(ranks=2)
+def test_nothing_succeeds_after_an_abort_has_returned(world):
+    for _ in range(30):
+        group = world.subgroup([0, 1])
+        world.barrier()
+        if world.rank == 0:
+            group.abort()
+        assert type(raised(group.barrier)) is standfast.Aborted

@@ -1,8 +1,11 @@
 """Tagged send, receive and probe."""
 
+import signal
+import time
 import weakref
 
 import numpy as np
+import pytest
 from python_jobs import interrupt_when_waiting, on_ranks, raised
 
 import standfast
@@ -101,3 +104,19 @@ def test_ctrl_c_withdraws_a_call_and_leaves_the_group_whole(world):
     else:
         assert world.recv(x, 1).size == 5
     world.barrier()
+
+
+@on_ranks(ranks=2)
+def test_other_traffic_holds_off_neither_a_deadline_nor_a_signal(world):
+    if world.rank == 1:
+        while world.probe(0, wait=False) is None:
+            world.send(b"", 0, tag=1)
+            time.sleep(0.001)
+        return
+    assert type(raised(world.recv, bytearray(1), 1, tag=2, timeout=0.1)) is standfast.Timeout
+    signal.signal(signal.SIGALRM, signal.default_int_handler)
+    with pytest.raises(KeyboardInterrupt):
+        signal.setitimer(signal.ITIMER_REAL, 0.1)
+        world.recv(bytearray(1), 1, tag=2, timeout=3)
+    world.send(b"", 1)
+    assert "exited" in str(raised(world.barrier))

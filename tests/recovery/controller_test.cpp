@@ -129,6 +129,15 @@ TEST_F(Script, InTheLoopASubgroupsFaultStopsTheWorldBeforeItsOwnVerdict) {
   EXPECT_THAT(told, ElementsAre("stop 1", "stop 2", "verdict"));
 }
 
+TEST_F(Script, AFaultFromBeforeTheLoopDoesNotBreakIt) {
+  hear(0, wire::Attach{1, 77, {Rank{0}}});
+  hear(0, wire::Abort{GroupId{2}, "gave up"});
+  report(0, 0, 0, 2);
+  const std::size_t told = all<Send>().size();
+  hear(0, wire::Opened{});
+  EXPECT_EQ(all<Send>().size(), told);
+}
+
 TEST_F(Script, AGroupIsDissolvedWhenItsLastMemberHasLeftIt) {
   hear(0, wire::Opened{});
   for (const int rank : {0, 1}) hear(rank, wire::Attach{1, 77, {Rank{0}, Rank{1}}});

@@ -3,6 +3,8 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include <list>
+
 #include "sim/job.hpp"
 
 namespace standfast::sim {
@@ -75,6 +77,32 @@ TEST(Bounded, OneWarningComesAfterThirtySeconds) {
   EXPECT_THAT(run.warnings, ElementsAre(::testing::StartsWith(
                                 "barrier #2 on group \"world\" is still waiting: rank 3 (host sim, "
                                 "pid 4) did not arrive within 30 s, and is in its own code")));
+}
+
+TEST(Bounded, TimeInTheQueueCountsAgainstNobody) {
+  constexpr int kCalls = 100;  // More than the flight log holds.
+  std::vector<std::string> failures;
+  Job job({.ranks = 2}, [&](Process& process) {
+    std::list<engine::Operation> queue;
+    for (int call = 0; call < (process.rank() == 0 ? kCalls : 20); ++call) {
+      if (process.rank() == 1) process.pause(std::chrono::seconds(1));
+      Process::start(process.world(),
+                     queue.emplace_back(wire::Kind::barrier,
+                                        Call{.options = {.timeout = Seconds(5)}}, process.place()));
+    }
+    if (process.rank() == 1) {
+      dawdle(process);
+      return;
+    }
+    process.pause(std::chrono::seconds(22));
+    EXPECT_EQ(process.log.activity(), "is in barrier #21 on group \"world\"");
+    for (engine::Operation& operation : queue) {
+      if (const Status status = process.wait(operation); !status.ok())
+        failures.push_back(status.error().message());
+    }
+  });
+  job.settle();
+  EXPECT_EQ(failures.size(), kCalls - 20);
 }
 
 TEST(Bounded, ARankThatWaitsInAnotherGroupIsSaidTo) {

@@ -196,6 +196,15 @@ TEST(Checked, PartsMustFitTheirBuffer) {
               EndsWith("from offset 18446744073709551615"));
 }
 
+TEST(Checked, InputPartsMayNotOverlapInPlace) {
+  static constexpr std::array<std::uint64_t, 4> kOverlapping{1, 4, 6, 0};
+  const Error error = error_in(Collective::reduce_scatterv, [](Call& call, auto&) {
+    call.input_parts.offsets = kOverlapping;
+    call.input.data = call.output.data;
+  });
+  EXPECT_THAT(error.message(), EndsWith("parts of the input overlap"));
+}
+
 TEST(Checked, RawElementsMustHaveOneSize) {
   std::vector<Error> errors;
   Job job({.ranks = 3}, [&](Process& process) {

@@ -2,10 +2,14 @@
 
 #include <utility>
 
-// Null unless AddressSanitizer is in the program. It must be told of each change of stack.
+// Null unless their sanitizer is in the program. It must be told of each change of stack.
 // NOLINTBEGIN(readability-identifier-naming)
 extern "C" [[gnu::weak]] void __sanitizer_start_switch_fiber(void**, const void*, std::size_t);
 extern "C" [[gnu::weak]] void __sanitizer_finish_switch_fiber(void*, const void**, std::size_t*);
+extern "C" [[gnu::weak]] void* __tsan_get_current_fiber();
+extern "C" [[gnu::weak]] void* __tsan_create_fiber(unsigned);
+extern "C" [[gnu::weak]] void __tsan_destroy_fiber(void*);
+extern "C" [[gnu::weak]] void __tsan_switch_to_fiber(void*, unsigned);
 // NOLINTEND(readability-identifier-naming)
 
 namespace standfast::sim {
@@ -35,11 +39,13 @@ Fiber::Fiber(std::function<void()> body)
   inside_.uc_stack.ss_sp = stack_.get();
   inside_.uc_stack.ss_size = kStackBytes;
   makecontext(&inside_, enter, 0);
+  if (__tsan_create_fiber != nullptr) thread_ = __tsan_create_fiber(0);
 }
 
 Fiber::~Fiber() {
   unwinding_ = true;
   if (started_ && !finished_) resume();
+  if (thread_ != nullptr) __tsan_destroy_fiber(thread_);
 }
 
 void Fiber::resume() {
@@ -47,6 +53,10 @@ void Fiber::resume() {
   entering = this;
   void* saved = nullptr;
   leave_for(&saved, stack_.get(), kStackBytes);
+  if (thread_ != nullptr) {
+    outer_thread_ = __tsan_get_current_fiber();
+    __tsan_switch_to_fiber(thread_, 0);
+  }
   swapcontext(&outside_, &inside_);
   arrive(saved, nullptr, nullptr);
 }
@@ -59,6 +69,7 @@ void Fiber::yield() {
 void Fiber::switch_out() {
   void* saved = nullptr;
   leave_for(finished_ ? nullptr : &saved, outer_stack_, outer_bytes_);
+  if (thread_ != nullptr) __tsan_switch_to_fiber(outer_thread_, 0);
   swapcontext(&inside_, &outside_);
   arrive(saved, &outer_stack_, &outer_bytes_);
 }

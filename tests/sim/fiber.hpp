@@ -38,6 +38,8 @@ class Fiber {
   bool unwinding_ = false;
   const void* outer_stack_ = nullptr;  ///< For AddressSanitizer.
   std::size_t outer_bytes_ = 0;
+  void* thread_ = nullptr;  ///< For ThreadSanitizer.
+  void* outer_thread_ = nullptr;
 };
 
 }  // namespace standfast::sim

@@ -1,5 +1,6 @@
 """Views of a model and an optimizer, each holding state that is kept safe in one way."""
 
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -111,7 +112,9 @@ class OptimizerState:
         optimizer = self._optimizer
         groups = optimizer.param_groups
         exact = {number: dict(values) for number, values in saved["state"].items()}
-        optimizer.load_state_dict(saved)
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", ".*casts non-step state")  # Undone below.
+            optimizer.load_state_dict(saved)
         loaded = zip(groups, optimizer.param_groups, saved["param_groups"], strict=True)
         for group, values, numbered in loaded:
             group.update({**values, "params": group["params"]})
