@@ -15,7 +15,7 @@
 namespace standfast::transport {
 
 struct Frame {
-  enum class Kind : std::uint16_t {
+  enum class Kind : std::uint16_t {  // NOLINT(performance-enum-size): a frame has no padding.
     whole,  ///< A small message.
     offer,  ///< Announces a message that stays with its sender until a receive takes it.
     piece,  ///< More of the oldest offer that was taken.
