@@ -15,7 +15,8 @@
 namespace standfast::transport {
 
 struct Frame {
-  enum class Kind : std::uint16_t {  // NOLINT(performance-enum-size): a frame has no padding.
+  // NOLINTNEXTLINE(performance-enum-size): a frame has no padding.
+  enum class Kind : std::uint16_t {
     whole,  ///< A small message.
     offer,  ///< Announces a message that stays with its sender until a receive takes it.
     piece,  ///< More of the oldest offer that was taken.
