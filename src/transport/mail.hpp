@@ -15,6 +15,7 @@
 namespace standfast::transport {
 
 struct Frame {
+  // NOLINTNEXTLINE(performance-enum-size): a frame has no padding.
   enum class Kind : std::uint16_t {
     whole,  ///< A small message.
     offer,  ///< Announces a message that stays with its sender until a receive takes it.
