@@ -78,6 +78,8 @@ void Job::offer(Rank rank, std::vector<Action>& actions) {
 
   add(seat.health == Health::starting, kSlow, [this, rank] {
     seats_[index_of(rank)].health = Health::running;
+    Process& joining = *seats_[index_of(rank)].process;
+    if (!controller_.running() && !joining.replacement()) joining.world().engine.stop();
     feed(recovery::Joined{rank});
   });
   add(!process.sent.empty(), kSlow, [this, rank] { hear(rank); });

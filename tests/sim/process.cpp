@@ -114,8 +114,10 @@ void Process::take_order() {
                  },
                  [&](const wire::Verdict& verdict) { engine_of(verdict.group)->settle(verdict); },
                  [&](const wire::Granted& granted) {
-                   add(granted.members, name_ranks(granted.members))
-                       .engine.install(granted.group, order.board.value());
+                   engine::Engine& engine =
+                       add(granted.members, name_ranks(granted.members)).engine;
+                   engine.install(granted.group, order.board.value());
+                   if (granted.stopped) engine.stop();
                  },
                  [&](const wire::Repair& repair) {
                    world().engine.install(repair.world, order.board.value());

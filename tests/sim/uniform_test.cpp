@@ -218,6 +218,19 @@ TEST(Uniform, ASeedReplaysExactly) {
   EXPECT_EQ(first.outcomes, second.outcomes);
 }
 
+TEST(Uniform, ARankThatComesAfterTheVerdictFailsToo) {
+  for (std::uint64_t seed = 0; seed < 50; ++seed) {
+    int failed = 0;
+    Job job({.seed = seed, .ranks = 2}, [&](Process& process) {
+      if (process.rank() == 1) process.pause(std::chrono::seconds(9));
+      End& pair = process.attach(1, all_ranks(2));
+      failed += process.run(pair, {.options = {.timeout = Seconds(1)}}).ok() ? 0 : 1;
+    });
+    job.settle();
+    ASSERT_EQ(failed, 2) << "seed " << seed;
+  }
+}
+
 TEST(Uniform, SurvivorsShrinkToOneGroupWheneverTheyAsk) {
   for (std::uint64_t seed = 0; seed < 200; ++seed) {
     std::map<int, std::vector<std::vector<Rank>>> groups;
