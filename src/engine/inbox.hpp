@@ -32,7 +32,7 @@ class Inbox {
   bool withdraw(Message& message) { return waiting_.remove(&message) > 0; }
 
   /// Nothing more will come from the source: fails the receives that have matched its offers.
-  void lose(Rank source, const wire::Failure& cause);
+  void lose(Rank from, const wire::Failure& cause);
   /// Fails the waiting messages for which `cause` gives one.
   void fail_waiting(const std::function<const wire::Failure*(const Message&)>& cause);
 
@@ -54,7 +54,7 @@ class Inbox {
 
   [[nodiscard]] bool busy() const { return !waiting_.empty() || filling_ > 0; }
   void find_lanes();
-  bool read(Rank source);
+  bool read(Rank from);
   void fill(Source& source, const transport::Frame& frame);
   void arrive(Rank from, const transport::Frame& frame);
   bool claim(const Arrival& arrival, const Message& message);
