@@ -15,6 +15,8 @@ SANITIZERS := address,undefined thread
 SANITIZED_JOBS := $(patsubst %,tests/jobs/test_%.py,results mistakes groups messages uniform) \
 	tests/jobs/test_repair.py::test_subgroups_and_messages_in_the_loop \
 	tests/jobs/test_repair.py::test_kills_at_random_moments
+# The simulator has one thread, and its sweeps take too long under ThreadSanitizer to be worth it.
+SWEEPS := *Conformance*:*EveryMoment*:Uniform.*:Repaired.*
 
 .PHONY: setup configure build linters format lint test test-kills test-huge sanitize demo bench clean
 .NOTPARALLEL:
@@ -70,7 +72,8 @@ sanitize: setup
 		folder=build/sanitize-$${sanitizer%%,*}; \
 		$(CONFIGURE) -B $$folder -DSTANDFAST_SANITIZE=$$sanitizer; \
 		$(NINJA) -C $$folder unit standfast_command jobs; \
-		$$folder/tests/unit --gtest_brief=1; \
+		skipped=; [ $$sanitizer != thread ] || skipped='$(SWEEPS)'; \
+		$$folder/tests/unit --gtest_brief=1 "--gtest_filter=-$$skipped"; \
 		STANDFAST_TEST_BUILD=$$folder $(VENV_PYTHON) -m pytest $(SANITIZED_JOBS); \
 	done
 

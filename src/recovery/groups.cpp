@@ -39,7 +39,7 @@ void Groups::renew() {
 GroupId Groups::create(std::vector<Rank> members) {
   last_id_ = next_id();
   Group& group =
-      groups_.try_emplace(last_id_, last_id_, std::move(members), effects_).first->second;
+      groups_.emplace(last_id_, Group(last_id_, std::move(members), effects_)).first->second;
   for (const auto& [rank, loss] : lost_) group.depart(rank, loss.account, loss.clean, nullptr);
   return last_id_;
 }

@@ -181,6 +181,7 @@ TEST_F(Messages, WhatIsCancelledIsNeverMatched) {
 TEST_F(Messages, AFastSenderIsHeldBackAndLosesNothing) {
   recv(1, {.tag = kAnyTag}, 0);  // It keeps the receiver reading, and matches nothing.
   std::vector<Letter*> sent;
+  sent.reserve(6000);
   for (std::uint64_t tag = 0; tag < 6000; ++tag) sent.push_back(&send(0, 1, tag, 1000));
   settle();
   const std::size_t whole = kUnreceivedBytes / weight_of(1000);
