@@ -25,15 +25,17 @@ Relay::Relay()
       thread_(os::start_thread("sf-relay", [this] { work(); })) {}
 
 Relay::~Relay() {
-  finish(Duration::zero());
-  thread_.join();
+  if (!finish(Duration::zero())) thread_.join();
 }
 
 bool Relay::finish(Duration patience) {
   std::unique_lock lock(mutex_);
   ending_ = true;
   wake();
-  return progress_.wait_for(lock, patience, [this] { return finished_; });
+  if (!progress_.wait_for(lock, patience, [this] { return finished_; })) return false;
+  lock.unlock();
+  if (thread_.joinable()) thread_.join();
+  return true;
 }
 
 Result<Relay::Outlets> Relay::open() {
