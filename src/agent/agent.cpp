@@ -106,13 +106,15 @@ void Agent::on_joined(Worker& worker) {
 
 void Agent::welcome(Worker& worker) {
   const Rank rank = *worker.rank;
-  const wire::Welcome welcome{rank,
-                              static_cast<std::uint32_t>(options_.ranks),
-                              worker.replacement,
-                              options_.ranks > os::core_count(),
-                              options_.timeout,
-                              injector_.traps_for(rank),
-                              !controller_.running()};
+  const wire::Welcome welcome{
+      rank,
+      wire::Layout::alone(host_, static_cast<std::uint32_t>(options_.ranks)),
+      std::nullopt,
+      worker.replacement,
+      options_.ranks > os::core_count(),
+      options_.timeout,
+      injector_.traps_for(rank),
+      !controller_.running()};
   std::vector<const os::Fd*> files{&vaults_[index_of(rank)]};
   if (!worker.replacement) files.push_back(&first_board_);
   send_with_files(worker, welcome, files);
@@ -222,8 +224,10 @@ void Agent::apply(const recovery::Install& order) {
   first_board_ = os::Fd();
   journal_.repair(order.repair, options_.ranks);
   table_.allow_waits();
+  wire::Repair repair = order.repair;
+  repair.layout = wire::Layout::alone(host_, static_cast<std::uint32_t>(options_.ranks));
   for (std::size_t index = 0; index < options_.ranks; ++index) {
-    send_with_files(roster_.holder(rank_at(index)), order.repair, {&board.value()});
+    send_with_files(roster_.holder(rank_at(index)), repair, {&board.value()});
   }
 }
 

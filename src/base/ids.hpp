@@ -20,6 +20,10 @@ enum class Step : std::uint64_t {};
 enum class Sequence : std::uint64_t {};
 /// Numbers the processes that an agent starts: ranks, spares and replacements.
 enum class WorkerId : std::uint32_t {};
+/// Counts the holders of one rank, from 0.
+enum class Tenure : std::uint32_t {};
+/// Drawn at random by an agent, so one that is started again is a new host. Never 0.
+enum class HostId : std::uint64_t {};
 
 template <typename Id>
   requires std::is_enum_v<Id>

@@ -8,8 +8,9 @@ namespace standfast::limits {
 inline constexpr std::size_t kKiB = 1024;
 inline constexpr std::size_t kMiB = 1024 * kKiB;
 
-inline constexpr std::size_t kRanksPerHost = 512;  // More is refused at launch.
-inline constexpr std::size_t kSpares = 64;         // More is refused at launch.
+inline constexpr std::size_t kRanks = 512;   // In a job. More is refused at launch.
+inline constexpr std::size_t kHosts = 1024;  // Standbys included. A further one is refused.
+inline constexpr std::size_t kSpares = 64;   // More is refused at launch.
 // Groups that one rank has at a time. One more fails, on all its members.
 inline constexpr std::size_t kGroups = 1024;
 

@@ -76,7 +76,7 @@ Status read_counts(const Typed& typed, agent::Options& options) {
   const bool every_core = typed.ranks == "auto" || typed.ranks == "cpu";
   const auto ranks =
       whole("--nproc-per-node", every_core ? std::to_string(os::core_count()) : typed.ranks, 1,
-            limits::kRanksPerHost);
+            limits::kRanks);
   SF_TRY(ranks);
   options.ranks = ranks.value();
   const auto port = whole("--master-port", typed.port, 0, UINT16_MAX);

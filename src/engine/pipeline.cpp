@@ -15,7 +15,7 @@ using transport::Panel;
 constexpr std::size_t kDepth = 4;                  // Rounds in flight.
 constexpr std::size_t kRoundsAtATime = 8;          // Then the caller gets to look at other things.
 constexpr std::size_t kStreamingFrom = 16 * kMiB;  // Such an output would only empty the cache.
-static_assert(Panel::kRingBytes / kDepth / limits::kRanksPerHost >= limits::kCustomElementBytes);
+static_assert(Panel::kRingBytes / kDepth / limits::kRanks >= limits::kCustomElementBytes);
 
 /// Small chunks let the stages overlap sooner, and large ones need fewer hand-overs. With count
 /// tables no rank knows the length yet.

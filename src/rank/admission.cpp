@@ -17,7 +17,7 @@ namespace {
 
 Status attach(Admission& admission, const os::Fd& memory) {
   const Result<transport::Board> board =
-      transport::shm::attach_board(memory, admission.welcome.size);
+      transport::shm::attach_board(memory, admission.welcome.layout.sites.size());
   SF_TRY(board);
   admission.board = board.value();
   return {};
@@ -38,7 +38,8 @@ Status admit_alone(Admission& admission) {
   const Result<os::Fd> memory = transport::shm::create_board(1);
   SF_TRY(memory);
   admission.link = std::make_shared<LocalLink>();
-  admission.welcome = {.timeout = std::chrono::minutes(10)};
+  admission.welcome = {.layout = wire::Layout::alone(os::host_name(), 1),
+                       .timeout = std::chrono::minutes(10)};
   admission.vault = std::move(vault).value();
   return attach(admission, memory.value());
 }

@@ -17,7 +17,9 @@ void LocalLink::serve(const wire::FromRank& message) {
     return;
   }
   const auto install = [&](const recovery::Install& order) {
-    Delivery delivery{order.repair, {}};
+    wire::Repair repair = order.repair;
+    repair.layout = wire::Layout::alone(os::host_name(), 1);
+    Delivery delivery{repair, {}};
     const Result<os::Fd>& board = stock_.get(order.repair.world, 1, false);
     if (board.ok()) delivery.files.push_back(board.value().duplicate());
     handler_(std::move(delivery));

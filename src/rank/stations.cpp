@@ -33,7 +33,7 @@ Stations::Stations(const wire::Welcome& welcome, Manners manners, Link& link, Ma
       link_(link),
       mailbox_(mailbox),
       setup_(setup),
-      world_(add(all_ranks(welcome.size), 0, "world")) {}
+      world_(add(all_ranks(welcome.layout.sites.size()), 0, "world")) {}
 
 std::vector<std::shared_ptr<Station>> Stations::all() const {
   const std::scoped_lock lock(mutex_);

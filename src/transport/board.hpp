@@ -45,7 +45,7 @@ struct Flow {
 struct Traffic {
   std::uint64_t balance;
   std::uint64_t longest;  ///< The bytes of the longest part that it sends.
-  std::array<Flow, limits::kRanksPerHost> flows;
+  std::array<Flow, limits::kRanks> flows;
 };
 
 /// A rank's announcement of one operation. The first bytes of data share a line with the rest.

@@ -84,7 +84,7 @@ class Lane {
 struct alignas(4 * limits::kKiB) Desk {
   os::Doorbell doorbell;
   alignas(kApart) std::atomic<std::uint32_t> lanes;  ///< How many of `open` are set.
-  std::array<std::atomic<bool>, limits::kRanksPerHost> open;
+  std::array<std::atomic<bool>, limits::kRanks> open;
 };
 
 /// All desks and lanes. A lane takes memory only once its sender has opened it.

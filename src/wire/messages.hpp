@@ -4,7 +4,6 @@
 #include <cstdint>
 #include <optional>
 #include <string>
-#include <tuple>
 #include <variant>
 #include <vector>
 
@@ -12,16 +11,14 @@
 #include "base/time.hpp"
 #include "standfast/error.hpp"
 #include "standfast/types.hpp"
+#include "wire/fields.hpp"
+#include "wire/layout.hpp"
 #include "wire/signature.hpp"
-
-#define SF_FIELDS(...)                            \
-  auto fields() { return std::tie(__VA_ARGS__); } \
-  [[nodiscard]] auto fields() const { return std::tie(__VA_ARGS__); }
 
 namespace standfast::wire {
 
 /// Changes whenever a message or the layout of shared memory does.
-inline constexpr std::uint32_t kProtocol = 2;
+inline constexpr std::uint32_t kProtocol = 3;
 
 /// An Error, as it travels.
 struct Failure {
@@ -57,13 +54,20 @@ struct Trap {
   SF_FIELDS(id, point, step)
 };
 
+/// One of the store's own messages, encoded. It goes either way.
+struct Parcel {
+  Bytes bytes;
+  SF_FIELDS(bytes)
+};
+
 // ---- From a rank ----
 
 /// Comes first, with the lifeline's memory.
 struct Hello {
   std::uint32_t protocol = kProtocol;
   WorkerId worker{};
-  SF_FIELDS(protocol, worker)
+  std::optional<Rank> rank{};  ///< In place of `worker`, if another launcher started the process.
+  SF_FIELDS(protocol, worker, rank)
 };
 
 /// A wait has been long. Ranks in control messages are world ranks.
@@ -153,6 +157,21 @@ struct Trapped {
   SF_FIELDS(id)
 };
 
+/// These bytes of the vault have changed. Deposited answers once the buddy host holds them.
+struct Deposit {
+  std::uint64_t offset = 0;
+  std::uint64_t size = 0;
+  SF_FIELDS(offset, size)
+};
+
+/// No data link to a peer can be made. It is said again for as long as that lasts.
+struct Unreachable {
+  Rank rank{};
+  Tenure tenure{};
+  std::string attempts;  ///< What came of each address.
+  SF_FIELDS(rank, tenure, attempts)
+};
+
 enum class Verb : std::uint8_t {
   set,
   append,
@@ -176,8 +195,9 @@ struct Query {
   SF_FIELDS(id, verb, key, value, expected, amount)
 };
 
-using FromRank = std::variant<Hello, Late, Abort, Attach, Subscribe, Detach, Report, Leave, Opened,
-                              Closed, Ready, Committed, Trapped, Query>;
+using FromRank =
+    std::variant<Hello, Late, Abort, Attach, Subscribe, Detach, Report, Leave, Opened, Closed,
+                 Ready, Committed, Trapped, Deposit, Unreachable, Query, Parcel>;
 
 // ---- To a rank ----
 
@@ -187,17 +207,19 @@ struct Refusal {
   SF_FIELDS(failure)
 };
 
-/// Gives the process its rank. It comes with the rank's vault and, unless the process is a
-/// replacement, the first view's board.
+/// Gives the process its rank. It comes with the rank's vault; then, unless the process is a
+/// replacement, the first view's board; then, with `wiring`, the socket that listens on its port.
 struct Welcome {
   Rank rank{};
-  std::uint32_t size = 1;
+  Layout layout;                 ///< For a replacement, only its own site is sure to last.
+  std::optional<Wiring> wiring;  ///< If the job can have data links.
   bool replacement = false;
   bool crowded = false;  ///< The host has more ranks than cores.
   Duration timeout{};
   std::vector<Trap> traps;
-  bool stopped = false;  ///< Of the world, as in Granted.
-  SF_FIELDS(rank, size, replacement, crowded, timeout, traps, stopped)
+  bool stopped = false;   ///< Of the world, as in Granted.
+  bool deposits = false;  ///< The job can have other hosts, which keep copies of vaults.
+  SF_FIELDS(rank, layout, wiring, replacement, crowded, timeout, traps, stopped, deposits)
 };
 
 /// Answers Attach or Subscribe, with the memory unless it has failed.
@@ -248,10 +270,16 @@ struct Repair {
   GroupId world{};
   Step step{};
   std::vector<Rank> sources;  ///< They hold good state at `step`. All others receive it.
-  SF_FIELDS(view, world, step, sources)
+  Layout layout{};
+  SF_FIELDS(view, world, step, sources, layout)
 };
 
 struct Release {
+  bool reset_links = false;  ///< First reset every data link, as a fault of the network would.
+  SF_FIELDS(reset_links)
+};
+
+struct Deposited {
   SF_FIELDS()
 };
 
@@ -264,7 +292,7 @@ struct Answer {
 };
 
 using ToRank = std::variant<Refusal, Welcome, Granted, Stop, Verdict, Departed, Overdue, Repair,
-                            Release, Answer>;
+                            Release, Deposited, Answer, Parcel>;
 
 // ---- Between ranks, and from a rank to its successor ----
 

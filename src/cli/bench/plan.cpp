@@ -140,7 +140,7 @@ Result<Plan> make_plan(const Shape& shape, const Flags& flags) {
   Plan plan;
   std::optional<std::size_t> timed;
   std::optional<std::size_t> warm_up;
-  SF_TRY(read_whole("--ranks", flags.ranks, 1, limits::kRanksPerHost, plan.ranks));
+  SF_TRY(read_whole("--ranks", flags.ranks, 1, limits::kRanks, plan.ranks));
   SF_TRY(read_whole("--iters", flags.iterations, 1, kMostRepeats, timed));
   SF_TRY(read_whole("--warmup_iters", flags.warm_up, 0, kMostRepeats, warm_up));
   std::optional<std::size_t> root;
