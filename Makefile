@@ -1,7 +1,7 @@
 # `make setup PYTHON=python3.12` picks the interpreter. ARGS goes to the demo or the benchmark.
 
 PACKAGES := g++ cmake ninja-build ccache pkg-config python3-venv python3-dev \
-	libasio-dev libcli11-dev libfmt-dev libhwy-dev libmsgpack-cxx-dev \
+	libasio-dev libcli11-dev libfmt-dev libhwy-dev libmsgpack-cxx-dev libssl-dev \
 	libxxhash-dev nlohmann-json3-dev libgtest-dev libgmock-dev librapidcheck-dev
 # The benchmark's peer program cannot be linted without an mpi.h.
 LINT_PACKAGES := clang-format-19 clang-tidy-19 libmpich-dev
