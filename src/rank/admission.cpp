@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <chrono>
 
 #include "base/try.hpp"
@@ -15,11 +16,24 @@
 namespace standfast::rank {
 namespace {
 
-Status attach(Admission& admission, const os::Fd& memory) {
-  const Result<transport::Board> board =
-      transport::shm::attach_board(memory, admission.welcome.layout.sites.size());
-  SF_TRY(board);
-  admission.board = board.value();
+/// Takes the welcome and the files that come with it. A replacement learns its place only now.
+Status accept(Admission& admission, const wire::Welcome& welcome, std::vector<os::Fd> files) {
+  std::vector<os::Fd*> places{&admission.vault};
+  if (!welcome.replacement) places.push_back(&admission.board);
+  if (welcome.wiring) places.push_back(&admission.listener);
+  if (files.size() != places.size())
+    return Error(ErrorKind::system, "the agent's welcome came without its files");
+  for (std::size_t index = 0; index < files.size(); ++index)
+    *places[index] = std::move(files[index]);
+  admission.welcome = welcome;
+  if (!welcome.replacement) return {};
+
+  const wire::Site& site = welcome.layout.site(welcome.rank);
+  const auto neighbours = std::ranges::count(welcome.layout.sites, site.host, &wire::Site::host);
+  for (const char* name : env::kRanks) os::set_variable(name, std::to_string(number(welcome.rank)));
+  os::set_variable("LOCAL_RANK", std::to_string(site.local_rank));
+  os::set_variable("GROUP_RANK", std::to_string(site.host));
+  os::set_variable("LOCAL_WORLD_SIZE", std::to_string(neighbours));
   return {};
 }
 
@@ -35,13 +49,14 @@ Status admit_alone(Admission& admission) {
   }
   Result<os::Fd> vault = os::make_memory_file("standfast-vault", 0);
   SF_TRY(vault);
-  const Result<os::Fd> memory = transport::shm::create_board(1);
+  Result<os::Fd> memory = transport::shm::create_board(1);
   SF_TRY(memory);
   admission.link = std::make_shared<LocalLink>();
   admission.welcome = {.layout = wire::Layout::alone(os::host_name(), 1),
                        .timeout = std::chrono::minutes(10)};
   admission.vault = std::move(vault).value();
-  return attach(admission, memory.value());
+  admission.board = std::move(memory).value();
+  return {};
 }
 
 Status admit_through(Admission& admission, const std::string& agent) {
@@ -56,15 +71,8 @@ Status admit_through(Admission& admission, const std::string& agent) {
     return wire::to_error(refusal->failure);
   }
   const auto* welcome = std::get_if<wire::Welcome>(&message);
-  if (welcome == nullptr || files.size() != (welcome->replacement ? 1 : 2)) {
-    return Error(ErrorKind::system, "the agent's welcome came without its shared memory");
-  }
-  admission.welcome = *welcome;
-  admission.vault = std::move(files[0]);
-  if (!welcome->replacement) return attach(admission, files[1]);
-  for (const char* name : env::kRanks)
-    os::set_variable(name, std::to_string(number(welcome->rank)));
-  return {};
+  if (welcome == nullptr) return Error(ErrorKind::system, "the agent sent no welcome");
+  return accept(admission, *welcome, std::move(files));
 }
 
 }  // namespace

@@ -1,10 +1,8 @@
 #pragma once
 
 #include <memory>
-#include <optional>
 
 #include "rank/link.hpp"
-#include "transport/board.hpp"
 
 namespace standfast::rank {
 
@@ -20,7 +18,8 @@ struct Admission {
   std::shared_ptr<Link> link;
   wire::Welcome welcome;
   os::Fd vault;
-  std::optional<transport::Board> board;  ///< A replacement gets its first with the repair.
+  os::Fd board;     ///< A replacement gets its first with the repair.
+  os::Fd listener;  ///< For data links, if the job can have any.
 };
 
 }  // namespace standfast::rank

@@ -8,6 +8,7 @@
 #include "rank/environment.hpp"
 #include "rank/membership.hpp"
 #include "rank/runtime.hpp"
+#include "transport/shm/board.hpp"
 
 namespace standfast {
 namespace {
@@ -20,7 +21,14 @@ Result<std::shared_ptr<rank::Runtime>> join(rank::Admission& admission,
   };
   try {
     SF_TRY(admission.seek());
-    return std::shared_ptr<rank::Runtime>(new rank::Runtime(admission, options), destroy);
+    std::optional<transport::Board> board;
+    if (admission.board.valid()) {
+      const auto attached =
+          transport::shm::attach_board(admission.board, admission.welcome.layout.sites.size());
+      SF_TRY(attached);
+      board = attached.value();
+    }
+    return std::shared_ptr<rank::Runtime>(new rank::Runtime(admission, board, options), destroy);
   } catch (const std::system_error& problem) {
     return Error(ErrorKind::system, problem.what());
   } catch (const std::bad_alloc&) {

@@ -22,7 +22,8 @@ bool is_one_of(const wire::ToRank& message) {
 
 }  // namespace
 
-Runtime::Runtime(Admission& admission, const InitOptions& options)
+Runtime::Runtime(Admission& admission, std::optional<transport::Board> board,
+                 const InitOptions& options)
     : replacement_(admission.welcome.replacement),
       forks_at_start_(os::fork_count()),
       link_(admission.link),
@@ -32,8 +33,7 @@ Runtime::Runtime(Admission& admission, const InitOptions& options)
       traps_(admission.welcome.traps),
       groups_(admission.welcome, {admission.welcome.crowded, options.interrupted}, *link_, mailbox_,
               setup_) {
-  if (admission.board)
-    groups_.world()->install(kFirstWorld, *admission.board, admission.welcome.stopped);
+  if (board) groups_.world()->install(kFirstWorld, *board, admission.welcome.stopped);
   link_->listen([this](Delivery delivery) { receive(std::move(delivery)); });
 }
 

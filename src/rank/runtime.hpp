@@ -21,7 +21,7 @@ namespace standfast::rank {
 class Runtime final : public state::Context {
  public:
   /// Takes the admission's vault. Throws if a thread cannot be started.
-  Runtime(Admission& admission, const InitOptions& options);
+  Runtime(Admission& admission, std::optional<transport::Board> board, const InitOptions& options);
   ~Runtime() override;
 
   [[nodiscard]] engine::Place place() const { return groups_.world()->scope.place; }
