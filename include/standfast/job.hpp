@@ -11,6 +11,7 @@
 #include "standfast/group.hpp"
 #include "standfast/loop.hpp"
 #include "standfast/state.hpp"
+#include "standfast/store.hpp"
 #include "standfast/table.hpp"
 
 namespace standfast {
@@ -32,6 +33,7 @@ class STANDFAST_API Job {
   ~Job();
 
   Group& world() { return world_; }
+  Store& store() { return store_; }
   Table& table() { return table_; }
 
   /// The job's protected loop. `state` must outlive it.
@@ -50,6 +52,7 @@ class STANDFAST_API Job {
 
   std::shared_ptr<rank::Runtime> runtime_;
   Group world_;
+  Store store_;
   Table table_;
 };
 

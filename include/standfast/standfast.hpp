@@ -8,6 +8,8 @@
 #include "standfast/job.hpp"
 #include "standfast/loop.hpp"
 #include "standfast/state.hpp"
+#include "standfast/store.hpp"
 #include "standfast/table.hpp"
 #include "standfast/types.hpp"
+#include "standfast/value.hpp"
 #include "standfast/work.hpp"

@@ -15,6 +15,7 @@
 #include "interpreter.hpp"
 #include "loop.hpp"
 #include "standfast/standfast.hpp"
+#include "store.hpp"
 
 namespace standfast::python {
 namespace {
@@ -94,6 +95,7 @@ void bind_table(nb::module_& module) {
 void bind_job(nb::module_& module) {
   nb::class_<Membership>(module, "Membership")
       .def_prop_ro("world", [](Membership& self) -> PythonGroup& { return self.world; })
+      .def_prop_ro("store", [](Membership& self) -> Store& { return self.job.store(); })
       .def_prop_ro("table", [](Membership& self) -> Table& { return self.job.table(); })
       .def("protect",
            [](Membership& self, nb::object state) { return make_loop(self.job, std::move(state)); })
@@ -120,6 +122,7 @@ NB_MODULE(_native, module) {
   standfast::python::bind_work(module);
   standfast::python::bind_group(module);
   standfast::python::bind_loop(module);
+  standfast::python::bind_store(module);
   standfast::python::bind_table(module);
   standfast::python::bind_job(module);
 }

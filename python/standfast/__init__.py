@@ -18,6 +18,7 @@ from standfast._native import ANY_TAG, Envelope, Group, Persistent, Work, job_id
 from standfast._operators import located
 from standfast._process import init
 from standfast._step import Step
+from standfast._store import Extent, Location, Pending, Store, store
 
 __all__ = [
     "ANY_TAG",
@@ -25,14 +26,18 @@ __all__ = [
     "Envelope",
     "Error",
     "Excluded",
+    "Extent",
     "Group",
     "InvalidArgument",
     "Job",
+    "Location",
     "Mismatch",
     "NotFound",
     "PeerFailed",
+    "Pending",
     "Persistent",
     "Step",
+    "Store",
     "Timeout",
     "Work",
     "init",
@@ -40,4 +45,5 @@ __all__ = [
     "located",
     "protect",
     "replaced",
+    "store",
 ]

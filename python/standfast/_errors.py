@@ -50,6 +50,6 @@ class Excluded(Error):
 
 
 class NotFound(Error):
-    """No such key."""
+    """The key was not committed by the deadline, or its scope leaves the reader out."""
 
     __module__ = "standfast"

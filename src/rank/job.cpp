@@ -41,6 +41,7 @@ Result<std::shared_ptr<rank::Runtime>> join(rank::Admission& admission,
 Job::Job(const std::shared_ptr<rank::Runtime>& runtime)
     : runtime_(runtime),
       world_(std::make_shared<rank::Membership>(runtime, runtime->groups().world())),
+      store_(runtime),
       table_(runtime) {}
 
 Job::~Job() {

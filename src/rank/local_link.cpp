@@ -3,10 +3,14 @@
 #include <unistd.h>
 
 #include "base/overloaded.hpp"
+#include "wire/codec.hpp"
 
 namespace standfast::rank {
 
-LocalLink::LocalLink() {
+LocalLink::LocalLink() : LocalLink(wire::Layout::alone(os::host_name(), 1)) {}
+
+LocalLink::LocalLink(const wire::Layout& layout) : fences_(layout), keeper_(layout.hosts[0].id) {
+  for (const store::News& news : fences_.recap()) keeper_.learn(news);
   controller_.step({}, recovery::Seated{Rank{0}, {os::host_name(), ::getpid()}});
   controller_.step({}, recovery::Joined{Rank{0}});
 }
@@ -14,6 +18,10 @@ LocalLink::LocalLink() {
 void LocalLink::serve(const wire::FromRank& message) {
   if (const auto* query = std::get_if<wire::Query>(&message)) {
     for (const store::Reply& reply : table_.serve(Rank{0}, *query)) handler_({reply.answer, {}});
+    return;
+  }
+  if (const auto* parcel = std::get_if<wire::Parcel>(&message)) {
+    serve_store(*parcel);
     return;
   }
   const auto install = [&](const recovery::Install& order) {
@@ -33,6 +41,19 @@ void LocalLink::serve(const wire::FromRank& message) {
                           [&](const recovery::Dissolve& order) { stock_.drop(order.group); },
                           install, give_up, [](const auto&) {}},
                effect);
+  }
+}
+
+void LocalLink::serve_store(const wire::Parcel& parcel) {
+  carry_out(keeper_.hear(Rank{0}, wire::decode<store::Request>(parcel.bytes).value()));
+  for (const store::News& news : fences_.take()) carry_out(keeper_.learn(news));
+}
+
+void LocalLink::carry_out(const store::Chores& chores) {
+  for (const store::Chore& chore : chores) {
+    if (const auto* arrival = std::get_if<store::Arrival>(&chore)) fences_.arrive({}, *arrival);
+    if (const auto* tell = std::get_if<store::Tell>(&chore))
+      handler_({wire::Parcel{wire::encode(tell->answer)}, {}});
   }
 }
 

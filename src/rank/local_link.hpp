@@ -3,6 +3,8 @@
 #include "rank/link.hpp"
 #include "rank/serial.hpp"
 #include "recovery/controller.hpp"
+#include "store/fences.hpp"
+#include "store/keeper.hpp"
 #include "store/table.hpp"
 #include "transport/shm/stock.hpp"
 
@@ -21,12 +23,17 @@ class LocalLink final : public Link {
   wire::FlightLog& log() override { return log_; }
 
  private:
+  explicit LocalLink(const wire::Layout& layout);
   void serve(const wire::FromRank& message);
+  void serve_store(const wire::Parcel& parcel);
+  void carry_out(const store::Chores& chores);
   void grant(const recovery::Grant& order);
 
   wire::FlightLog log_{};
   recovery::Controller controller_{1, {kForever, kForever, std::nullopt}};
   store::Table table_;
+  store::Fences fences_;
+  store::Keeper keeper_;
   transport::shm::Stock stock_;
   std::function<void(Delivery)> handler_ = [](const Delivery&) {};
   Serial thread_{"sf-control"};

@@ -9,6 +9,7 @@
 #include "base/limits.hpp"
 #include "base/try.hpp"
 #include "os/system.hpp"
+#include "rank/store_client.hpp"
 #include "transport/shm/board.hpp"
 #include "wire/codec.hpp"
 
@@ -29,6 +30,7 @@ Runtime::Runtime(Admission& admission, std::optional<transport::Board> board,
       link_(admission.link),
       vault_(std::move(admission.vault)),
       mailbox_(options.interrupted),
+      store_(std::make_unique<StoreClient>(*link_, admission.welcome.layout, options.interrupted)),
       setup_(vault_, replacement_),
       traps_(admission.welcome.traps),
       groups_(admission.welcome, {admission.welcome.crowded, options.interrupted}, *link_, mailbox_,
@@ -116,6 +118,7 @@ void Runtime::leave(std::optional<std::string_view> failure) {
   if (forked() || left_.exchange(true)) return;
   const Error cause(ErrorKind::aborted, "this process has left the job");
   mailbox_.close(cause);
+  store_->close(cause);
   std::vector<wire::Progress> progress = groups_.close(wire::to_failure(cause));
   if (failure)
     tell_controller(
@@ -164,6 +167,7 @@ void Runtime::warn(std::string_view text) {
 }
 
 void Runtime::receive(Delivery delivery) {
+  if (store_->receive(delivery.message)) return;
   if (const auto* repair = std::get_if<wire::Repair>(&delivery.message)) {
     install(*repair, delivery.files);
   } else if (is_one_of<wire::Refusal, wire::Release, wire::Answer>(delivery.message)) {

@@ -17,6 +17,8 @@
 
 namespace standfast::rank {
 
+class StoreClient;
+
 /// The wiring of one rank, behind the public API. Any thread may call.
 class Runtime final : public state::Context {
  public:
@@ -28,6 +30,7 @@ class Runtime final : public state::Context {
   [[nodiscard]] bool replacement() const { return replacement_; }
   [[nodiscard]] Duration timeout() const { return groups_.world()->scope.timeout; }
   state::Vault& vault() { return vault_; }
+  StoreClient& store() { return *store_; }
   Stations& groups() { return groups_; }
   [[nodiscard]] const Setup& setup() const { return setup_; }
 
@@ -68,6 +71,7 @@ class Runtime final : public state::Context {
   const std::shared_ptr<Link> link_;
   state::Vault vault_;
   Mailbox mailbox_;
+  const std::unique_ptr<StoreClient> store_;
   Setup setup_;
   Traps traps_;
   std::atomic<bool> left_ = false;
