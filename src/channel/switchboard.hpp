@@ -55,7 +55,7 @@ class Switchboard {
   ~Switchboard();
 
   /// Where the peer listens. The link is made on first use, by either end.
-  void introduce(PeerId peer, std::vector<wire::Address> addresses);
+  void introduce(PeerId peer, const std::vector<wire::Address>& addresses);
   /// Finds out who listens at a numeric address: one attempt, ending in `met` or `missed`.
   void call(const wire::Address& address);
   /// Forgets what is queued, and turns the peer away for good.

@@ -22,8 +22,8 @@ class Medium final : public transport::Medium {
   /// Any number of times, also after the medium was given to a Switchboard.
   void listen(os::Fd socket);
 
-  std::unique_ptr<Link> dial(const wire::Address& address) override;
-  Result<std::unique_ptr<Link>> accept() override;
+  std::unique_ptr<transport::Link> dial(const wire::Address& address) override;
+  Result<std::unique_ptr<transport::Link>> accept() override;
   News poll(Instant now) override;
   void wake_in(Duration delay) override;
   [[nodiscard]] int fd() const override;
