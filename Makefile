@@ -2,7 +2,7 @@
 
 PACKAGES := g++ cmake ninja-build ccache pkg-config python3-venv python3-dev \
 	libasio-dev libcli11-dev libfmt-dev libhwy-dev libmsgpack-cxx-dev libssl-dev \
-	libxxhash-dev nlohmann-json3-dev libgtest-dev libgmock-dev librapidcheck-dev
+	libxxhash-dev nlohmann-json3-dev libgtest-dev libgmock-dev librapidcheck-dev libpmix-dev
 # The benchmark's peer program cannot be linted without an mpi.h.
 LINT_PACKAGES := clang-format-19 clang-tidy-19 libmpich-dev
 

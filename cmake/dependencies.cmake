@@ -38,6 +38,18 @@ if(missing_packages)
                       "  apt-get install${missing_packages}")
 endif()
 
+# libpmix is loaded at run time, if at all, so only its header is looked for. It is optional.
+target_link_libraries(standfast_dependencies INTERFACE ${CMAKE_DL_LIBS})
+find_path(libpmix-dev_INCLUDE_DIR pmix.h
+          PATHS /usr/lib/${CMAKE_LIBRARY_ARCHITECTURE}/pmix2/include)
+if(libpmix-dev_INCLUDE_DIR)
+  set_source_files_properties(
+    src/launch/pmix.cpp PROPERTIES COMPILE_DEFINITIONS STANDFAST_PMIX
+                                   COMPILE_OPTIONS -idirafter${libpmix-dev_INCLUDE_DIR})
+else()
+  message(WARNING "There is no pmix.h (libpmix-dev), so mpirun can start jobs on one host only.")
+endif()
+
 # xxHash has entries that choose their instruction set at run time only if it was built with them.
 include(CheckCXXSymbolExists)
 block()

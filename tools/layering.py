@@ -9,7 +9,7 @@ from includes import Include, cpp_files, includes_of
 
 # The folders of src/. Each may use those before it, and the public headers.
 PURE = ("base", "kernels", "wire", "schedule", "membership", "store", "recovery")
-LAYERS = (*PURE, "os", "transport", "channel", "engine", "state", "rank", "agent", "cli")
+LAYERS = (*PURE, "os", "transport", "channel", "engine", "state", "launch", "rank", "agent", "cli")
 
 # They are handed the time and their links, so that the simulator can run them.
 DRIVEN = ("channel", "engine")

@@ -1,6 +1,7 @@
 """This process's membership of the job, from `init` to the interpreter's exit."""
 
 import atexit
+import ctypes
 import functools
 import os
 import sys
@@ -10,6 +11,7 @@ from collections.abc import Callable
 from standfast import _native
 
 _LONGEST_CAUSE = 400
+_PLACE = ("RANK", "LOCAL_RANK", "ROLE_RANK", "GROUP_RANK", "WORLD_SIZE", "LOCAL_WORLD_SIZE")
 
 _joining = threading.Lock()
 _membership: _native.Membership | None = None
@@ -24,7 +26,7 @@ after_leaving: list[Callable[[], None]] = []
 def init() -> _native.Group:
     """Joins the job, and returns the group of all its ranks. Later calls return the same group.
 
-    Without `standfast run` the world has one rank.
+    Without a launcher the world has one rank.
     """
     return membership().world
 
@@ -36,7 +38,17 @@ def membership() -> _native.Membership:
             if _membership is None:
                 _membership, _member_pid = _native.join(), os.getpid()
                 sys.excepthook = functools.partial(_report_uncaught, sys.excepthook)
+                _read_place()
     return _membership
+
+
+def _read_place() -> None:
+    """Joining may have set variables with setenv, which os.environ does not see."""
+    getenv = ctypes.CDLL(None).getenv
+    getenv.restype = ctypes.c_char_p
+    for name in _PLACE:
+        if (value := getenv(name.encode())) is not None:
+            os.environb[name.encode()] = value
 
 
 def _failure(error: BaseException | None) -> str:

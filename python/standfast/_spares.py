@@ -7,7 +7,6 @@ error. The reply is "WORKER PID". The spare waits for a rank and then runs the p
 
 import atexit
 import builtins
-import ctypes
 import gc
 import importlib.machinery
 import os
@@ -19,8 +18,6 @@ from collections.abc import Callable
 from pathlib import Path
 
 import standfast
-
-_RANK_VARIABLES = ("RANK", "LOCAL_RANK", "ROLE_RANK")
 
 
 def _preload() -> Callable[[], None]:
@@ -75,15 +72,6 @@ def _serve(agent: socket.socket) -> bool:
         agent.send(b"%s %d" % (request, pid))
 
 
-def _wait_for_rank() -> None:
-    standfast.init()
-    # The library has set these with setenv, which os.environ does not see.
-    getenv = ctypes.CDLL(None).getenv
-    getenv.restype = ctypes.c_char_p
-    for name in _RANK_VARIABLES:
-        os.environ[name] = getenv(name.encode()).decode()
-
-
 def _run(program: list[str], source: bytes) -> None:
     """Does what the interpreter does with these arguments. `source` is the script's, if any."""
     main = sys.modules["__main__"] = types.ModuleType("__main__")
@@ -127,7 +115,7 @@ def main() -> None:
         os._exit(0)  # Nothing here needs finalising, and PyTorch takes long over it.
     prepare_spare()
     try:
-        _wait_for_rank()
+        standfast.init()
     except standfast.Excluded:
         os._exit(0)  # The job has ended with no need of this spare.
     _run(program, source)

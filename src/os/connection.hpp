@@ -39,6 +39,9 @@ class Connection {
   /// The next whole packet. Without one, the connection has `ended` or the socket would block.
   std::optional<Packet> receive();
   [[nodiscard]] bool ended() const { return ended_; }
+  [[nodiscard]] bool await_input(Duration patience) const {
+    return await_readable(socket_, patience);
+  }
 
   /// Ends it in both directions, and wakes a thread that waits in `receive`.
   void shut_down();

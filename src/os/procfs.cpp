@@ -16,8 +16,9 @@ std::filesystem::path entry(int pid, const char* name) {
   return std::filesystem::path("/proc") / std::to_string(pid) / name;
 }
 
-int to_number(const std::string& text) {
-  int value = 0;
+template <typename Number = int>
+Number to_number(const std::string& text) {
+  Number value = 0;
   std::from_chars(text.data(), text.data() + text.size(), value);
   return value;
 }
@@ -44,10 +45,14 @@ std::optional<ProcessFacts> facts_of(int pid) {
   // proc(5) numbers the fields from 1, and the name is the second.
   constexpr std::size_t kState = 3 - 3;
   constexpr std::size_t kParent = 4 - 3;
+  constexpr std::size_t kThreads = 20 - 3;
+  constexpr std::size_t kStartTime = 22 - 3;
   constexpr std::size_t kExitCode = 52 - 3;
   if (fields.size() <= kExitCode) return std::nullopt;
   return ProcessFacts{to_number(fields[kParent]), fields[kState] == "T",
-                      Exit{to_number(fields[kExitCode])}};
+                      Exit{to_number(fields[kExitCode])},
+                      fields[kState] == "Z" && fields[kThreads] == "1",
+                      to_number<std::uint64_t>(fields[kStartTime])};
 }
 
 bool is_under_debugger(int pid) { return status_is_set(pid, "TracerPid"); }
@@ -59,13 +64,28 @@ bool is_running(int pid, const std::filesystem::path& program) {
   return std::filesystem::equivalent(entry(pid, "exe"), program, ignored);
 }
 
-std::set<int> children() {
-  std::set<int> found;
+Environment environment_of(int pid) {
+  Environment environment;
+  std::ifstream file(entry(pid, "environ"));
+  for (std::string name, value; std::getline(file, name, '=') && std::getline(file, value, '\0');)
+    environment.emplace(name, value);
+  return environment;
+}
+
+std::map<int, ProcessFacts> all_processes() {
+  std::map<int, ProcessFacts> found;
   std::error_code ignored;
   for (const auto& folder : std::filesystem::directory_iterator("/proc", ignored)) {
     const int pid = to_number(folder.path().filename());
-    const auto facts = pid > 0 ? facts_of(pid) : std::nullopt;
-    if (facts && facts->parent == ::getpid()) found.insert(pid);
+    if (const auto facts = pid > 0 ? facts_of(pid) : std::nullopt) found.emplace(pid, *facts);
+  }
+  return found;
+}
+
+std::set<int> children() {
+  std::set<int> found;
+  for (const auto& [pid, facts] : all_processes()) {
+    if (facts.parent == ::getpid()) found.insert(pid);
   }
   return found;
 }

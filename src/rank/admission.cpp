@@ -10,6 +10,7 @@
 #include "os/system.hpp"
 #include "rank/agent_link.hpp"
 #include "rank/environment.hpp"
+#include "rank/launched.hpp"
 #include "rank/local_link.hpp"
 #include "transport/shm/board.hpp"
 
@@ -38,15 +39,6 @@ Status accept(Admission& admission, const wire::Welcome& welcome, std::vector<os
 }
 
 Status admit_alone(Admission& admission) {
-  // Each of several processes would take itself for the whole job, and its sums for the real ones.
-  for (const char* name :
-       {"WORLD_SIZE", "OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"}) {
-    if (const std::string size = os::variable(name).value_or("1"); size != "1") {
-      return Error(
-          ErrorKind::invalid_argument,
-          fmt::format("{} is {}, but this process was not started by `standfast run`", name, size));
-    }
-  }
   Result<os::Fd> vault = os::make_memory_file("standfast-vault", 0);
   SF_TRY(vault);
   Result<os::Fd> memory = transport::shm::create_board(1);
@@ -59,6 +51,15 @@ Status admit_alone(Admission& admission) {
   return {};
 }
 
+Status take_reply(Admission& admission, Delivery reply) {
+  if (const auto* refusal = std::get_if<wire::Refusal>(&reply.message)) {
+    return wire::to_error(refusal->failure);
+  }
+  const auto* welcome = std::get_if<wire::Welcome>(&reply.message);
+  if (welcome == nullptr) return Error(ErrorKind::system, "the agent sent no welcome");
+  return accept(admission, *welcome, std::move(reply.files));
+}
+
 Status admit_through(Admission& admission, const std::string& agent) {
   auto link = AgentLink::open(agent);
   SF_TRY(link);
@@ -66,20 +67,41 @@ Status admit_through(Admission& admission, const std::string& agent) {
   admission.link = opened;
   Result<Delivery> reply = opened->receive();
   SF_TRY(reply);
-  auto& [message, files] = reply.value();
-  if (const auto* refusal = std::get_if<wire::Refusal>(&message)) {
-    return wire::to_error(refusal->failure);
+  return take_reply(admission, std::move(reply).value());
+}
+
+Status admit_launched(Admission& admission, const launch::Identity& own,
+                      const std::function<bool()>& interrupted) {
+  Result<std::optional<Greeting>> found = greet_agent(own, interrupted);
+  SF_TRY(found);
+  std::optional<Greeting>& greeting = found.value();
+  if (!greeting) return admit_alone(admission);
+  admission.link = greeting->link;
+  return take_reply(admission, std::move(greeting->reply));
+}
+
+/// Each of several processes would take itself for the whole job, and its sums for the real ones.
+Status check_solitude() {
+  for (const char* name : {"WORLD_SIZE", "OMPI_COMM_WORLD_SIZE", "PMI_SIZE"}) {
+    if (const std::string size = os::variable(name).value_or("1"); size != "1") {
+      return Error(ErrorKind::invalid_argument,
+                   fmt::format("{} is {}, but this process was not started by `standfast run`, "
+                               "torchrun, mpirun or srun",
+                               name, size));
+    }
   }
-  const auto* welcome = std::get_if<wire::Welcome>(&message);
-  if (welcome == nullptr) return Error(ErrorKind::system, "the agent sent no welcome");
-  return accept(admission, *welcome, std::move(files));
+  return {};
 }
 
 }  // namespace
 
-Status Admission::seek() {
-  const std::optional<std::string> agent = os::variable(env::kAgent);
-  return agent ? admit_through(*this, *agent) : admit_alone(*this);
+Status Admission::seek(const std::function<bool()>& interrupted) {
+  if (const auto agent = os::variable(env::kAgent)) return admit_through(*this, *agent);
+  const auto identity = launch::identify(launch::Variables(os::own_environment()));
+  SF_TRY(identity);
+  if (identity.value()) return admit_launched(*this, *identity.value(), interrupted);
+  SF_TRY(check_solitude());
+  return admit_alone(*this);
 }
 
 void Admission::withdraw(const Error& cause) const {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 
 #include "rank/link.hpp"
@@ -10,7 +11,7 @@ namespace standfast::rank {
 struct Admission {
   /// Joins the job that the environment names, or makes a world of one. After a failure it holds
   /// what it had got by then.
-  Status seek();
+  Status seek(const std::function<bool()>& interrupted);
 
   /// Tells the other ranks, if it has got far enough for that, why this one will not come.
   void withdraw(const Error& cause) const;

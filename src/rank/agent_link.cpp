@@ -1,5 +1,8 @@
 #include "rank/agent_link.hpp"
 
+#include <fcntl.h>
+#include <unistd.h>
+
 #include <charconv>
 #include <utility>
 
@@ -21,16 +24,31 @@ Result<std::unique_ptr<AgentLink>> AgentLink::open(const std::string& agent) {
 
   Result<os::Connection> connection = os::Connection::open(agent);
   SF_TRY(connection);
+  return greet(std::move(connection).value(), {.worker = WorkerId{worker}}, timeout.value());
+}
+
+Result<std::unique_ptr<AgentLink>> AgentLink::open_as(const std::string& agent, Rank rank,
+                                                      Duration timeout) {
+  Result<os::Connection> connection = os::Connection::open(agent);
+  if (!connection.ok() && connection.error().kind() == ErrorKind::system)
+    return std::unique_ptr<AgentLink>();
+  SF_TRY(connection);
+  return greet(std::move(connection).value(), {.rank = rank}, timeout);
+}
+
+Result<std::unique_ptr<AgentLink>> AgentLink::greet(os::Connection connection,
+                                                    const wire::Hello& hello, Duration timeout) {
   Result<os::Fd> page = os::Lifeline::create();
   SF_TRY(page);
   const auto lifeline = os::Lifeline::attach(page.value());
   SF_TRY(lifeline);
 
-  auto link =
-      std::make_unique<AgentLink>(std::move(connection).value(), lifeline.value(), timeout.value());
+  auto link = std::make_unique<AgentLink>(std::move(connection), lifeline.value(), timeout);
   std::vector<os::Fd> files;
   files.push_back(std::move(page).value());
-  link->send_with(wire::Hello{.worker = WorkerId{worker}}, std::move(files));
+  if (os::Fd voice(hello.rank ? ::fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0) : -1); voice.valid())
+    files.push_back(std::move(voice));
+  link->send_with(hello, std::move(files));
   return link;
 }
 

@@ -19,6 +19,10 @@ class AgentLink final : public Link {
  public:
   /// Connects as the environment says, and says hello.
   static Result<std::unique_ptr<AgentLink>> open(const std::string& agent);
+  /// The same for a process of another launcher, which lends the agent its standard error. Null, if
+  /// no agent listens yet.
+  static Result<std::unique_ptr<AgentLink>> open_as(const std::string& agent, Rank rank,
+                                                    Duration timeout);
 
   AgentLink(os::Connection connection, std::shared_ptr<os::Lifeline> lifeline, Duration timeout)
       : connection_(std::move(connection)),
@@ -28,6 +32,10 @@ class AgentLink final : public Link {
 
   /// Waits for the next message. Only before `listen`.
   Result<Delivery> receive();
+  /// Whether a message, or the end, comes within `patience`.
+  [[nodiscard]] bool await_message(Duration patience) const {
+    return connection_.await_input(patience);
+  }
 
   /// It ends the process if the agent hangs up.
   void listen(std::function<void(Delivery)> handler) override;
@@ -36,6 +44,8 @@ class AgentLink final : public Link {
   wire::FlightLog& log() override { return log_; }
 
  private:
+  static Result<std::unique_ptr<AgentLink>> greet(os::Connection connection,
+                                                  const wire::Hello& hello, Duration timeout);
   void send_with(const wire::FromRank& message, std::vector<os::Fd> files);
 
   os::Connection connection_;

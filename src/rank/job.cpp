@@ -4,6 +4,7 @@
 #include <system_error>
 
 #include "base/try.hpp"
+#include "launch/identity.hpp"
 #include "os/system.hpp"
 #include "rank/environment.hpp"
 #include "rank/membership.hpp"
@@ -20,7 +21,7 @@ Result<std::shared_ptr<rank::Runtime>> join(rank::Admission& admission,
     if (!runtime->forked()) delete runtime;
   };
   try {
-    SF_TRY(admission.seek());
+    SF_TRY(admission.seek(options.interrupted));
     std::optional<transport::Board> board;
     if (admission.board.valid()) {
       const auto attached =
@@ -69,7 +70,11 @@ Result<Job> init(InitOptions options) {  // NOLINT(performance-unnecessary-value
 bool replaced() { return os::variable(rank::env::kReplacement).has_value(); }
 
 std::string job_id() {
-  static const std::string id = os::variable(rank::env::kJobId).value_or(os::random_name());
+  static const std::string id = [] {
+    if (const auto given = os::variable(rank::env::kJobId)) return *given;
+    const std::optional<launch::Identity> own = launch::own_identity();
+    return own ? launch::job_id(*own) : os::random_name();
+  }();
   return id;
 }
 

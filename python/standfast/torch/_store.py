@@ -1,4 +1,4 @@
-"""The c10d store and the rendezvous under `standfast run`.
+"""The c10d store and the rendezvous under `standfast run`, mpirun and srun.
 
 The agent holds the store. With PyTorch's own rendezvous rank 0 would, and could not be replaced.
 """
@@ -86,6 +86,22 @@ def _meet(stock: Callable[..., _Meeting], url: str, **options: Any) -> _Meeting:
     if any(asked.get(name, value) != value for name, value in place.items()):
         yield from stock(url, **options)  # Some other set of processes than the job's ranks.
         return
+    yield from _meet_at_agent(options)
+
+
+def _meet_unless_told_where(stock: Callable[..., _Meeting], url: str, **options: Any) -> _Meeting:
+    """mpirun and srun name no master. A script that does so itself keeps PyTorch's rendezvous."""
+    if "MASTER_ADDR" in os.environ and "MASTER_PORT" in os.environ and _names_rank(url):
+        return stock(url, **options)
+    return _meet_at_agent(options)
+
+
+def _names_rank(url: str) -> bool:
+    asked = dict(urllib.parse.parse_qsl(urllib.parse.urlparse(url).query))
+    return all(name in asked or name.upper() in os.environ for name in ("rank", "world_size"))
+
+
+def _meet_at_agent(options: dict[str, Any]) -> _Meeting:
     world = _process.init()
     # A group that is destroyed and made again must not find its old keys.
     store = AgentStore(f"c10d/{next(_meetings)}/")
@@ -98,3 +114,6 @@ def register() -> None:
     if "STANDFAST_AGENT" in os.environ:
         for scheme in ("env", "tcp"):
             _rendezvous_handlers[scheme] = functools.partial(_meet, _rendezvous_handlers[scheme])
+    elif any(name in os.environ for name in ("PMIX_RANK", "PMI_RANK", "SLURM_STEP_ID")):
+        stock = _rendezvous_handlers["env"]
+        _rendezvous_handlers["env"] = functools.partial(_meet_unless_told_where, stock)

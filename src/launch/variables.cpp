@@ -1,0 +1,61 @@
+#include "launch/variables.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <charconv>
+
+#include "base/try.hpp"
+
+namespace standfast::launch {
+
+std::string Variables::text(const std::string& name) const {
+  const auto found = environment_.find(name);
+  return found == environment_.end() ? std::string() : found->second;
+}
+
+Result<std::size_t> Variables::whole(const std::string& name, std::size_t least,
+                                     std::size_t most) const {
+  if (!has(name)) return Error(ErrorKind::invalid_argument, name + " is not set");
+  return parse_whole(name, text(name), least, most);
+}
+
+Result<std::size_t> parse_whole(std::string_view source, std::string_view text, std::size_t least,
+                                std::size_t most) {
+  std::size_t value = 0;
+  const char* const last = std::to_address(text.end());
+  const auto [end, problem] = std::from_chars(std::to_address(text.begin()), last, value);
+  if (problem == std::errc{} && end == last && value >= least && value <= most) return value;
+  return Error(
+      ErrorKind::invalid_argument,
+      fmt::format("{} takes a whole number from {} to {}, not '{}'", source, least, most, text));
+}
+
+Result<std::vector<Rank>> parse_ranks(std::string_view source, std::string_view text,
+                                      std::size_t size) {
+  std::vector<Rank> ranks;
+  for (const std::string_view item : split_list(text)) {
+    const Result<std::size_t> index = parse_whole(source, item, 0, size - 1);
+    SF_TRY(index);
+    ranks.push_back(rank_at(index.value()));
+  }
+  std::ranges::sort(ranks);
+  if (std::ranges::adjacent_find(ranks) == ranks.end()) return ranks;
+  return Error(ErrorKind::invalid_argument, fmt::format("{} names a rank twice: {}", source, text));
+}
+
+std::vector<std::string_view> split_list(std::string_view text) {
+  std::vector<std::string_view> items;
+  std::size_t start = 0;
+  bool bracketed = false;
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    if (text[at] == '[' || text[at] == ']') bracketed = text[at] == '[';
+    if (text[at] != ',' || bracketed) continue;
+    items.push_back(text.substr(start, at - start));
+    start = at + 1;
+  }
+  items.push_back(text.substr(start));
+  return items;
+}
+
+}  // namespace standfast::launch
