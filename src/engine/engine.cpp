@@ -32,7 +32,13 @@ void Engine::submit(Operation& operation) {
 
 bool Engine::poll() {
   if (!busy() || stopped_) return false;
-  return phase_ == Phase::moving ? move(*first_) : meet(*first_);
+  if (phase_ != Phase::moving) return meet(*first_);
+  if (const auto& callback = first_->callback;
+      callback && callback->finished() && !callback->status().ok()) {
+    abort("failed in its reduction function: " + callback->status().error().message());
+    return true;
+  }
+  return move(*first_);
 }
 
 void Engine::ring() {
@@ -87,9 +93,6 @@ bool Engine::move(Operation& operation) {
   }
   blocker_ = pipeline_.blocker();
   if (moved) operation.waiting_since.reset();
-  if (operation.callback && operation.callback->finished() && !operation.callback->status().ok()) {
-    abort("failed in its reduction function: " + operation.callback->status().error().message());
-  }
   return moved;
 }
 
@@ -133,7 +136,7 @@ bool Engine::report_late(wire::Late::Need need, Duration waited) {
 }
 
 void Engine::abort(std::string deed) {
-  if (stopped() || std::exchange(complained_, true)) return;
+  stop();
   deed.resize(std::min(deed.size(), limits::kCauseBytes));
   scope_.tell(wire::Abort{group_, std::move(deed)});
 }

@@ -34,11 +34,15 @@ class Engine final : public Machine {
   bool poll() override;
   void ring() override;
   [[nodiscard]] std::shared_ptr<os::Doorbell> doorbell() const override;
+  [[nodiscard]] transport::Mirror* mirror() const override { return board_.mirror(); }
   void check_deadlines(Instant now) override;
   /// The operation cannot just be dropped: it gets its outcome from the verdict, like any other.
-  void interrupt(Task& /*task*/) override { abort("was interrupted"); }
+  void interrupt(Task& /*task*/) override {
+    if (!stopped()) abort("was interrupted");
+  }
 
-  /// Asks the controller to break the group. `deed` completes this rank's name.
+  /// Stops, so that nothing that is called later can succeed, and asks the controller to break the
+  /// group. `deed` completes this rank's name.
   void abort(std::string deed);
 
   /// Completes nothing more until the verdict, and says how far it got.

@@ -9,6 +9,7 @@ namespace standfast::engine {
 namespace {
 
 using transport::Frame;
+using transport::Inlet;
 using transport::Lane;
 
 constexpr int kFramesAtATime = 16;
@@ -19,10 +20,17 @@ bool is_offer(const Frame& frame) { return frame.kind == Frame::Kind::offer; }
 }  // namespace
 
 void Inbox::add(Message& message) {
+  if (!put_off_.empty() || !match(message)) put_off_.push_back(&message);
+}
+
+/// False if that has to be put off.
+bool Inbox::match(Message& message) {
   for (auto arrival = unexpected_.begin(); arrival != unexpected_.end();) {
     if (!message.matches(arrival->envelope)) {
       ++arrival;
-    } else if (!claim(*arrival, message)) {
+    } else if (contested(*arrival)) {
+      return false;
+    } else if (!secure(*arrival, message)) {
       arrival = forget(arrival);
     } else {
       const bool taking = message.kind == wire::Kind::recv;
@@ -30,15 +38,16 @@ void Inbox::add(Message& message) {
         std::ranges::copy(arrival->data, message.output.begin());
       accept(message, *arrival);
       if (taking) forget(arrival);
-      return;
+      return true;
     }
   }
   waiting_.push_back(&message);
+  return true;
 }
 
 bool Inbox::poll() {
   find_lanes();
-  bool moved = false;
+  bool moved = settle_claims();
   for (std::size_t tried = 0; tried < open_.size() && busy(); ++tried) {
     const Rank source = open_[turn_++ % open_.size()];
     for (int frames = 0; frames < kFramesAtATime && busy() && read(source); ++frames) moved = true;
@@ -48,7 +57,7 @@ bool Inbox::poll() {
 
 bool Inbox::drain() {
   find_lanes();
-  bool moved = false;
+  bool moved = settle_claims();
   for (const Rank source : open_) {
     for (std::size_t frames = 0; frames < kMostFrames && read(source); ++frames) moved = true;
   }
@@ -56,11 +65,11 @@ bool Inbox::drain() {
 }
 
 void Inbox::find_lanes() {
-  if (mail_.desk(place_.rank).lanes <= open_.size()) return;
+  if (mail_.open_lanes(place_.rank) <= open_.size()) return;
   for (std::size_t rank = 0; rank < place_.size; ++rank) {
-    if (sources_[rank].lane != nullptr) continue;
+    if (sources_[rank].lane) continue;
     sources_[rank].lane = mail_.find(rank_at(rank), place_.rank);
-    if (sources_[rank].lane != nullptr) open_.push_back(rank_at(rank));
+    if (sources_[rank].lane) open_.push_back(rank_at(rank));
   }
 }
 
@@ -68,12 +77,13 @@ bool Inbox::read(Rank from) {
   Source& source = sources_[index_of(from)];
   const std::optional<Frame> frame = source.lost ? std::nullopt : source.lane->peek();
   if (!frame) return false;
+  if (claims_.contains(from)) settle_claims();  // A grant comes before its pieces.
   if (frame->kind == Frame::Kind::piece) {
     fill(source, *frame);
   } else {
     arrive(from, *frame);
   }
-  mail_.desk(from).doorbell.ring();  // It may be waiting for room, or for an answer.
+  source.lane->ring();  // It may be waiting for room, or for an answer.
   return true;
 }
 
@@ -96,7 +106,11 @@ void Inbox::arrive(Rank from, const Frame& frame) {
       ++next;
       continue;
     }
-    if (!claim(arrival, message)) break;
+    if (contested(arrival)) {
+      put_off_.splice(put_off_.begin(), waiting_, next, waiting_.end());
+      break;
+    }
+    if (!secure(arrival, message)) break;
     next = waiting_.erase(next);
     const bool taking = message.kind == wire::Kind::recv;
     if (taking)
@@ -115,33 +129,39 @@ void Inbox::arrive(Rank from, const Frame& frame) {
 }
 
 /// False if it is an offer that its sender has withdrawn.
-bool Inbox::claim(const Arrival& arrival, const Message& message) {
-  const Frame& frame = arrival.frame;
-  if (!is_offer(frame)) return true;
-  Lane& lane = *sources_[index_of(Rank{arrival.envelope.source})].lane;
-  return message.kind == wire::Kind::recv ? lane.close_offer(frame.slot, frame.id)
-                                          : lane.is_open(frame.slot, frame.id);
+bool Inbox::secure(const Arrival& arrival, const Message& message) {
+  if (!is_offer(arrival.frame)) return true;
+  Inlet& lane = *sources_[index_of(Rank{arrival.envelope.source})].lane;
+  return message.kind == wire::Kind::recv ? lane.take(arrival.frame) : lane.is_open(arrival.frame);
 }
 
 /// The data of a whole message is in place already.
 void Inbox::accept(Message& message, const Arrival& arrival) {
-  message.envelope = arrival.envelope;
   if (message.kind == wire::Kind::probe) {
+    message.envelope = arrival.envelope;
     finish_(message, std::nullopt);
     return;
   }
   const Rank from{arrival.envelope.source};
   Source& source = sources_[index_of(from)];
-  const std::size_t bytes = arrival.envelope.bytes;
-  const bool fits = bytes <= message.output.size();
-  if (is_offer(arrival.frame)) {
-    source.lane->answer({arrival.frame.slot, fits});
-    mail_.desk(from).doorbell.ring();
-  } else {
-    source.lane->consume(weight_of(bytes));
+  if (!is_offer(arrival.frame)) {
+    source.lane->consume(weight_of(arrival.envelope.bytes));
+  } else if (!source.lost) {
+    source.lane->answer(arrival.frame, arrival.envelope.bytes <= message.output.size());
+    if (source.lane->mirrored()) {
+      claims_.emplace(from, Claim{&message, arrival});
+      return;
+    }
   }
+  conclude(message, arrival);
+}
 
-  if (!fits) {
+/// The receive has the message for good.
+void Inbox::conclude(Message& message, const Arrival& arrival) {
+  Source& source = sources_[index_of(Rank{arrival.envelope.source})];
+  const std::size_t bytes = arrival.envelope.bytes;
+  message.envelope = arrival.envelope;
+  if (bytes > message.output.size()) {
     finish_(message, wire::Failure{ErrorKind::invalid_argument,
                                    fmt::format("the message has {} bytes, and the buffer only {}",
                                                bytes, message.output.size()),
@@ -156,6 +176,54 @@ void Inbox::accept(Message& message, const Arrival& arrival) {
   }
 }
 
+/// Whether a receive with a claim may yet need it, or its lane cannot take another claim.
+bool Inbox::contested(const Arrival& arrival) const {
+  return std::ranges::any_of(claims_, [&](const auto& entry) {
+    return entry.second.message->matches(arrival.envelope) ||
+           (entry.first == Rank{arrival.envelope.source} && is_offer(arrival.frame));
+  });
+}
+
+bool Inbox::settle_claims() {
+  const std::size_t settled = std::erase_if(claims_, [&](const auto& entry) {
+    const auto& [message, offer, ending] = entry.second;
+    const Source& source = sources_[index_of(entry.first)];
+    const Inlet::Fate fate = source.lane->fate(offer.frame);
+    if (fate != Inlet::Fate::withdrawn) {
+      if (fate == Inlet::Fate::undecided && !source.lost) return false;
+      conclude(*message, offer);
+    } else if (ending) {
+      finish_(*message, ending);
+    } else {
+      put_off_.push_back(message);
+      put_off_.splice(put_off_.begin(), waiting_);
+      put_off_.sort([](const Message* one, const Message* other) { return one->id < other->id; });
+    }
+    return true;
+  });
+  if (settled > 0) resume();
+  return settled > 0;
+}
+
+void Inbox::resume() {
+  if (put_off_.empty()) return;
+  while (!put_off_.empty() && match(*put_off_.front())) put_off_.pop_front();
+  fail_hopeless();
+}
+
+bool Inbox::withdraw(Message& message) {
+  if (waiting_.remove(&message) > 0) return true;
+  if (put_off_.remove(&message) == 0) return false;
+  resume();
+  return true;
+}
+
+void Inbox::give_up_if_refused(const Message& message, const wire::Failure& cause) {
+  for (auto& [from, claim] : claims_) {
+    if (claim.message == &message) claim.ending = cause;
+  }
+}
+
 Inbox::Arrivals::iterator Inbox::forget(Arrivals::iterator arrival) {
   if (is_offer(arrival->frame))
     sources_[index_of(Rank{arrival->envelope.source})].offers.erase(arrival->frame.slot);
@@ -165,13 +233,14 @@ Inbox::Arrivals::iterator Inbox::forget(Arrivals::iterator arrival) {
 void Inbox::lose(Rank from, const wire::Failure& cause) {
   Source& source = sources_[index_of(from)];
   source.lost = source.lost.value_or(cause);
+  settle_claims();
   filling_ -= source.filling.size();
   for (Message* message : std::exchange(source.filling, {})) finish_(*message, cause);
 }
 
-void Inbox::fail_waiting(const std::function<const wire::Failure*(const Message&)>& cause) {
+void Inbox::fail_hopeless() {
   waiting_.remove_if([&](Message* message) {
-    const wire::Failure* failure = cause(*message);
+    const wire::Failure* failure = hopeless_(*message);
     if (failure != nullptr) finish_(*message, *failure);
     return failure != nullptr;
   });

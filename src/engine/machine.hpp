@@ -12,6 +12,7 @@
 
 #include "os/doorbell.hpp"
 #include "schedule/schedule.hpp"
+#include "transport/mirror.hpp"
 #include "wire/flight_log.hpp"
 #include "wire/messages.hpp"
 
@@ -82,6 +83,9 @@ class Machine {
   /// After a poll that did nothing: the bell that the awaited news will ring. The pointer keeps it
   /// mapped.
   [[nodiscard]] virtual std::shared_ptr<os::Doorbell> doorbell() const = 0;
+  /// What brings news over links, if the machine has any. Its owner flushes it after every change,
+  /// and fetches when a poll has done nothing.
+  [[nodiscard]] virtual transport::Mirror* mirror() const = 0;
 
   virtual void check_deadlines(Instant now) = 0;
   /// Its waiter has been interrupted, so the task is to end soon.

@@ -17,7 +17,8 @@ Messenger::Messenger(const Scope& scope, GroupId group, transport::Mail mail)
       group_(group),
       mail_(std::move(mail)),
       finish_([this](Message& message, const auto& failure) { finish(message, failure); }),
-      inbox_(mail_, scope.place, finish_) {}
+      inbox_(mail_, scope.place, finish_,
+             [this](const Message& message) { return hopeless(message); }) {}
 
 void Messenger::submit(Message& message) {
   message.id = ++submitted_;
@@ -36,7 +37,7 @@ void Messenger::submit(Message& message) {
     inbox_.add(message);
     if (!message.is_done() && hopeless(message) != nullptr) {
       inbox_.drain();  // What has arrived is still good.
-      if (inbox_.withdraw(message)) finish(message, *hopeless(message));
+      inbox_.fail_hopeless();
     }
   }
   if (!message.is_done()) pending_.emplace(message.id, &message);
@@ -50,15 +51,15 @@ void Messenger::send(Message& message) {
   const Rank to = message.peer.value();
   auto outbox = outboxes_.find(to);
   if (outbox == outboxes_.end()) {
-    const Result<transport::Lane*> lane = mail_.open(scope_.place.rank, to);
+    const Result<transport::Outlet> lane = mail_.open(scope_.place.rank, to);
     if (!lane.ok()) {
       finish(message, wire::to_failure(lane.error()));
       return;
     }
-    outbox = outboxes_.try_emplace(to, *lane.value(), finish_).first;
+    outbox = outboxes_.try_emplace(to, lane.value(), finish_).first;
   }
   outbox->second.add(message);
-  poll(to, outbox->second);
+  outbox->second.poll();
 }
 
 void Messenger::look(Message& probe) {
@@ -76,28 +77,24 @@ bool Messenger::poll() {
   bool blocked = false;
   for (auto& [to, outbox] : outboxes_) {
     if (!outbox.busy()) continue;
-    moved = poll(to, outbox) || moved;
+    moved = outbox.poll() || moved;
     blocked = blocked || outbox.busy();
   }
   // The peer may be held up in a send to this rank, and make room only after it.
   return moved || (blocked && inbox_.drain());
 }
 
-bool Messenger::poll(Rank to, Outbox& outbox) {
-  const bool moved = outbox.poll();
-  if (moved) mail_.desk(to).doorbell.ring();
-  return moved;
-}
-
 bool Messenger::cancel(Message& message, const wire::Failure& cause) {
-  if (message.is_done() || !withdraw(message)) return false;
+  if (message.is_done() || !withdraw(message, cause)) return false;
   finish(message, cause);
   return true;
 }
 
-bool Messenger::withdraw(Message& message) {
-  if (message.kind != wire::Kind::send) return inbox_.withdraw(message);
-  return outboxes_.at(message.peer.value()).withdraw(message);
+bool Messenger::withdraw(Message& message, const wire::Failure& cause) {
+  if (message.kind == wire::Kind::send) return outboxes_.at(message.peer.value()).withdraw(message);
+  if (inbox_.withdraw(message)) return true;
+  inbox_.give_up_if_refused(message, cause);
+  return false;
 }
 
 void Messenger::interrupt(Task& task) {
@@ -119,7 +116,7 @@ void Messenger::depart(const wire::Departed& departure) {
 
   inbox_.drain();
   inbox_.lose(rank, departure.cause);
-  inbox_.fail_waiting([this](const Message& message) { return hopeless(message); });
+  inbox_.fail_hopeless();
   if (const auto outbox = outboxes_.find(rank); outbox != outboxes_.end())
     outbox->second.fail_all(departure.cause);
 }
@@ -127,11 +124,12 @@ void Messenger::depart(const wire::Departed& departure) {
 void Messenger::close(const wire::Failure& cause) {
   closed_ = cause;
   for (std::size_t rank = 0; rank < scope_.place.size; ++rank) inbox_.lose(rank_at(rank), cause);
-  inbox_.fail_waiting([&](const Message&) { return &cause; });
+  inbox_.fail_hopeless();
   for (auto& [to, outbox] : outboxes_) outbox.fail_all(cause);
 }
 
 const wire::Failure* Messenger::hopeless(const Message& message) const {
+  if (closed_) return &*closed_;
   if (!message.peer) return no_source_ ? &*no_source_ : nullptr;
   const auto departure = departed_.find(*message.peer);
   return departure != departed_.end() ? &departure->second : nullptr;

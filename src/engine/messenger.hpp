@@ -33,13 +33,13 @@ class Messenger final : public Machine {
   [[nodiscard]] std::shared_ptr<os::Doorbell> doorbell() const override {
     return mail_.doorbell(scope_.place.rank);
   }
+  [[nodiscard]] transport::Mirror* mirror() const override { return mail_.mirror(); }
   void check_deadlines(Instant now) override;
   void interrupt(Task& task) override;
 
  private:
   void send(Message& message);
-  bool poll(Rank to, Outbox& outbox);
-  bool withdraw(Message& message);
+  bool withdraw(Message& message, const wire::Failure& cause);
   void finish(Message& message, const std::optional<wire::Failure>& failure);
   /// Why nothing more can come for the message, or go from it; or null.
   [[nodiscard]] const wire::Failure* hopeless(const Message& message) const;

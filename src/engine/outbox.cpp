@@ -9,7 +9,7 @@ namespace {
 using transport::Frame;
 using transport::Lane;
 
-constexpr std::size_t kPieceBytes = Lane::kRingBytes / 8;
+static_assert(kWholeBytes <= Lane::kLargestPayload);
 constexpr int kFramesAtATime = 16;
 
 }  // namespace
@@ -22,6 +22,7 @@ bool Outbox::poll() {
   for (int frames = 0; frames < kFramesAtATime && !taken_.empty() && stream(*taken_.front());
        ++frames)
     moved = true;
+  if (moved) lane_.ring();
   return moved;
 }
 
@@ -59,7 +60,6 @@ bool Outbox::announce(Message& message) {
   frame.kind = Frame::Kind::offer;
   frame.slot = free_slots_.back();
   frame.id = message.id;
-  lane_.open_offer(frame.slot, frame.id);
   if (!lane_.write(frame, {})) return false;
   free_slots_.pop_back();
   offered_.emplace(frame.slot, &message);
@@ -69,7 +69,7 @@ bool Outbox::announce(Message& message) {
 
 bool Outbox::stream(Message& message) {
   const auto piece = message.input.subspan(
-      message.moved, std::min(kPieceBytes, message.input.size() - message.moved));
+      message.moved, std::min(Lane::kLargestPayload, message.input.size() - message.moved));
   if (!lane_.write(
           {.kind = Frame::Kind::piece, .payload = static_cast<std::uint32_t>(piece.size())}, piece))
     return false;
@@ -85,7 +85,7 @@ bool Outbox::withdraw(Message& message) {
   if (std::erase(queued_, &message) > 0) return true;
   const auto offer =
       std::ranges::find(offered_, &message, [](const auto& entry) { return entry.second; });
-  if (offer == offered_.end() || !lane_.close_offer(offer->first, message.id)) return false;
+  if (offer == offered_.end() || !lane_.withdraw(offer->first, message.id)) return false;
   free_slots_.push_back(offer->first);
   offered_.erase(offer);
   return true;

@@ -18,8 +18,10 @@ constexpr std::size_t kStreamingFrom = 16 * kMiB;  // Such an output would only 
 static_assert(Panel::kRingBytes / kDepth / limits::kRanks >= limits::kCustomElementBytes);
 
 /// Small chunks let the stages overlap sooner, and large ones need fewer hand-overs. With count
-/// tables no rank knows the length yet.
-std::size_t preferred_chunk(std::size_t length) {
+/// tables no rank knows the length yet. Over a link a hand-over costs more than any chunk's
+/// copying.
+std::size_t preferred_chunk(std::size_t length, bool linked) {
+  if (linked) return Panel::kRingBytes / kDepth;
   constexpr std::size_t kLargest = 32 * kKiB;
   return length == 0 ? kLargest : std::clamp(length / 4, 8 * kKiB, kLargest);
 }
@@ -38,8 +40,9 @@ void Pipeline::prepare(const Operation& operation) {
   // Chunks are whole lines, which hold whole elements of every built-in type.
   const std::size_t grain = operation.combine ? operation.element_bytes : transport::kLine;
   plan(operation, grain);
-  const std::size_t wanted =
-      settings_.chunk_bytes != 0 ? settings_.chunk_bytes : preferred_chunk(schedule_.length);
+  const std::size_t wanted = settings_.chunk_bytes != 0
+                                 ? settings_.chunk_bytes
+                                 : preferred_chunk(schedule_.length, board_.linked());
   chunk_ = std::min(wanted, Panel::kRingBytes / kDepth / schedule_.cells) / grain * grain;
   store_ = store_for(operation);
   stage(operation, 0);
@@ -65,7 +68,8 @@ void Pipeline::plan(const Operation& operation, std::size_t grain) {
       schedule::alltoall(schedule_, place_, operation.input_layout(), operation.output_layout());
       break;
     case wire::Pattern::reduce:
-      schedule::reduce(schedule_, place_, operation.bytes, grain, only);
+      schedule::reduce(schedule_, place_, operation.bytes, grain, only,
+                       board_.linked() ? schedule::Home::own : schedule::Home::neighbour);
       break;
     case wire::Pattern::reduce_scatter:
       schedule::reduce_scatter(schedule_, place_, operation.input_layout());
@@ -164,7 +168,7 @@ bool Pipeline::reduce(Operation& operation, std::size_t round) {
   } else if (!call_back(operation, reduction)) {
     return false;
   }
-  if (home != nullptr) board_.share(home, part.size());
+  if (home != nullptr) board_.share(home, part.size(), move.reader);
   return true;
 }
 

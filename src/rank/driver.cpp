@@ -53,7 +53,9 @@ Driver::Lock Driver::acquire() {
 }
 
 bool Driver::poll() noexcept {
-  const bool moved = machine_.poll();
+  bool moved = machine_.poll();
+  if (transport::Mirror* mirror = machine_.mirror(); !moved && mirror != nullptr && mirror->fetch())
+    moved = machine_.poll();
   if (moved) announce();
   return moved;
 }
@@ -61,7 +63,12 @@ bool Driver::poll() noexcept {
 /// Wakes the peers that sleep until this rank has news, and this rank's own sleepers.
 void Driver::announce() {
   machine_.ring();
+  flush();
   for (os::Doorbell* doorbell : asleep_at_) doorbell->ring();
+}
+
+void Driver::flush() {
+  if (transport::Mirror* mirror = machine_.mirror()) mirror->flush();
 }
 
 /// Has someone else go on with what is pending. A submission may also have completed the task of a
@@ -152,6 +159,7 @@ void Driver::sleep(Lock& lock, Duration longest) {
   const std::shared_ptr<os::Doorbell> doorbell = machine_.doorbell();
   const std::uint32_t ticket = doorbell->arm();
   if (poll() || machine_.doorbell() != doorbell) return;
+  if (transport::Mirror* mirror = machine_.mirror()) mirror->hand_over();
 
   asleep_at_.push_back(doorbell.get());
   lock.unlock();

@@ -61,13 +61,15 @@ class Driver {
   // An exception from the machine would leave it with a task that its owner then destroys. So a
   // process that has no memory even for an error ends, and its peers learn that it is lost.
   template <typename Submit>
-  static void enter(Submit& submit) noexcept {
+  void enter(Submit& submit) noexcept {
     submit();
+    flush();
   }
   bool poll() noexcept;
 
   Lock acquire();
   void announce();
+  void flush();
   void hand_over();
   void await(Lock& lock, engine::Task& task, std::optional<Duration> limit);
   template <typename Done, typename Look>

@@ -1,5 +1,6 @@
 #include "standfast/job.hpp"
 
+#include <cstdlib>
 #include <new>
 #include <system_error>
 
@@ -9,10 +10,17 @@
 #include "rank/environment.hpp"
 #include "rank/membership.hpp"
 #include "rank/runtime.hpp"
-#include "transport/shm/board.hpp"
 
 namespace standfast {
 namespace {
+
+/// `std::exit` destroys no Job on a stack, and would take the last messages with it.
+void linger_at_exit(const std::shared_ptr<rank::Runtime>& runtime) {
+  static const std::weak_ptr<rank::Runtime> only = runtime;  // A process joins once.
+  static_cast<void>(std::atexit([] {
+    if (const std::shared_ptr<rank::Runtime> living = only.lock()) living->linger();
+  }));
+}
 
 Result<std::shared_ptr<rank::Runtime>> join(rank::Admission& admission,
                                             const InitOptions& options) {
@@ -22,14 +30,21 @@ Result<std::shared_ptr<rank::Runtime>> join(rank::Admission& admission,
   };
   try {
     SF_TRY(admission.seek(options.interrupted));
+    auto transports =
+        rank::Transports::open(admission.welcome, std::move(admission.listener), admission.link);
+    SF_TRY(transports);
     std::optional<transport::Board> board;
-    if (admission.board.valid()) {
-      const auto attached =
-          transport::shm::attach_board(admission.board, admission.welcome.layout.sites.size());
-      SF_TRY(attached);
-      board = attached.value();
+    if (const os::Fd file = std::move(admission.board); file.valid()) {
+      auto first = transports.value()->board(
+          kFirstWorld, all_ranks(admission.welcome.layout.sites.size()), file);
+      SF_TRY(first);
+      board = std::move(first).value();
     }
-    return std::shared_ptr<rank::Runtime>(new rank::Runtime(admission, board, options), destroy);
+    std::shared_ptr<rank::Runtime> runtime(
+        new rank::Runtime(admission, std::move(transports).value(), std::move(board), options),
+        destroy);
+    if (admission.welcome.wiring) linger_at_exit(runtime);
+    return runtime;
   } catch (const std::system_error& problem) {
     return Error(ErrorKind::system, problem.what());
   } catch (const std::bad_alloc&) {

@@ -131,12 +131,8 @@ Result<std::shared_ptr<Membership>> Membership::derive(std::vector<Rank> members
 }
 
 void Membership::abort(std::string deed) {
-  deed.resize(std::min(deed.size(), limits::kCauseBytes));
-  if (runtime_->forked()) return;
-  station_->driver.locked([&] {
-    station_->engine.stop();  // So that nothing that is called after this can succeed.
-    runtime_->tell_controller(wire::Abort{station_->group(), std::move(deed)});
-  });
+  if (!runtime_->forked())
+    station_->driver.locked([&] { station_->engine.abort(std::move(deed)); });
 }
 
 }  // namespace standfast::rank

@@ -10,11 +10,13 @@
 #include "base/try.hpp"
 #include "os/system.hpp"
 #include "rank/store_client.hpp"
-#include "transport/shm/board.hpp"
 #include "wire/codec.hpp"
 
 namespace standfast::rank {
 namespace {
+
+/// The others are to learn of a failure soon, even if a peer is slow to take its last messages.
+constexpr Duration kLingerAfterFailure = std::chrono::seconds(1);
 
 template <typename... Messages>
 bool is_one_of(const wire::ToRank& message) {
@@ -23,19 +25,20 @@ bool is_one_of(const wire::ToRank& message) {
 
 }  // namespace
 
-Runtime::Runtime(Admission& admission, std::optional<transport::Board> board,
-                 const InitOptions& options)
+Runtime::Runtime(Admission& admission, std::unique_ptr<Transports> transports,
+                 std::optional<transport::Board> board, const InitOptions& options)
     : replacement_(admission.welcome.replacement),
       forks_at_start_(os::fork_count()),
       link_(admission.link),
+      transports_(std::move(transports)),
       vault_(std::move(admission.vault)),
       mailbox_(options.interrupted),
       store_(std::make_unique<StoreClient>(*link_, admission.welcome.layout, options.interrupted)),
       setup_(vault_, replacement_),
       traps_(admission.welcome.traps),
       groups_(admission.welcome, {admission.welcome.crowded, options.interrupted}, *link_, mailbox_,
-              setup_) {
-  if (board) groups_.world()->install(kFirstWorld, *board, admission.welcome.stopped);
+              setup_, *transports_) {
+  if (board) groups_.world()->install(kFirstWorld, std::move(*board), admission.welcome.stopped);
   link_->listen([this](Delivery delivery) { receive(std::move(delivery)); });
 }
 
@@ -120,9 +123,21 @@ void Runtime::leave(std::optional<std::string_view> failure) {
   mailbox_.close(cause);
   store_->close(cause);
   std::vector<wire::Progress> progress = groups_.close(wire::to_failure(cause));
-  if (failure)
-    tell_controller(
-        wire::Leave{std::move(progress), std::string(failure->substr(0, limits::kCauseBytes))});
+  if (!failure) {
+    // Peers may still lack each other's notices for a collective that this rank has completed.
+    for (std::size_t index = 0; index < progress.size() && transports_->linked(); ++index)
+      tell_controller(wire::Report{std::move(progress[index])});
+    linger();  // The links are served until the end, or peers would find this rank unreachable.
+    return;
+  }
+  transports_->linger(std::nullopt, failure->empty() ? timeout() : kLingerAfterFailure);
+  transports_->close();
+  tell_controller(
+      wire::Leave{std::move(progress), std::string(failure->substr(0, limits::kCauseBytes))});
+}
+
+void Runtime::linger() {
+  if (!forked()) transports_->linger(std::nullopt, timeout());
 }
 
 void Runtime::tell_controller(const wire::FromRank& message) {
@@ -168,6 +183,7 @@ void Runtime::warn(std::string_view text) {
 
 void Runtime::receive(Delivery delivery) {
   if (store_->receive(delivery.message)) return;
+  transports_->prepare_for(delivery.message);
   if (const auto* repair = std::get_if<wire::Repair>(&delivery.message)) {
     install(*repair, delivery.files);
   } else if (is_one_of<wire::Refusal, wire::Release, wire::Answer>(delivery.message)) {
@@ -179,8 +195,8 @@ void Runtime::receive(Delivery delivery) {
 
 void Runtime::install(const wire::Repair& repair, const std::vector<os::Fd>& files) {
   const os::Fd none;
-  const Result<transport::Board> board =
-      transport::shm::attach_board(files.empty() ? none : files.front(), place().size);
+  const Result<transport::Board> board = transports_->board(
+      repair.world, groups_.world()->scope.members, files.empty() ? none : files.front());
   if (!board.ok()) {
     leave("could not take part in the repair: " + board.error().message());
     return;

@@ -22,8 +22,10 @@ class StoreClient;
 /// The wiring of one rank, behind the public API. Any thread may call.
 class Runtime final : public state::Context {
  public:
-  /// Takes the admission's vault. Throws if a thread cannot be started.
-  Runtime(Admission& admission, std::optional<transport::Board> board, const InitOptions& options);
+  /// Takes the admission's vault. A replacement has no `board`. Throws if a thread cannot be
+  /// started.
+  Runtime(Admission& admission, std::unique_ptr<Transports> transports,
+          std::optional<transport::Board> board, const InitOptions& options);
   ~Runtime() override;
 
   [[nodiscard]] engine::Place place() const { return groups_.world()->scope.place; }
@@ -49,6 +51,8 @@ class Runtime final : public state::Context {
 
   /// Without a `failure`, even an empty one, the agent is left to find that the process has ended.
   void leave(std::optional<std::string_view> failure);
+  /// For a process that may end without leaving: waits until its messages have crossed the links.
+  void linger();
 
   Status run(engine::Operation& operation) override { return run(*groups_.world(), operation); }
   void flush() override;
@@ -69,6 +73,7 @@ class Runtime final : public state::Context {
   const bool replacement_;
   const std::uint64_t forks_at_start_;
   const std::shared_ptr<Link> link_;
+  const std::unique_ptr<Transports> transports_;
   state::Vault vault_;
   Mailbox mailbox_;
   const std::unique_ptr<StoreClient> store_;

@@ -7,9 +7,8 @@
 #include <utility>
 
 #include "base/text.hpp"
+#include "base/try.hpp"
 #include "kernels/checksum.hpp"
-#include "transport/shm/board.hpp"
-#include "transport/shm/stock.hpp"
 
 namespace standfast::rank {
 namespace {
@@ -26,13 +25,14 @@ std::optional<GroupId> addressee(const wire::ToRank& message) {
 }  // namespace
 
 Stations::Stations(const wire::Welcome& welcome, Manners manners, Link& link, Mailbox& mailbox,
-                   Setup& setup)
+                   Setup& setup, Transports& transports)
     : rank_(welcome.rank),
       timeout_(welcome.timeout),
       manners_(std::move(manners)),
       link_(link),
       mailbox_(mailbox),
       setup_(setup),
+      transports_(transports),
       world_(add(all_ranks(welcome.layout.sites.size()), 0, "world")) {}
 
 std::vector<std::shared_ptr<Station>> Stations::all() const {
@@ -96,8 +96,7 @@ Status Stations::attach(wire::Attach request,
       return Error(ErrorKind::invalid_argument,
                    fmt::format("a rank has at most {} groups besides the world", limits::kGroups));
     }
-    const Result<transport::Board> board =
-        transport::shm::attach_board(file, granted.members.size());
+    const Result<transport::Board> board = transports_.board(granted.group, granted.members, file);
     SF_TRY(board);
     try {
       station_for(granted.members).install(granted.group, board.value(), granted.stopped);
@@ -108,9 +107,10 @@ Status Stations::attach(wire::Attach request,
   };
   return ask(std::move(request), [&](const wire::Granted& granted, const os::Fd& file) {
     Status installed = install(granted, file);
-    if (!installed.ok())
-      link_.send(wire::Detach{{granted.group},
-                              "could not set the group up: " + installed.error().message()});
+    if (installed.ok()) return installed;
+    transports_.retire(granted.group);
+    link_.send(wire::Detach{{granted.group},
+                            "could not set the group up: " + installed.error().message()});
     return installed;
   });
 }
@@ -119,6 +119,8 @@ void Stations::release(Station& station) {
   if (&station == world_.get()) return;  // A rank leaves the world only with the job.
   const wire::Progress progress =
       station.close({ErrorKind::aborted, "this rank has left the group", {}});
+  transports_.linger(progress.group, timeout_);
+  transports_.retire(progress.group);
   const std::scoped_lock lock(mutex_);
   link_.send(wire::Detach{progress, ""});
   std::erase_if(stations_, [&](const auto& each) { return each.get() == &station; });
@@ -132,8 +134,8 @@ Result<std::shared_ptr<Post>> Stations::post_of(Station& station) {
     const Status subscribed = ask(wire::Subscribe{0, station.group()},
                                   [&](const wire::Granted& granted, os::Fd file) -> Status {
                                     if (granted.failure) return wire::to_error(*granted.failure);
-                                    Result<transport::Mail> mail = transport::shm::attach_mail(
-                                        std::move(file), station.scope.place.size);
+                                    Result<transport::Mail> mail = transports_.mail(
+                                        granted.group, station.scope.members, std::move(file));
                                     SF_TRY(mail);
                                     station.open_post(std::move(mail).value());
                                     return {};
@@ -201,6 +203,8 @@ void Stations::receive(Delivery delivery) {
   for (const std::shared_ptr<Station>& station : all()) {
     if (station->group() == addressee(delivery.message)) station->receive(delivery.message);
   }
+  if (const auto* departure = std::get_if<wire::Departed>(&delivery.message))
+    transports_.note(*departure);
 }
 
 }  // namespace standfast::rank

@@ -13,6 +13,7 @@
 #include "rank/serial.hpp"
 #include "rank/setup.hpp"
 #include "rank/station.hpp"
+#include "rank/transports.hpp"
 
 namespace standfast::rank {
 
@@ -21,7 +22,7 @@ namespace standfast::rank {
 class Stations {
  public:
   Stations(const wire::Welcome& welcome, Manners manners, Link& link, Mailbox& mailbox,
-           Setup& setup);
+           Setup& setup, Transports& transports);
 
   [[nodiscard]] const std::shared_ptr<Station>& world() const { return world_; }
   [[nodiscard]] std::vector<std::shared_ptr<Station>> all() const;
@@ -57,6 +58,7 @@ class Stations {
   Link& link_;
   Mailbox& mailbox_;
   Setup& setup_;
+  Transports& transports_;
 
   std::mutex taking_;  ///< Guards the two members below, and is held while a taker runs.
   std::uint64_t requests_ = 0;

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <cstdint>
 #include <optional>
 #include <span>
 #include <vector>
@@ -48,9 +49,9 @@ struct Reduce {
   Stretch input;
   std::optional<Stretch> output;
   std::size_t cell = 0;
-  /// If others need the result, it goes back into that cell of this rank's slot, whose lines have
-  /// just been read.
+  /// If others need the result, it goes into that cell of this rank's slot.
   std::optional<Rank> home;
+  std::optional<Rank> reader{};  ///< Who reads the result, if not everyone.
 };
 
 /// Copies a rank's part for itself.
@@ -91,9 +92,15 @@ struct Place {
   std::size_t size = 1;
 };
 
+/// Whose slot takes a rank's result.
+enum class Home : std::uint8_t {
+  neighbour,  ///< The next rank's, whose lines have just been read. All must share memory.
+  own,
+};
+
 /// To all ranks, or to the root. No stretch splits a `grain` of bytes.
 void reduce(Schedule& schedule, Place place, std::size_t bytes, std::size_t grain,
-            std::optional<Rank> root);
+            std::optional<Rank> root, Home home);
 void reduce_scatter(Schedule& schedule, Place place, Layout input);
 /// To all ranks, or to the root. `bytes` is this rank's input.
 void gather(Schedule& schedule, Place place, std::size_t bytes, Layout output,

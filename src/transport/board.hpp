@@ -2,32 +2,21 @@
 #pragma once
 
 #include <array>
-#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <optional>
 #include <span>
+#include <utility>
+#include <vector>
 
 #include "base/ids.hpp"
 #include "base/limits.hpp"
 #include "os/doorbell.hpp"
+#include "transport/mirror.hpp"
 #include "wire/signature.hpp"
 
 namespace standfast::transport {
-
-inline constexpr std::size_t kLine = 64;
-inline constexpr std::size_t kApart = 2 * kLine;  // Cores fetch lines in pairs.
-
-/// A number that only grows. Whoever reads a value sees what its writer wrote before.
-class Mark {
- public:
-  [[nodiscard]] std::uint64_t read() const { return __atomic_load_n(&value_, __ATOMIC_ACQUIRE); }
-  void write(std::uint64_t value) { __atomic_store_n(&value_, value, __ATOMIC_RELEASE); }
-
- private:
-  std::uint64_t value_;
-};
 
 template <std::size_t Capacity>
 struct Text {
@@ -77,38 +66,36 @@ struct Panel {
   alignas(4 * limits::kKiB) std::array<std::byte, kRingBytes> ring;
 };
 
-/// Carries writes between boards that share no memory: in order for each pair of ranks, some time
-/// later, or never if the writer dies.
-class Mirror {
- public:
-  Mirror() = default;
-  Mirror(const Mirror&) = delete;
-  Mirror& operator=(const Mirror&) = delete;
-  Mirror(Mirror&&) = delete;
-  Mirror& operator=(Mirror&&) = delete;
-  virtual ~Mirror() = default;
-
-  virtual void wrote(std::size_t offset, std::span<const std::byte> bytes,
-                     std::optional<Rank> reader) = 0;
-};
-
-/// One rank's sight of all panels. Every write is followed by `share`, which costs nothing in real
-/// shared memory, and lets the simulator run the same loops over links that delay and lose.
+/// One rank's sight of all panels: those in the memory that it shares, and its copies of the
+/// others. Every write is followed by `share`, which costs nothing unless there is a mirror.
 class Board {
  public:
+  /// By rank in the group. Null for the ranks that share the memory, which has them in this order.
+  using Copies = std::vector<std::shared_ptr<Panel>>;
+
+  /// For so many ranks that share it.
   static constexpr std::size_t bytes_for(std::size_t ranks) { return ranks * sizeof(Panel); }
 
   Board() = default;
-  explicit Board(std::shared_ptr<std::byte> memory, Mirror* mirror = nullptr)
-      : memory_(std::move(memory)), mirror_(mirror) {}
-
-  [[nodiscard]] Panel& panel(Rank rank) const {
-    return reinterpret_cast<Panel*>(memory_.get())[index_of(rank)];
+  Board(const std::shared_ptr<std::byte>& memory, Copies copies,
+        std::shared_ptr<Mirror> mirror = nullptr)
+      : panels_(std::move(copies)), mirror_(std::move(mirror)) {
+    auto* next = reinterpret_cast<Panel*>(memory.get());
+    for (std::shared_ptr<Panel>& each : panels_) {
+      linked_ = linked_ || each;
+      if (!each) each = {memory, next++};
+    }
   }
 
-  /// The pointer keeps the board mapped.
+  [[nodiscard]] Panel& panel(Rank rank) const { return *panels_[index_of(rank)]; }
+  /// Whether some panels are copies, which is so for all ranks of a group or for none. A rank may
+  /// then write only its own panel.
+  [[nodiscard]] bool linked() const { return linked_; }
+  [[nodiscard]] Mirror* mirror() const { return mirror_.get(); }
+
+  /// The pointer keeps the panel mapped.
   [[nodiscard]] std::shared_ptr<os::Doorbell> doorbell(Rank rank) const {
-    return {memory_, &panel(rank).doorbell};
+    return {panels_[index_of(rank)], &panel(rank).doorbell};
   }
 
   /// For `reader` alone, or for all.
@@ -116,8 +103,7 @@ class Board {
     if (mirror_ == nullptr) [[likely]] {
       return;
     }
-    const auto* written = static_cast<const std::byte*>(first);
-    mirror_->wrote(static_cast<std::size_t>(written - memory_.get()), {written, bytes}, reader);
+    mirror_->wrote({static_cast<const std::byte*>(first), bytes}, reader);
   }
 
   void publish(Mark& mark, std::uint64_t value) const {
@@ -126,8 +112,9 @@ class Board {
   }
 
  private:
-  std::shared_ptr<std::byte> memory_;
-  Mirror* mirror_ = nullptr;
+  std::vector<std::shared_ptr<Panel>> panels_;
+  std::shared_ptr<Mirror> mirror_;
+  bool linked_ = false;
 };
 
 }  // namespace standfast::transport

@@ -8,120 +8,77 @@
 #include <functional>
 #include <memory>
 #include <optional>
-#include <span>
+#include <vector>
 
-#include "transport/board.hpp"
+#include "standfast/error.hpp"
+#include "transport/lane.hpp"
 
 namespace standfast::transport {
 
-struct Frame {
-  // NOLINTNEXTLINE(performance-enum-size): a frame has no padding.
-  enum class Kind : std::uint16_t {
-    whole,  ///< A small message.
-    offer,  ///< Announces a message that stays with its sender until a receive takes it.
-    piece,  ///< More of the oldest offer that was taken.
-  };
-
-  Kind kind = Kind::whole;
-  std::uint16_t slot = 0;     ///< Of an offer.
-  std::uint32_t payload = 0;  ///< The bytes that follow.
-  std::uint64_t tag = 0;
-  std::uint64_t bytes = 0;  ///< Of the whole message.
-  std::uint64_t id = 0;     ///< Of an offer; never 0.
-};
-
-/// Carries frames from one sender to one receiver, and the receiver's answers back. It starts as
-/// zeros, and holds no lock that a dead rank could keep.
-class Lane {
- public:
-  static constexpr std::size_t kRingBytes = 256 * limits::kKiB;  // When full, the sender waits.
-  static constexpr std::size_t kOffers = 4096;  // With so many open, the sender waits.
-
-  struct Answer {
-    std::uint16_t slot;
-    bool wanted;  ///< False if the message does not fit the buffer.
-  };
-
-  // For the sender:
-
-  /// False if there is no room.
-  bool write(const Frame& frame, std::span<const std::byte> payload);
-  void open_offer(std::uint16_t slot, std::uint64_t id) { offers_[slot] = id; }
-  std::optional<Answer> next_answer();
-  /// The weight of all whole messages that receives have taken.
-  [[nodiscard]] std::uint64_t consumed() const { return consumed_.read(); }
-
-  /// Taking an offer and withdrawing it race here, so that neither end needs the other. True for
-  /// the one that comes first.
-  bool close_offer(std::uint16_t slot, std::uint64_t id) {
-    return offers_[slot].compare_exchange_strong(id, 0);
-  }
-
-  // For the receiver:
-
-  [[nodiscard]] std::optional<Frame> peek() const;
-  /// Removes the frame that `peek` showed, and copies the start of its payload.
-  void pop(const Frame& frame, std::span<std::byte> into);
-  [[nodiscard]] bool is_open(std::uint16_t slot, std::uint64_t id) const {
-    return offers_[slot] == id;
-  }
-  void answer(Answer answer);
-  void consume(std::uint64_t weight) { consumed_.write(consumed_.read() + weight); }
-
- private:
-  alignas(kApart) Mark written_;
-  alignas(kApart) std::uint64_t read_as_last_seen_;  // The sender's own line.
-  std::uint64_t answers_read_;
-  alignas(kApart) Mark read_;
-  alignas(kApart) Mark consumed_;
-  alignas(kApart) Mark answered_;
-  std::array<Answer, kOffers> answers_;
-  alignas(kApart) std::array<std::atomic<std::uint64_t>, kOffers> offers_;
-  alignas(4 * limits::kKiB) std::array<std::byte, kRingBytes> ring_;
-};
-
-/// Where a rank learns which lanes lead to it, and sleeps until one has news.
+/// Where a rank learns which shared lanes lead to it, and sleeps until any lane has news.
 struct alignas(4 * limits::kKiB) Desk {
   os::Doorbell doorbell;
   alignas(kApart) std::atomic<std::uint32_t> lanes;  ///< How many of `open` are set.
   std::array<std::atomic<bool>, limits::kRanks> open;
 };
 
-/// All desks and lanes. A lane takes memory only once its sender has opened it.
+/// A rank's copies of the lanes from and to a peer with which it shares no memory.
+struct Lanes {
+  Lane in;
+  Lane out;
+};
+
+/// One rank's sight of all desks and lanes. A shared lane takes memory only once its sender has
+/// opened it.
 class Mail {
  public:
   /// Makes sure that touching a range cannot fail.
   using Reserve = std::function<Status(std::size_t offset, std::size_t bytes)>;
+  /// By rank in the group. Null for the ranks that share the memory, which has them in this order.
+  using Copies = std::vector<std::shared_ptr<Lanes>>;
 
+  /// For so many ranks that share it.
   static constexpr std::size_t desk_bytes(std::size_t ranks) { return ranks * sizeof(Desk); }
   static constexpr std::size_t bytes_for(std::size_t ranks) {
     return desk_bytes(ranks) + (ranks * ranks * sizeof(Lane));
   }
 
-  Mail(std::shared_ptr<std::byte> memory, std::size_t ranks, Reserve reserve)
-      : memory_(std::move(memory)), ranks_(ranks), reserve_(std::move(reserve)) {}
+  Mail(std::shared_ptr<std::byte> memory, Reserve reserve, Copies copies,
+       std::shared_ptr<Mirror> mirror = nullptr);
 
-  [[nodiscard]] Desk& desk(Rank rank) const {
-    return reinterpret_cast<Desk*>(memory_.get())[index_of(rank)];
-  }
-  /// The pointer keeps the memory mapped.
+  /// Of a rank that shares the memory. The pointer keeps it mapped.
   [[nodiscard]] std::shared_ptr<os::Doorbell> doorbell(Rank rank) const {
     return {memory_, &desk(rank).doorbell};
   }
+  /// Null if all ranks share the memory.
+  [[nodiscard]] Mirror* mirror() const { return mirror_.get(); }
 
   /// By the sender, once.
-  Result<Lane*> open(Rank from, Rank to) const;
-  /// Null until it is open.
-  [[nodiscard]] Lane* find(Rank from, Rank to) const;
+  Result<Outlet> open(Rank from, Rank to) const;
+  /// By the receiver. None until it is open, which a copy always is.
+  [[nodiscard]] std::optional<Inlet> find(Rank from, Rank to) const;
+  [[nodiscard]] std::size_t open_lanes(Rank to) const {
+    return desk(to).lanes + (copies_.size() - sharing_);
+  }
 
  private:
+  [[nodiscard]] std::size_t seat(Rank rank) const { return seats_[index_of(rank)]; }
+  [[nodiscard]] Desk& desk(Rank rank) const {
+    return reinterpret_cast<Desk*>(memory_.get())[seat(rank)];
+  }
   [[nodiscard]] std::size_t offset_of(Rank from, Rank to) const {
-    return desk_bytes(ranks_) + (((index_of(from) * ranks_) + index_of(to)) * sizeof(Lane));
+    return desk_bytes(sharing_) + (((seat(from) * sharing_) + seat(to)) * sizeof(Lane));
+  }
+  [[nodiscard]] Lane& lane(Rank from, Rank to) const {
+    return *reinterpret_cast<Lane*>(memory_.get() + offset_of(from, to));
   }
 
   std::shared_ptr<std::byte> memory_;
-  std::size_t ranks_;
   Reserve reserve_;
+  Copies copies_;
+  std::shared_ptr<Mirror> mirror_;
+  std::vector<std::size_t> seats_;  ///< Each rank's place in the memory, if it has one.
+  std::size_t sharing_ = 0;
 };
 
 }  // namespace standfast::transport

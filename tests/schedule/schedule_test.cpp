@@ -92,9 +92,11 @@ TEST(Schedule, ReduceAndGatherReachAllOrTheRoot) {
   for_all_shapes([](std::size_t ranks, std::size_t bytes) {
     const auto root = bytes % 2 == 0 ? std::nullopt : std::optional(rank_at(bytes % ranks));
     const auto served = [&](std::size_t to) { return root.value_or(rank_at(to)) == rank_at(to); };
-    expect_routes(
-        ranks, bytes, [&](Schedule& s, Place place) { reduce(s, place, bytes, 16, root); },
-        [&](std::size_t, std::size_t to) { return served(to) ? Route({0, 0}) : Route(); });
+    for (const Home home : {Home::neighbour, Home::own}) {
+      expect_routes(
+          ranks, bytes, [&](Schedule& s, Place place) { reduce(s, place, bytes, 16, root, home); },
+          [&](std::size_t, std::size_t to) { return served(to) ? Route({0, 0}) : Route(); });
+    }
     expect_routes(
         ranks, bytes, [&](Schedule& s, Place place) { gather(s, place, bytes, {bytes}, root); },
         [&](std::size_t from, std::size_t to) {

@@ -1,29 +1,23 @@
 #include "sim/network.hpp"
 
-#include <sys/mman.h>
-
 #include <algorithm>
 #include <array>
 
 #include "base/check.hpp"
+#include "os/zeros.hpp"
 
 namespace standfast::sim {
-namespace {
 
-/// Zeros that cost nothing until they are touched.
-std::shared_ptr<std::byte> fresh_memory(std::size_t bytes) {
-  void* first = ::mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  SF_CHECK(first != MAP_FAILED);
-  return {static_cast<std::byte*>(first), [bytes](std::byte* memory) { ::munmap(memory, bytes); }};
-}
-
-}  // namespace
+using transport::Board;
+using transport::Panel;
 
 Network::Network(const std::vector<Rank>& members, std::mt19937_64& random) {
   constexpr std::array<unsigned, 4> kSpeeds{1, 8, 64, 64};
-  for (const Rank rank : members) {
-    ends_[rank] = std::make_unique<End>();
-    ends_[rank]->memory = fresh_memory(transport::Board::bytes_for(members.size()));
+  const bool linked = random() % 2 == 0;
+  for (std::size_t index = 0; index < members.size(); ++index) {
+    End& end = *(ends_[members[index]] = std::make_shared<End>());
+    end.memory = os::map_zeros(Board::bytes_for(members.size())).value();
+    if (linked) end.only_panel = index;
   }
   for (const Rank from : members) {
     for (std::size_t index = 0; index < members.size(); ++index) {
@@ -35,9 +29,12 @@ Network::Network(const std::vector<Rank>& members, std::mt19937_64& random) {
   }
 }
 
-transport::Board Network::board(Rank rank) const {
-  End& end = *ends_.at(rank);
-  return transport::Board(end.memory, &end);
+Board Network::board(Rank rank) const {
+  const std::shared_ptr<End>& end = ends_.at(rank);
+  Board::Copies copies(ends_.size());
+  for (std::size_t index = 0; index < copies.size() && end->only_panel; ++index)
+    copies[index] = {end->memory, reinterpret_cast<Panel*>(end->memory.get()) + index};
+  return {end->memory, std::move(copies), end};
 }
 
 std::span<Network::Link> Network::links_from(Rank rank) {
@@ -54,9 +51,10 @@ void Network::Link::deliver() {
   frames.pop_front();
 }
 
-void Network::End::wrote(std::size_t offset, std::span<const std::byte> bytes,
-                         std::optional<Rank> reader) {
+void Network::End::wrote(std::span<const std::byte> bytes, std::optional<Rank> reader) {
   if (bytes.empty()) return;
+  const auto offset = static_cast<std::size_t>(bytes.data() - memory.get());
+  SF_CHECK(!only_panel || offset / sizeof(Panel) == *only_panel);
   for (Link& link : links) {
     if (reader.value_or(link.to_in_group) == link.to_in_group)
       link.frames.push_back({offset, {bytes.begin(), bytes.end()}});

@@ -12,7 +12,8 @@
 namespace standfast::sim {
 
 /// The boards of one group, one for each member, and the links between them. Unlike shared memory,
-/// a link takes its time, and loses what a dead sender had not yet got across.
+/// a link takes its time, and loses what a dead sender had not yet got across. Chance
+/// decides whether the ranks behave as on one host, or as on several.
 class Network {
  public:
   struct Frame {
@@ -42,14 +43,14 @@ class Network {
 
  private:
   struct End final : transport::Mirror {
-    void wrote(std::size_t offset, std::span<const std::byte> bytes,
-               std::optional<Rank> reader) override;
+    void wrote(std::span<const std::byte> bytes, std::optional<Rank> reader) override;
 
     std::shared_ptr<std::byte> memory;
+    std::optional<std::size_t> only_panel;  ///< That it may write, if the boards are `linked`.
     std::vector<Link> links;
   };
 
-  std::map<Rank, std::unique_ptr<End>> ends_;
+  std::map<Rank, std::shared_ptr<End>> ends_;
 };
 
 }  // namespace standfast::sim

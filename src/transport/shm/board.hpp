@@ -16,7 +16,7 @@ inline Result<os::Fd> create_board(std::size_t ranks) {
 inline Result<Board> attach_board(const os::Fd& file, std::size_t ranks) {
   const auto memory = os::map(file, Board::bytes_for(ranks));
   SF_TRY(memory);
-  return Board(memory.value());
+  return Board(memory.value(), Board::Copies(ranks));
 }
 
 }  // namespace standfast::transport::shm

@@ -14,7 +14,7 @@ namespace standfast::transport::shm {
 /// too, so that all members get the same answer.
 class Stock {
  public:
-  /// The group's memory for messages, or else its board.
+  /// The group's memory for messages, or else its board, for its `ranks` on this host.
   const Result<os::Fd>& get(GroupId group, std::size_t ranks, bool mail);
   void drop(GroupId group);
 
@@ -22,6 +22,8 @@ class Stock {
   std::map<std::pair<GroupId, bool>, Result<os::Fd>> files_;
 };
 
-Result<Mail> attach_mail(os::Fd file, std::size_t ranks);
+Result<os::Fd> create_mail(std::size_t ranks);
+Result<Mail> attach_mail(os::Fd file, Mail::Copies copies,
+                         std::shared_ptr<Mirror> mirror = nullptr);
 
 }  // namespace standfast::transport::shm

@@ -1,0 +1,197 @@
+#include "rank/links.hpp"
+
+#include <poll.h>
+
+#include <algorithm>
+#include <array>
+#include <string>
+
+#include "base/try.hpp"
+#include "os/system.hpp"
+#include "transport/tcp/medium.hpp"
+
+namespace standfast::rank {
+namespace {
+
+using channel::PeerId;
+using namespace std::chrono_literals;
+
+constexpr std::size_t kLargestFrame = sizeof(Patch) + transport::Panel::kRingBytes;
+/// How long the thread keeps out of the way after a waiter has fetched. A waiter that returns to
+/// its caller tells nobody, since it is likely to be back sooner than a thread could wake.
+constexpr Duration kNap = 1ms;
+constexpr int kPollsToCatchUp = 64;  // A peer that goes on sending cannot hold the caller.
+constexpr unsigned kTenureShift = 32;
+
+PeerId peer_of(Rank rank, Tenure tenure) {
+  return PeerId{(std::uint64_t{number(tenure)} << kTenureShift) + index_of(rank) + 1};
+}
+
+}  // namespace
+
+PeerId peer_at(const wire::Layout& layout, Rank rank) {
+  return peer_of(rank, layout.site(rank).tenure);
+}
+
+Result<std::unique_ptr<Links>> Links::open(const wire::Welcome& welcome, os::Fd listener,
+                                           std::shared_ptr<Link> agent) {
+  auto medium = transport::tcp::Medium::open(
+      transport::tcp::Credentials::from_secret(welcome.wiring->secret, welcome.wiring->encrypt));
+  SF_TRY(medium);
+  medium.value()->listen(std::move(listener));
+  Result<os::Pipe> alarm = os::make_pipe();
+  SF_TRY(alarm);
+  return std::make_unique<Links>(welcome, std::move(medium).value(), std::move(alarm).value(),
+                                 std::move(agent));
+}
+
+Links::Links(const wire::Welcome& welcome, std::unique_ptr<transport::Medium> medium,
+             os::Pipe alarm, std::shared_ptr<Link> agent)
+    : rank_(welcome.rank),
+      tick_(std::clamp<Duration>(welcome.wiring->patience / 20, kNap, kLongestSleep)),
+      agent_(std::move(agent)),
+      alarm_(std::move(alarm)) {
+  channel::Switchboard::Listener listener;
+  listener.frame = [this](PeerId peer, std::span<const std::byte> frame) {
+    const Status applied = copies_.apply(peer, frame);
+    if (applied.ok()) return;
+    switchboard_->drop(peer);  // A later mark would vouch for data that is missing.
+    report(peer, applied.error());
+  };
+  listener.unreachable = [this](PeerId peer, const Error& error) { report(peer, error); };
+  // The secret is what tells this job from others.
+  switchboard_.emplace(channel::Switchboard::Identity{peer_at(welcome.layout, rank_), "data",
+                                                      "rank " + std::to_string(number(rank_))},
+                       std::move(medium), welcome.wiring->patience, kLargestFrame,
+                       std::move(listener));
+  if (!welcome.replacement) introduce(welcome.layout);
+  thread_ = os::start_thread("sf-links", [this, news = switchboard_->fd()] { serve(news); });
+}
+
+void Links::send(PeerId peer, const Patch& patch, std::span<const std::byte> bytes, bool owed) {
+  const Lock lock = acquire();
+  if (!switchboard_) return;
+  switchboard_->send(peer, std::as_bytes(std::span(&patch, 1)), bytes);
+  if (owed) owed_.emplace(patch.group, peer);
+  unflushed_.store(true, std::memory_order_relaxed);
+}
+
+void Links::flush() {
+  if (!unflushed_.load(std::memory_order_relaxed)) return;
+  const Lock lock = acquire();
+  unflushed_.store(false, std::memory_order_relaxed);
+  if (switchboard_) switchboard_->flush();
+}
+
+bool Links::fetch() {
+  attended_.store(true, std::memory_order_relaxed);
+  if (contenders_.load(std::memory_order_relaxed) > 0) return false;
+  const Lock lock(mutex_, std::try_to_lock);
+  return lock.owns_lock() && poll();
+}
+
+void Links::hand_over() {
+  attended_ = false;
+  nap_.ring();
+}
+
+void Links::catch_up() {
+  const Lock lock = acquire();
+  for (int polls = 0; polls < kPollsToCatchUp && poll(); ++polls) {
+  }
+}
+
+void Links::renew(const wire::Layout& before, const wire::Layout& after, GroupId world) {
+  const Lock lock = acquire();
+  copies_.retire_before(world);
+  owed_.clear();
+  if (!switchboard_) return;
+  for (const Rank rank : all_ranks(after.sites.size())) {
+    if (peer_at(before, rank) != peer_at(after, rank)) switchboard_->drop(peer_at(before, rank));
+  }
+  introduce(after);
+}
+
+void Links::forgive(GroupId group, std::optional<PeerId> peer) {
+  const Lock lock = acquire();
+  std::erase_if(owed_, [&](const auto& debt) {
+    return debt.first == group && debt.second == peer.value_or(debt.second);
+  });
+}
+
+void Links::linger(std::optional<GroupId> group, Duration limit) {
+  const auto settled = [&] {
+    const Lock lock = acquire();
+    if (!switchboard_) return true;
+    bool all = true;
+    for (const auto& [in, peer] : owed_) {
+      if (in == group.value_or(in) && !switchboard_->settled(peer)) all = false;
+    }
+    switchboard_->flush();
+    return all;
+  };
+  hand_over();
+  AwakeClock clock = waiter_clock();
+  while (!settled()) {
+    const Duration waited = clock.advance(os::monotonic_time()).time_since_epoch();
+    if (waited >= limit) return;
+    std::this_thread::sleep_for(std::clamp<Duration>(waited / 4, 50us, kLongestSleep));
+  }
+}
+
+void Links::reset() {
+  const Lock lock = acquire();
+  if (switchboard_) switchboard_->reset_links();
+}
+
+void Links::close() {
+  if (closing_.exchange(true)) return;
+  static_cast<void>(os::write_all(alarm_.writer.get(), "."));
+  thread_.join();
+  const Lock lock = acquire();
+  switchboard_.reset();
+}
+
+Links::Lock Links::acquire() {
+  ++contenders_;
+  Lock lock(mutex_);
+  --contenders_;
+  return lock;
+}
+
+bool Links::poll() {
+  return switchboard_ && switchboard_->poll(clock_.advance(os::monotonic_time()));
+}
+
+void Links::introduce(const wire::Layout& layout) {
+  for (const Rank rank : all_ranks(layout.sites.size())) {
+    if (rank != rank_)
+      switchboard_->introduce(peer_at(layout, rank),
+                              layout.host_of(rank).at(layout.site(rank).port));
+  }
+}
+
+void Links::report(PeerId peer, const Error& error) {
+  const std::uint64_t id = number(peer) - 1;
+  agent_->send(wire::Unreachable{static_cast<Rank>(static_cast<std::uint32_t>(id)),
+                                 static_cast<Tenure>(id >> kTenureShift), error.message()});
+}
+
+void Links::serve(int news) {
+  std::array<pollfd, 2> watched{{{news, POLLIN, 0}, {alarm_.reader.get(), POLLIN, 0}}};
+  const auto tick = std::chrono::ceil<std::chrono::milliseconds>(tick_);
+  while (!closing_) {
+    if (attended_) {
+      const std::uint32_t ticket = nap_.arm();
+      if (attended_.exchange(false)) nap_.sleep(ticket, kNap);
+      continue;
+    }
+    {
+      const Lock lock = acquire();
+      poll();
+    }
+    ::poll(watched.data(), watched.size(), static_cast<int>(tick.count()));
+  }
+}
+
+}  // namespace standfast::rank

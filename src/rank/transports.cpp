@@ -1,0 +1,184 @@
+#include "rank/transports.hpp"
+
+#include <algorithm>
+#include <utility>
+#include <vector>
+
+#include "base/overloaded.hpp"
+#include "base/try.hpp"
+#include "os/zeros.hpp"
+#include "rank/links.hpp"
+#include "transport/shm/board.hpp"
+#include "transport/shm/stock.hpp"
+
+namespace standfast::rank {
+
+using transport::Board;
+using transport::Mail;
+
+/// The mirror for one group's board, or for its mail.
+class Transports::Conduit final : public transport::Mirror {
+ public:
+  struct Remote {
+    channel::PeerId peer{};
+    std::shared_ptr<Copy> copy;  ///< Null for a member that shares memory with this rank.
+  };
+
+  Conduit(Links& links, GroupId group, Rank place, std::vector<Remote> members)
+      : links_(links), group_(group), place_(place), members_(std::move(members)) {}
+
+  [[nodiscard]] Rank place() const { return place_; }
+  [[nodiscard]] std::size_t sharing() const {
+    return static_cast<std::size_t>(std::ranges::count(members_, nullptr, &Remote::copy));
+  }
+  /// That part of each member's copy.
+  template <typename Part>
+  [[nodiscard]] std::vector<std::shared_ptr<Part>> copies(Part Copy::* part) const {
+    std::vector<std::shared_ptr<Part>> parts(members_.size());
+    for (std::size_t index = 0; index < parts.size(); ++index) {
+      if (const auto& copy = members_[index].copy) parts[index] = {copy, &(*copy.*part)};
+    }
+    return parts;
+  }
+  /// Makes it a board's mirror.
+  void show(const transport::Panel& own) { panel_ = &own; }
+
+  void wrote(std::span<const std::byte> bytes, std::optional<Rank> reader) override {
+    if (bytes.empty()) return;
+    if (reader) {
+      send(members_[index_of(*reader)], bytes);
+      return;
+    }
+    for (const Remote& member : members_) send(member, bytes);
+  }
+  void flush() override { links_.flush(); }
+  bool fetch() override { return links_.fetch(); }
+  void hand_over() override { links_.hand_over(); }
+
+ private:
+  void send(const Remote& to, std::span<const std::byte> bytes) {
+    if (!to.copy) return;
+    const auto after = [&](const void* start) {
+      return static_cast<std::size_t>(bytes.data() - static_cast<const std::byte*>(start));
+    };
+    if (panel_ != nullptr) {
+      links_.send(to.peer, {group_, offsetof(Copy, panel) + after(panel_)}, bytes, false);
+      return;
+    }
+    // The lane that leads out from here leads in there.
+    const std::size_t offset = after(&to.copy->lanes);
+    const bool outward = offset >= offsetof(transport::Lanes, out);
+    const std::size_t there =
+        outward ? offset - sizeof(transport::Lane) : offset + sizeof(transport::Lane);
+    links_.send(to.peer, {group_, offsetof(Copy, lanes) + there}, bytes, outward);
+  }
+
+  Links& links_;
+  GroupId group_;
+  Rank place_;
+  std::vector<Remote> members_;
+  const transport::Panel* panel_ = nullptr;
+};
+
+Result<std::unique_ptr<Transports>> Transports::open(const wire::Welcome& welcome, os::Fd listener,
+                                                     std::shared_ptr<Link> agent) {
+  if (!welcome.wiring) return std::make_unique<Transports>(welcome, nullptr);
+  auto links = Links::open(welcome, std::move(listener), std::move(agent));
+  SF_TRY(links);
+  return std::make_unique<Transports>(welcome, std::move(links).value());
+}
+
+Transports::Transports(const wire::Welcome& welcome, std::unique_ptr<Links> links)
+    : rank_(welcome.rank),
+      everywhere_(welcome.wiring && welcome.wiring->everywhere),
+      layout_(welcome.layout),
+      links_(std::move(links)) {}
+
+Transports::~Transports() = default;
+
+Result<std::shared_ptr<Transports::Conduit>> Transports::conduit(GroupId group,
+                                                                 std::span<const Rank> members) {
+  const auto shares = [&](Rank member) {
+    return member == rank_ || (!everywhere_ && layout_.together(member, rank_));
+  };
+  if (!links_ || std::ranges::all_of(members, shares)) return std::shared_ptr<Conduit>();
+  std::vector<Conduit::Remote> remotes(members.size());
+  for (std::size_t index = 0; index < members.size(); ++index) {
+    if (shares(members[index])) continue;
+    const channel::PeerId peer = peer_at(layout_, members[index]);
+    auto copy = links_->with_copies([&](Copies& copies) { return copies.of(group, peer); });
+    SF_TRY(copy);
+    remotes[index] = {peer, std::move(copy).value()};
+  }
+  const auto place = static_cast<std::size_t>(std::ranges::find(members, rank_) - members.begin());
+  return std::make_shared<Conduit>(*links_, group, rank_at(place), std::move(remotes));
+}
+
+Result<Board> Transports::board(GroupId group, std::span<const Rank> members, const os::Fd& file) {
+  const auto made = conduit(group, members);
+  SF_TRY(made);
+  const std::shared_ptr<Conduit>& mirror = made.value();
+  if (!mirror) return transport::shm::attach_board(file, members.size());
+  const std::size_t bytes = Board::bytes_for(mirror->sharing());
+  const auto memory = everywhere_ ? os::map_zeros(bytes) : os::map(file, bytes);
+  SF_TRY(memory);
+  Board linked(memory.value(), mirror->copies(&Copy::panel), mirror);
+  mirror->show(linked.panel(mirror->place()));
+  return linked;
+}
+
+Result<Mail> Transports::mail(GroupId group, std::span<const Rank> members, os::Fd file) {
+  const auto made = conduit(group, members);
+  SF_TRY(made);
+  const std::shared_ptr<Conduit>& mirror = made.value();
+  if (!mirror) return transport::shm::attach_mail(std::move(file), Mail::Copies(members.size()));
+  if (everywhere_) {
+    Result<os::Fd> own = transport::shm::create_mail(1);
+    SF_TRY(own);
+    file = std::move(own).value();
+  }
+  Result<Mail> linked =
+      transport::shm::attach_mail(std::move(file), mirror->copies(&Copy::lanes), mirror);
+  SF_TRY(linked);
+  links_->with_copies(
+      [&](Copies& copies) { copies.announce_at(group, linked.value().doorbell(mirror->place())); });
+  return linked;
+}
+
+void Transports::prepare_for(const wire::ToRank& message) {
+  if (!links_) return;
+  std::visit(Overloaded{// What a lost rank had got across still counts.
+                        [&](const wire::Stop&) { links_->catch_up(); },
+                        [&](const wire::Departed&) { links_->catch_up(); },
+                        [&](const wire::Repair& repair) {
+                          links_->renew(layout_, repair.layout, repair.world);
+                          layout_ = repair.layout;
+                        },
+                        [&](const wire::Release& release) {
+                          if (release.reset_links) links_->reset();
+                        },
+                        [](const auto&) {}},
+             message);
+}
+
+void Transports::note(const wire::Departed& departure) {
+  if (!links_) return;
+  links_->forgive(departure.group,
+                  departure.rank ? std::optional(peer_at(layout_, *departure.rank)) : std::nullopt);
+}
+
+void Transports::linger(std::optional<GroupId> group, Duration limit) {
+  if (links_) links_->linger(group, limit);
+}
+
+void Transports::retire(GroupId group) {
+  if (!links_) return;
+  links_->forgive(group, std::nullopt);
+  links_->with_copies([&](Copies& copies) { copies.retire(group); });
+}
+
+void Transports::close() {
+  if (links_) links_->close();
+}
+
+}  // namespace standfast::rank

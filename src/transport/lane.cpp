@@ -1,0 +1,128 @@
+#include "transport/lane.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+namespace standfast::transport {
+namespace {
+
+/// A copy's sender learns of room in such steps, so that a small message costs no packet back.
+constexpr std::uint64_t kCreditBytes = 32 * limits::kKiB;
+
+/// Frames start on lines, so a small one is a single line, and no header wraps round the ring.
+std::size_t room_for(const Frame& frame) {
+  return (sizeof frame + frame.payload + kLine - 1) / kLine * kLine;
+}
+
+/// What `Lane::asked` holds.
+struct Request {
+  static Request from(std::uint64_t word) {
+    return {word / 2 / Lane::kOffers,
+            {static_cast<std::uint16_t>(word / 2 % Lane::kOffers), word % 2 == 1}};
+  }
+  [[nodiscard]] std::uint64_t word() const {
+    return (((id * Lane::kOffers) + answer.slot) * 2) + (answer.wanted ? 1 : 0);
+  }
+
+  std::uint64_t id;
+  Lane::Answer answer;
+};
+
+}  // namespace
+
+bool Outlet::write(const Frame& frame, std::span<const std::byte> payload) {
+  Lane& to = lane();
+  const std::uint64_t begin = to.written.read();
+  const std::uint64_t end = begin + room_for(frame);
+  if (end - read_as_last_seen_ > Lane::kRingBytes) read_as_last_seen_ = to.read.read();
+  if (end - read_as_last_seen_ > Lane::kRingBytes) return false;
+  if (frame.kind == Frame::Kind::offer) publish(to.offers[frame.slot], frame.id);
+
+  const std::size_t at = (begin % Lane::kRingBytes) + sizeof frame;
+  const std::size_t before_wrap = std::min(payload.size(), Lane::kRingBytes - at);
+  std::memcpy(&to.ring[at - sizeof frame], &frame, sizeof frame);
+  std::ranges::copy(payload.first(before_wrap), &to.ring[at]);
+  std::ranges::copy(payload.subspan(before_wrap), to.ring.data());
+  to.written.write(end);
+  share(&to.ring[at - sizeof frame], sizeof frame + before_wrap);
+  share(to.ring.data(), payload.size() - before_wrap);
+  share(&to.written, sizeof to.written);
+  return true;
+}
+
+std::optional<Lane::Answer> Outlet::next_answer() {
+  if (!mirrored()) {
+    if (answers_read_ == lane().answered.read()) return std::nullopt;
+    return lane().answers[answers_read_++ % Lane::kOffers];
+  }
+  const Request request = Request::from(lane().asked);
+  std::atomic<std::uint64_t>& offer = lane().offers[request.answer.slot];
+  if (request.id == 0 || offer != request.id) return std::nullopt;
+  offer = 0;
+  publish(lane().granted, request.id);
+  return request.answer;
+}
+
+bool Outlet::withdraw(std::uint16_t slot, std::uint64_t id) {
+  if (!mirrored()) return lane().offers[slot].compare_exchange_strong(id, 0);
+  if (Request::from(lane().asked).id == id) return false;
+  publish(lane().offers[slot], 0);
+  return true;
+}
+
+std::optional<Frame> Inlet::peek() const {
+  const std::uint64_t begin = lane().read.read();
+  if (begin == lane().written.read()) return std::nullopt;
+  Frame frame;
+  std::memcpy(&frame, &lane().ring[begin % Lane::kRingBytes], sizeof frame);
+  // Nothing after a malformed frame can be read, so its receives end at their deadlines.
+  if (frame.payload > Lane::kLargestPayload || frame.slot >= Lane::kOffers) return std::nullopt;
+  return frame;
+}
+
+void Inlet::pop(const Frame& frame, std::span<std::byte> into) {
+  const std::span<const std::byte> ring = lane().ring;
+  const std::uint64_t begin = lane().read.read();
+  const std::size_t at = (begin % Lane::kRingBytes) + sizeof frame;
+  const std::size_t bytes = std::min<std::size_t>(into.size(), frame.payload);
+  const std::size_t before_wrap = std::min(bytes, Lane::kRingBytes - at);
+  std::ranges::copy(ring.subspan(at, before_wrap), into.data());
+  std::ranges::copy(ring.first(bytes - before_wrap), into.data() + before_wrap);
+  advance(lane().read, begin + room_for(frame), read_shared_);
+}
+
+void Inlet::consume(std::uint64_t weight) {
+  advance(lane().consumed, lane().consumed.read() + weight, consumed_shared_);
+}
+
+void Inlet::advance(Mark& mark, std::uint64_t value, std::uint64_t& shared) {
+  mark.write(value);
+  if (value - shared < kCreditBytes) return;
+  shared = value;
+  share(&mark, sizeof mark);
+}
+
+bool Inlet::take(const Frame& offer) {
+  std::uint64_t id = offer.id;
+  return mirrored() ? is_open(offer) : lane().offers[offer.slot].compare_exchange_strong(id, 0);
+}
+
+void Inlet::answer(const Frame& offer, bool wanted) {
+  if (mirrored()) {
+    publish(lane().asked, Request{offer.id, {offer.slot, wanted}}.word());
+    return;
+  }
+  // A slot is offered again only after its answer has been read, so the answers cannot overflow.
+  const std::uint64_t count = lane().answered.read();
+  lane().answers[count % Lane::kOffers] = {offer.slot, wanted};
+  lane().answered.write(count + 1);
+  ring();
+}
+
+Inlet::Fate Inlet::fate(const Frame& offer) const {
+  const bool open = is_open(offer);  // First: after a grant, its slot may be used again.
+  if (lane().granted == offer.id) return Fate::granted;
+  return open ? Fate::undecided : Fate::withdrawn;
+}
+
+}  // namespace standfast::transport
