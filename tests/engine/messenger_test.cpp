@@ -32,18 +32,60 @@ struct Letter {
   Message message;
 };
 
-class Messages : public ::testing::Test {
+/// One rank's links, to the copies that the others have of its lanes.
+struct Wires final : transport::Mirror {
+  struct Write {
+    std::byte* to;
+    Bytes bytes;
+  };
+
+  void wrote(std::span<const std::byte> bytes, std::optional<Rank> reader) override {
+    const std::size_t peer = index_of(reader.value());
+    const auto offset = bytes.data() - reinterpret_cast<std::byte*>(own[peer].get());
+    const std::size_t there = (offset + sizeof(transport::Lane)) % sizeof(transport::Lanes);
+    under_way.push_back(
+        {reinterpret_cast<std::byte*>(theirs[peer]) + there, {bytes.begin(), bytes.end()}});
+    if (!slow) deliver();
+  }
+
+  bool deliver() {
+    if (under_way.empty()) return false;
+    std::ranges::copy(under_way.front().bytes, under_way.front().to);
+    under_way.pop_front();
+    return true;
+  }
+
+  transport::Mail::Copies own{3};
+  std::array<transport::Lanes*, 3> theirs{};
+  std::deque<Write> under_way;
+  bool slow = false;
+};
+
+/// Of three ranks.
+using Hosts = std::array<std::uint64_t, 3>;
+
+class Messages : public ::testing::TestWithParam<Hosts> {
  protected:
   Messages() {
+    const Hosts& hosts = GetParam();
+    for (std::shared_ptr<Wires>& each : wires) each = std::make_shared<Wires>();
+    for (std::size_t pair = 0; pair < 9; ++pair) {
+      const std::size_t one = pair / 3;
+      const std::size_t other = pair % 3;
+      if (hosts[one] == hosts[other]) continue;
+      wires[one]->own[other] = std::make_shared<transport::Lanes>();
+      wires[other]->theirs[one] = wires[one]->own[other].get();
+    }
     for (const Rank rank : all_ranks(3)) {
       scopes_.push_back(
           {"g", all_ranks(3), {rank, 3}, 60s, &log_, [this](const wire::FromRank& late) {
              told.push_back(std::get<wire::Late>(late));
            }});
-      ranks.emplace_back(
-          scopes_.back(), GroupId{1},
-          transport::shm::attach_mail(stock_.get(GroupId{1}, 3, true).value().duplicate(), 3)
-              .value());
+      const std::uint64_t host = hosts[index_of(rank)];
+      const os::Fd& file = stock_.get(GroupId{host}, std::ranges::count(hosts, host), true).value();
+      const std::shared_ptr<Wires>& links = wires[index_of(rank)];
+      ranks.emplace_back(scopes_.back(), GroupId{1},
+                         transport::shm::attach_mail(file.duplicate(), links->own, links).value());
     }
   }
 
@@ -66,12 +108,18 @@ class Messages : public ::testing::Test {
         {GroupId{1}, Rank{lost}, clean, {ErrorKind::peer_failed, "it is gone", {Rank{lost}}}});
   }
   void settle() {
-    while (std::ranges::count_if(ranks, [](Messenger& rank) { return rank.poll(); }) > 0) {
+    while (std::ranges::count_if(ranks, [](Messenger& rank) { return rank.poll(); }) +
+               std::ranges::count_if(wires, &Wires::deliver) >
+           0) {
     }
+  }
+  void slow_down() {
+    for (const std::shared_ptr<Wires>& each : wires) each->slow = true;
   }
 
   std::mt19937_64 random{1};
   std::vector<wire::Late> told;
+  std::array<std::shared_ptr<Wires>, 3> wires;
   std::deque<Messenger> ranks;
 
  private:
@@ -86,7 +134,10 @@ class Messages : public ::testing::Test {
   std::deque<Letter> letters_;
 };
 
-TEST_F(Messages, KeepTheirOrderAndBytesAtEverySizeAndTiming) {
+INSTANTIATE_TEST_SUITE_P(Hosts, Messages,
+                         ::testing::Values(Hosts{0, 0, 0}, Hosts{0, 1, 2}, Hosts{0, 1, 1}));
+
+TEST_P(Messages, KeepTheirOrderAndBytesAtEverySizeAndTiming) {
   const std::array<std::size_t, 8> sizes{0,         1,     32, 33, kWholeBytes, kWholeBytes + 1,
                                          32 * 1024, kLarge};
   std::vector<Letter*> sent;
@@ -109,14 +160,14 @@ TEST_F(Messages, KeepTheirOrderAndBytesAtEverySizeAndTiming) {
   }
 }
 
-TEST_F(Messages, OnlySmallOnesAreSentWithoutAReceive) {
+TEST_P(Messages, OnlySmallOnesAreSentWithoutAReceive) {
   EXPECT_TRUE(send(0, 1, 0, kWholeBytes).succeeded());
   const Letter& large = send(0, 1, 0, kWholeBytes + 1);
   settle();
   EXPECT_FALSE(large.message.is_done());
 }
 
-TEST_F(Messages, MatchBySourceTagAndMask) {
+TEST_P(Messages, MatchBySourceTagAndMask) {
   constexpr std::uint64_t kHigh = 1ULL << 63U;
   send(0, 1, 0x15, 1);
   send(2, 1, kHigh | 0x25, 2);
@@ -133,7 +184,7 @@ TEST_F(Messages, MatchBySourceTagAndMask) {
   EXPECT_EQ(bytes_of({2, 0x15}), 0);
 }
 
-TEST_F(Messages, AProbeLeavesTheMessage) {
+TEST_P(Messages, AProbeLeavesTheMessage) {
   for (const std::size_t bytes : {std::size_t{5}, kLarge}) {
     const Letter& early = probe(1, {.tag = 7});
     const Letter& sent = send(0, 1, 7, bytes);
@@ -146,7 +197,7 @@ TEST_F(Messages, AProbeLeavesTheMessage) {
   }
 }
 
-TEST_F(Messages, TruncationIsAnErrorThatUsesTheMessageUpAndWritesNothing) {
+TEST_P(Messages, TruncationIsAnErrorThatUsesTheMessageUpAndWritesNothing) {
   for (const std::size_t bytes : {std::size_t{5}, kLarge}) {
     const Letter& sent = send(0, 1, 7, bytes);
     const Letter& next = send(0, 1, 7, 4);
@@ -161,7 +212,7 @@ TEST_F(Messages, TruncationIsAnErrorThatUsesTheMessageUpAndWritesNothing) {
   }
 }
 
-TEST_F(Messages, WhatIsCancelledIsNeverMatched) {
+TEST_P(Messages, WhatIsCancelledIsNeverMatched) {
   Letter& unwanted = recv(1, {}, kLarge);
   EXPECT_TRUE(cancel(1, unwanted));
   Letter& withdrawn = send(0, 1, 0, kLarge);
@@ -178,7 +229,52 @@ TEST_F(Messages, WhatIsCancelledIsNeverMatched) {
   EXPECT_THAT(withdrawn.error(), EndsWith("cancelled"));
 }
 
-TEST_F(Messages, AFastSenderIsHeldBackAndLosesNothing) {
+TEST_P(Messages, ThatAreNotCancelledMatchAsIfTheOthersHadNeverBeenSent) {
+  slow_down();
+  for (int round = 0; round < 100; ++round) {
+    std::vector<Letter*> sent;
+    std::vector<Letter*> received;
+    while (sent.size() < 8) {
+      const std::uint64_t choice = random() % 24;
+      if (choice == 0) sent.push_back(&send(0, 1, random() % 2, random() % 3 * kWholeBytes));
+      if (choice == 1)
+        received.push_back(
+            &recv(1, {.tag = random() % 2, .ignore = random() % 2}, 2 * kWholeBytes));
+      if (choice == 2 && !sent.empty()) cancel(0, *sent[random() % sent.size()]);
+      if (choice > 2) (choice % 4 < 2 ? ranks[choice % 2].poll() : wires[choice % 2]->deliver());
+    }
+    std::erase_if(sent, [](Letter* each) { return each->message.is_done() && !each->succeeded(); });
+    for (std::size_t more = 0; more < sent.size(); ++more)
+      received.push_back(&recv(1, {.ignore = kAnyTag}, 2 * kWholeBytes));
+    settle();
+    for (Letter* letter : received) {
+      const auto due = std::ranges::find_if(sent, [&](const Letter* each) {
+        return letter->message.matches({0, each->message.tag, 0});
+      });
+      if (due == sent.end()) {
+        ASSERT_TRUE(cancel(1, *letter)) << round;
+        continue;
+      }
+      letter->data.resize(letter->message.envelope.bytes);
+      ASSERT_TRUE(letter->succeeded() && (*due)->succeeded() && letter->data == (*due)->data)
+          << round;
+      sent.erase(due);
+    }
+  }
+}
+
+TEST_P(Messages, ThatBothEndsGiveUpAtOnceAreNotWaitedFor) {
+  Letter& sent = send(0, 1, 0, kLarge);
+  slow_down();
+  EXPECT_TRUE(cancel(0, sent));
+  Letter& received = recv(1, {}, kLarge);
+  ranks[1].poll();
+  cancel(1, received);
+  settle();
+  EXPECT_THAT(received.error(), EndsWith("cancelled"));
+}
+
+TEST_P(Messages, AFastSenderIsHeldBackAndLosesNothing) {
   recv(1, {.tag = kAnyTag}, 0);  // It keeps the receiver reading, and matches nothing.
   std::vector<Letter*> sent;
   sent.reserve(6000);
@@ -195,7 +291,7 @@ TEST_F(Messages, AFastSenderIsHeldBackAndLosesNothing) {
   }
 }
 
-TEST_F(Messages, ADeathFailsWhatNeedsTheDeadAndNothingElse) {
+TEST_P(Messages, ADeathFailsWhatNeedsTheDeadAndNothingElse) {
   const Letter& last_words = send(0, 1, 1, 8);
   send(0, 1, 2, kLarge);
   send(0, 1, 3, kLarge);
@@ -215,7 +311,7 @@ TEST_F(Messages, ADeathFailsWhatNeedsTheDeadAndNothingElse) {
   EXPECT_TRUE(other.succeeded());
 }
 
-TEST_F(Messages, AReceiveFromAnyOutlastsCleanLeavesUntilTheLast) {
+TEST_P(Messages, AReceiveFromAnyOutlastsCleanLeavesUntilTheLast) {
   const Letter& waiting = recv(1, {}, 8);
   lose(1, 0, true);
   EXPECT_FALSE(waiting.message.is_done());
@@ -223,7 +319,7 @@ TEST_F(Messages, AReceiveFromAnyOutlastsCleanLeavesUntilTheLast) {
   EXPECT_THAT(waiting.error(), EndsWith("it is gone"));
 }
 
-TEST_F(Messages, ALongWaitIsWarnedOfAndThenWithdrawn) {
+TEST_P(Messages, ALongWaitIsWarnedOfAndThenWithdrawn) {
   const Letter& waiting = recv(1, {2, 0}, 8);
   for (const Duration time : {0s, 29s, 30s, 59s, 60s, 61s}) ranks[1].check_deadlines(Instant(time));
   ASSERT_EQ(told.size(), 2);

@@ -1,4 +1,5 @@
 // Every collective gives the reference's bits, whatever the size, the ranks and the timing.
+// Started as the ranks of a real job, the suite for that many ranks runs over the job's transports.
 
 #include <gtest/gtest.h>
 
@@ -8,8 +9,11 @@
 
 #include "kernels/reduce.hpp"
 #include "kernels/target.hpp"
+#include "os/system.hpp"
+#include "rank/environment.hpp"
 #include "sim/job.hpp"
 #include "sim/workload.hpp"
+#include "standfast/job.hpp"
 
 namespace standfast::sim {
 namespace {
@@ -17,6 +21,23 @@ namespace {
 using enum Collective;
 
 constexpr std::array kReducing{allreduce, reduce, reduce_scatter, reduce_scatterv};
+
+/// As one rank of a real job, with three tasks in flight.
+void take_part(const std::vector<Task>& tasks) {
+  static standfast::Job job = init().value();
+  const Group& world = job.world();
+  ASSERT_EQ(world.size(), tasks.front().shares.size());
+  std::list<Buffers> buffers;
+  std::list<Work> works;
+  for (auto task = tasks.begin(); task != tasks.end() || !works.empty(); works.pop_front()) {
+    while (task != tasks.end() && works.size() < 3)
+      works.push_back(world.start(buffers.emplace_back(*task++, Rank{world.rank()}).call()));
+    const Status status = works.front().wait();
+    ASSERT_TRUE(status.ok()) << status.error().message();
+    buffers.front().check(status);
+    buffers.pop_front();
+  }
+}
 
 /// Runs the shapes with three in flight.
 void expect_all_right(
@@ -27,6 +48,10 @@ void expect_all_right(
   std::vector<Task> tasks;
   tasks.reserve(shapes.size());
   for (const Shape& shape : shapes) tasks.emplace_back(shape, setup.ranks, random);
+  if (os::variable(rank::env::kAgent)) {
+    take_part(tasks);
+    return;
+  }
 
   std::size_t finished = 0;
   const Program program = [&](Process& process) {

@@ -170,33 +170,46 @@ Task::Task(const Shape& shape, std::size_t ranks, std::mt19937_64& random)
   }
 }
 
-Attempt::Attempt(Process& process, End& group, const Task& task)
-    : process_(process),
-      task_(task),
-      share_(task.shares[index_of(group.scope.place.rank)]),
+Buffers::Buffers(const Task& task, Rank rank)
+    : task_(task),
+      rank_(rank),
+      share_(task.shares[index_of(rank)]),
       memory_(share_.before.size() + 1) {
   std::ranges::copy(share_.before, &memory_[1]);
-  Call call = task.call;
-  call.input.data = &memory_[1 + (share_.input.first * task.element_bytes)];
+}
+
+Call Buffers::call() {
+  Call call = task_.call;
+  call.input.data = &memory_[1 + (share_.input.first * task_.element_bytes)];
   call.input.count = share_.input.count;
   call.input_parts = {share_.input.counts, share_.input.offsets};
-  call.output.data = &memory_[1 + (share_.output.first * task.element_bytes)];
+  call.output.data = &memory_[1 + (share_.output.first * task_.element_bytes)];
   call.output.count = share_.output.count;
   call.output_parts = {share_.output.counts, share_.output.offsets};
-  operation_ =
-      std::make_unique<engine::Operation>(wire::kind_of(call.kind), call, group.scope.place);
+  return call;
+}
+
+void Buffers::check(const Status& outcome) const {
+  Bytes memory(memory_.begin() + 1, memory_.end());
+  if (!outcome.ok()) {  // Only the output is then unspecified.
+    const std::size_t first = share_.output.first * task_.element_bytes;
+    std::copy_n(&share_.before[first], share_.output.count * task_.element_bytes, &memory[first]);
+  }
+  EXPECT_TRUE(memory == (outcome.ok() ? share_.after : share_.before))
+      << task_.name << " on rank " << number(rank_) << " of a group of " << task_.shares.size();
+}
+
+Attempt::Attempt(Process& process, End& group, const Task& task)
+    : process_(process),
+      buffers_(task, group.scope.place.rank),
+      operation_(std::make_unique<engine::Operation>(wire::kind_of(task.call.kind), buffers_.call(),
+                                                     group.scope.place)) {
   Process::start(group, *operation_);
 }
 
 Status Attempt::finish() {
   Status status = process_.wait(*operation_);
-  Bytes memory(memory_.begin() + 1, memory_.end());
-  if (!status.ok()) {  // Only the output is then unspecified.
-    const std::size_t first = share_.output.first * task_.element_bytes;
-    std::copy_n(&share_.before[first], share_.output.count * task_.element_bytes, &memory[first]);
-  }
-  EXPECT_TRUE(memory == (status.ok() ? share_.after : share_.before))
-      << task_.name << " on rank " << process_.rank() << ", in a group of " << task_.shares.size();
+  buffers_.check(status);
   return status;
 }
 

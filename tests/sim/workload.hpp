@@ -49,6 +49,22 @@ struct Task {
   std::string name;
 };
 
+/// One rank's memory for a task.
+class Buffers {
+ public:
+  Buffers(const Task& task, Rank rank);
+
+  [[nodiscard]] Call call();
+  /// Checks all of it, after the call has had this outcome.
+  void check(const Status& outcome) const;
+
+ private:
+  const Task& task_;
+  Rank rank_;
+  const Task::Share& share_;
+  Bytes memory_;  ///< After a byte that misaligns it.
+};
+
 /// One rank's part in a task, from the moment that it is started.
 class Attempt {
  public:
@@ -59,9 +75,7 @@ class Attempt {
 
  private:
   Process& process_;
-  const Task& task_;
-  const Task::Share& share_;
-  Bytes memory_;  ///< After a byte that misaligns it.
+  Buffers buffers_;
   std::unique_ptr<engine::Operation> operation_;
 };
 
