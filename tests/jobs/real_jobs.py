@@ -21,7 +21,8 @@ HEALTHY, FAULTY, PROTECTED, TABLE, GROUPS, MESSAGES = (
 KINDS = ["barrier", "broadcast", "allgather", "allreduce", "reduce", "fan_in", "fan_out", "gather"]
 KINDS += ["scatter", "alltoall", "reduce_scatter"]
 KINDS += ["allgatherv", "gatherv", "scatterv", "alltoallv", "reduce_scatterv"]
-DEADLINE = 60
+# Under ThreadSanitizer the largest jobs take over half a minute of processor time.
+DEADLINE = 300 if "STANDFAST_TEST_BUILD" in os.environ else 60
 
 # Short, for tests that must outlast it, and still far longer than a loaded machine's pauses.
 HEARTBEAT = 1
