@@ -1,263 +1,296 @@
 #include "agent/agent.hpp"
 
+#include <unistd.h>
+
+#include <algorithm>
 #include <csignal>
 #include <utility>
 
-#include "os/system.hpp"
-#include "transport/shm/board.hpp"
+#include "base/text.hpp"
 
 namespace standfast::agent {
 namespace {
 
+using membership::beat_interval;
+using Topic = Mesh::Topic;
+
 constexpr Duration kGrace = std::chrono::seconds(5);  // Between a request to end and SIGKILL.
+constexpr Duration kQuickestSearch = std::chrono::milliseconds(20);
+constexpr Duration kSlowestSearch = std::chrono::seconds(1);
+constexpr Duration kSearchWarning = std::chrono::seconds(30);
+constexpr int kNothingStarted = 2;
+
+membership::Applicant& with_own_pid(membership::Applicant& applicant) {
+  applicant.pid = ::getpid();
+  return applicant;
+}
 
 }  // namespace
 
 Agent::Agent(Options options, Provisions provisions, Relay& relay)
     : options_(std::move(options)),
-      first_board_(std::move(provisions.board)),
-      vaults_(std::move(provisions.vaults)),
-      host_(os::host_name()),
+      provisions_(std::move(provisions)),
+      relay_(relay),
       clock_(membership::watcher_clock(options_.heartbeat_timeout)),
-      journal_(std::move(provisions.events), relay),
-      injector_(options_.injections, loop_, journal_),
-      crew_(std::in_place, std::move(provisions.command), std::move(provisions.listener),
-            options_.heartbeat_timeout, loop_, relay, crew_listener()),
-      spares_(*crew_, options_.spares.value_or(1)),
-      roster_(options_.ranks),
-      // A frozen rank misses its heartbeat first, which is the better account of it.
-      controller_(options_.ranks,
-                  {2 * options_.heartbeat_timeout, options_.timeout, options_.max_restarts}) {}
+      journal_(std::move(provisions_.events), relay),
+      delegate_(with_own_pid(provisions_.applicant), delegate_listener()),
+      vaults_({[this](HostId to, auto bytes) { mesh_->send(to, Topic::vaults, bytes); },
+               [this](Rank rank) {
+                 if (deck_) deck_->on_vault(rank);
+               },
+               [this](const Error& error) { end_now({1, error.message()}); }}) {}
 
-Crew::Listener Agent::crew_listener() {
-  return {{[this](Worker& worker, const wire::FromRank& message) { on_heard(worker, message); },
-           [this](Worker& worker, const membership::Fault& fault) { on_lost(worker, fault); }},
-          [this](Worker& worker) { on_started(worker); },
-          [this](Worker& worker) { on_joined(worker); },
-          [this] { on_ended(); },
-          [this](const Error& error) { end_now({1, error.message()}); }};
+recovery::Delegate::Listener Agent::delegate_listener() {
+  return {.send = [this](HostId to, const Bytes& bytes) { mesh_->send(to, Topic::ledger, bytes); },
+          .introduce =
+              [this](const membership::Applicant& host) {
+                if (mesh_ && host.host.id != delegate_.id()) mesh_->introduce(host);
+              },
+          .admitted = [this] { on_admitted(); },
+          .act = [this](const recovery::Order& order) { act(order); },
+          .failed = [this](const std::string& reason) { abandon(reason); }};
+}
+
+Mesh::Listener Agent::mesh_listener() {
+  const auto found = [this] {
+    // A running job at another endpoint is given time to answer first.
+    const bool only = options_.cluster.endpoints.size() == 1;
+    loop_.after(only ? Duration() : heartbeat_timeout() / 4, [this] {
+      if (phase_ == Phase::working) delegate_.open_lobby(now());
+    });
+  };
+  return {.frame = [this](HostId from, Topic topic, auto bytes) { on_frame(from, topic, bytes); },
+          .founder = found,
+          .met = [this](HostId host) { delegate_.meet(host); },
+          .refused =
+              [this](const Error& error) {
+                if (!delegate_.admitted()) abandon(error.message());
+              },
+          .unreachable = [this](HostId host, const Error& error) { on_unreachable(host, error); },
+          .shunned =
+              [this](HostId host) {
+                if (delegate_.admitted() && ledger().placement().find(host) != nullptr)
+                  abandon("the other hosts have gone on without this one");
+              },
+          .turned_away = [this](const std::string& text) { journal_.warning(text); }};
+}
+
+Duration Agent::heartbeat_timeout() const {
+  return delegate_.admitted() ? ledger().terms().heartbeat_timeout : options_.heartbeat_timeout;
 }
 
 Ending Agent::run(const os::Fd& signals, const os::Fd& tether) {
   loop_.on_readable(signals.get(), [&] {
     while (const std::optional<os::Signal> signal = os::take_signal(signals)) on_signal(*signal);
   });
-  loop_.on_readable(tether.get(), [this] {
+  loop_.on_readable(tether.get(), [&] {
+    loop_.forget(tether.get());
     end_now({os::Exit{SIGKILL}.status(), "its launcher was killed", true});
   });
-  for (std::size_t index = 0; index < options_.ranks; ++index) {
-    roster_.seat(rank_at(index), crew_->start(rank_at(index), false));
-  }
-  loop_.post([this] { tick(); });
+  loop_.post([this] { start(); });
   loop_.run();
 
-  Ending ending = forced_ ? *forced_ : roster_.ending().value_or(Ending{});
-  crew_.reset();
-  if (!forced_) injector_.warn_of_unreached();
-  journal_.exit(ending.status, ending.reason);
-  return ending;
+  if (deck_ && !journal_.hushed()) deck_->warn_of_unreached();
+  deck_.reset();
+  mesh_.reset();
+  journal_.exit(ending_->status, ending_->reason);
+  return *ending_;
+}
+
+void Agent::start() {
+  if (provisions_.credentials) {
+    auto medium = transport::tcp::Medium::open(*provisions_.credentials);
+    if (!medium.ok()) {
+      abandon(medium.error().message());
+      return;
+    }
+    mesh_.emplace(
+        options_, provisions_, std::move(medium).value(), loop_, [this] { return now(); },
+        mesh_listener());
+    seek();
+    loop_.after(kSearchWarning, [this] {
+      if (!delegate_.admitted())
+        journal_.warning("still waiting for the job: " + describe_search());
+    });
+  } else {
+    delegate_.open_lobby(now());
+  }
+  tick();
 }
 
 void Agent::tick() {
-  crew_->check(clock_.advance(os::monotonic_time()));
-  feed(recovery::Tick{});
-  loop_.after(membership::beat_interval(options_.heartbeat_timeout), [this] { tick(); });
+  if (mesh_) mesh_->poll();
+  if (deck_) deck_->tick(now());
+  delegate_.tick(now());
+  review_soon();
+  loop_.after(beat_interval(heartbeat_timeout()), [this] { tick(); });
+}
+
+void Agent::seek() {
+  if (phase_ != Phase::working) return;
+  const Duration elapsed = now().time_since_epoch();
+  if (!delegate_.admitted() && elapsed >= options_.cluster.join_timeout) {
+    abandon("it did not start within " + name_duration(options_.cluster.join_timeout) + ": " +
+            describe_search());
+    return;
+  }
+  if (!delegate_.admitted() || delegate_.recruiting()) mesh_->seek();
+  loop_.after(std::clamp(elapsed / 10, kQuickestSearch, kSlowestSearch), [this] { seek(); });
+}
+
+std::string Agent::describe_search() const {
+  return delegate_.lobby() ? delegate_.lobby()->describe() : mesh_->attempts();
+}
+
+void Agent::on_admitted() {
+  if (phase_ != Phase::working) {
+    submit(recovery::entry::Quit{ending_->reason});
+    return;
+  }
+  // The job's heartbeat may be another than this host's own.
+  clock_origin_ = now().time_since_epoch();
+  clock_ = membership::watcher_clock(heartbeat_timeout());
+  provisions_.command.describe_job(options_, ledger().terms(), ledger().layout(), delegate_.id());
+  deck_.emplace(provisions_,
+                Deck::Ties{options_, ledger(), loop_, relay_, journal_, vaults_,
+                           [this](const recovery::Entry& entry) { submit(entry); },
+                           [this](const Error& error) { end_now({1, error.message()}); }});
+  if (!mesh_) return;
+  for (const membership::Applicant& host : ledger().placement().hosts())
+    journal_.host_joined(host, false);
+}
+
+void Agent::on_frame(HostId from, Topic topic, std::span<const std::byte> bytes) {
+  if (topic == Topic::ledger) delegate_.receive(now(), from, bytes);
+  if (topic == Topic::vaults) vaults_.receive(from, bytes);
+  review_soon();
+}
+
+void Agent::on_unreachable(HostId host, const Error& error) {
+  if (!delegate_.admitted()) return;
+  if (ledger().placement().find(host) == nullptr) {
+    mesh_->drop(host);
+  } else {
+    submit(recovery::entry::Severed{host, error.message()});
+  }
 }
 
 void Agent::on_signal(os::Signal signal) {
   if (signal.number == SIGCHLD) {
-    crew_->reap();
+    if (deck_) deck_->reap();
     return;
   }
-  if (forced_) return;
-  forced_ = {os::Exit{signal.number}.status(), "it was ended by " + os::signal_name(signal.number),
-             true};
-  feed(recovery::Ending{forced_->reason});
-  for (std::size_t index = 0; index < options_.ranks; ++index) {
-    roster_.holder(rank_at(index)).ask_to_end(signal);
-  }
-  loop_.after(kGrace, [this] { loop_.stop(); });
-}
-
-void Agent::on_ended() {
-  if (roster_.ending()) {
-    loop_.stop();
-  } else if (options_.fail_fast && !controller_.protecting() && !forced_) {
-    // A rank may leave the job cleanly, and fail afterwards.
-    if (const Ending failure = roster_.first_failure(); failure.status != 0)
-      end_now({1, failure.reason});
-  }
-}
-
-void Agent::on_started(Worker& worker) {
-  if (!roster_.holds(worker) || worker.joined()) return;
-  feed(recovery::Seated{*worker.rank, {host_, worker.pid()}});
-  if (!worker.replacement && worker.pid() != 0) journal_.started(*worker.rank, worker.pid());
-}
-
-void Agent::on_joined(Worker& worker) {
-  if (!worker.rank) {
-    journal_.spare_ready(worker.pid());
+  if (ending_) return;
+  const Ending ending{os::Exit{signal.number}.status(),
+                      "it was ended by " + os::signal_name(signal.number), true};
+  if (!deck_) {
+    end_now(ending);
     return;
   }
-  if (worker.replacement) journal_.replaced(*worker.rank, worker.pid(), false);
-  welcome(worker);
+  ending_ = ending;
+  journal_.hush();
+  enter(Phase::closing, kGrace);
+  submit(recovery::entry::Closing{ending.reason});
+  deck_->ask_to_end(signal);
 }
 
-void Agent::welcome(Worker& worker) {
-  const Rank rank = *worker.rank;
-  const wire::Welcome welcome{
-      rank,
-      wire::Layout::alone(host_, static_cast<std::uint32_t>(options_.ranks)),
-      std::nullopt,
-      worker.replacement,
-      options_.ranks > os::core_count(),
-      options_.timeout,
-      injector_.traps_for(rank),
-      !controller_.running()};
-  std::vector<const os::Fd*> files{&vaults_[index_of(rank)]};
-  if (!worker.replacement) files.push_back(&first_board_);
-  send_with_files(worker, welcome, files);
-  feed(recovery::Seated{rank, {host_, worker.pid()}});
-  feed(recovery::Joined{rank});
+void Agent::submit(const recovery::Entry& entry) {
+  delegate_.submit(now(), entry);
+  review_soon();
 }
 
-void Agent::send_with_files(Worker& worker, const wire::ToRank& message,
-                            const std::vector<const os::Fd*>& files) {
-  std::vector<os::Fd> copies;
-  for (const os::Fd* file : files) {
-    if (copies.emplace_back(file->duplicate()).valid()) continue;
-    end_now({1, os::failure("pass on shared memory").message()});
+void Agent::act(const recovery::Order& order) {
+  if (!deck_) return;
+  const auto* effect = std::get_if<recovery::Effect>(&order);
+  const auto* removal = std::get_if<recovery::Remove>(effect);
+  journal_.note(order,
+                removal != nullptr ? deck_->history(removal->rank) : std::vector<std::string>());
+  if (phase_ <= Phase::closing) deck_->act(order);
+
+  if (const auto* loss = std::get_if<recovery::HostLost>(&order)) on_host_lost(*loss);
+  if (const auto* finished = std::get_if<recovery::Finished>(&order)) {
+    ending_ = ending_.value_or(Ending{finished->status, finished->reason});
+    enter(Phase::parting, 2 * heartbeat_timeout());
+  }
+  const auto* unrepaired = std::get_if<recovery::Unrepaired>(effect);
+  if (unrepaired != nullptr && options_.fail_fast && !ending_) end_now({1, unrepaired->cause.text});
+}
+
+void Agent::on_host_lost(const recovery::HostLost& loss) {
+  const HostId host = loss.host.host.id;
+  if (host == delegate_.id()) {
+    abandon("the other hosts go on without this one, which " + loss.cause);
     return;
   }
-  worker.send(message, std::move(copies));
+  vaults_.lose(host);
+  // Not at once: if it lives, it is still to be told.
+  loop_.after(heartbeat_timeout(), [this, host] { mesh_->drop(host); });
 }
 
-void Agent::on_heard(Worker& worker, const wire::FromRank& message) {
-  if (!worker.rank) return;
-  if (const auto* query = std::get_if<wire::Query>(&message)) {
-    answer(table_.serve(*worker.rank, *query));
-  } else if (const auto* trapped = std::get_if<wire::Trapped>(&message)) {
-    injector_.strike(worker, *trapped);
-  } else {
-    recovery::Heard heard{*worker.rank, message};
-    if (const auto* late = std::get_if<wire::Late>(&message)) {
-      for (const Rank rank : late->absent) {
-        if (index_of(rank) < options_.ranks)
-          heard.activities.push_back(roster_.holder(rank).activity());
-      }
+void Agent::review_soon() {
+  if (!std::exchange(reviewing_, true)) loop_.post([this] { review(); });
+}
+
+/// Does what follows from the present state, between decrees.
+void Agent::review() {
+  reviewing_ = false;
+  if (phase_ == Phase::working && deck_) {
+    if (const auto controller = delegate_.council().controller(); controller && mesh_) {
+      if (const auto* host = ledger().placement().find(*controller)) journal_.controller(*host);
     }
-    feed(heard);
+    deck_->keep_spares();
+    // A rank may leave the job cleanly, and fail afterwards.
+    if (options_.fail_fast && !ledger().controller().protecting()) {
+      if (const recovery::Finished failure = ledger().roster().first_failure(); failure.status != 0)
+        end_now({1, failure.reason});
+    }
+  }
+  if (phase_ == Phase::closing && deck_->deserted()) end_now(*ending_);
+  if (phase_ == Phase::parting && ledger().roll().over && delegate_.council().all_informed())
+    enter(Phase::flushing, 2 * beat_interval(heartbeat_timeout()));
+  if (phase_ != Phase::flushing) return;
+  if (!mesh_ || mesh_->settled()) {
+    loop_.stop();
+  } else {
+    mesh_->poll();
+    loop_.after(std::chrono::milliseconds(1), [this] { review_soon(); });
   }
 }
 
-void Agent::on_lost(Worker& worker, const membership::Fault& fault) {
-  if (worker.rank) {
-    feed(recovery::Lost{*worker.rank, fault});
-    return;
-  }
-  if (!forced_) journal_.warning("a spare " + fault.cause);
-  spares_.lose(worker);
-}
-
-void Agent::answer(const std::vector<store::Reply>& replies) {
-  for (const store::Reply& reply : replies) roster_.holder(reply.to).send(reply.answer);
-}
-
-void Agent::feed(const recovery::Event& event) {
-  for (const recovery::Effect& effect :
-       controller_.step(clock_.advance(os::monotonic_time()), event)) {
-    std::visit([this](const auto& chosen) { apply(chosen); }, effect);
-  }
-  keep_spares();
-}
-
-void Agent::apply(const recovery::Send& send) { roster_.holder(send.rank).send(send.message); }
-
-void Agent::apply(const recovery::Grant& grant) {
-  wire::Granted granted = grant.granted;
-  const Result<os::Fd>& memory = stock_.get(granted.group, granted.members.size(), grant.mail);
-  if (!memory.ok()) granted.failure = wire::to_failure(memory.error());
-  send_with_files(roster_.holder(grant.rank), granted,
-                  memory.ok() ? std::vector{&memory.value()} : std::vector<const os::Fd*>());
-}
-
-void Agent::apply(const recovery::Remove& removal) {
-  Worker& worker = roster_.holder(removal.rank);
-  worker.retire();
-  if (removal.kill) worker.kill();
-  table_.forget(removal.rank);
-  if (removal.expected || forced_) return;
-  roster_.note_fault(removal.rank,
-                     membership::name(removal.rank, removal.holder) + " " + removal.fault.cause);
-  journal_.fault(removal, worker.history());
-}
-
-void Agent::apply(const recovery::Replace& order) {
-  repairing_ = true;
-  Worker& worker = spares_.take(order.rank);
-  roster_.seat(order.rank, worker);
-  if (!worker.joined()) {
-    loop_.post([this, &worker] { on_started(worker); });  // A spare may have started long ago.
-    return;
-  }
-  journal_.replaced(order.rank, worker.pid(), true);
-  loop_.post([this, &worker] {
-    if (!worker.retired()) welcome(worker);
-  });
-}
-
-void Agent::apply(const recovery::Dismiss& order) {
-  Worker& worker = roster_.holder(order.rank);
-  worker.retire();
-  worker.kill();
-  roster_.unseat(order.rank);
-  if (roster_.ending()) loop_.stop();
-}
-
-void Agent::apply(const recovery::Install& order) {
-  const Result<os::Fd> board = transport::shm::create_board(options_.ranks);
-  if (!board.ok()) {
-    end_now({1, board.error().message()});
-    return;
-  }
-  first_board_ = os::Fd();
-  journal_.repair(order.repair, options_.ranks);
-  table_.allow_waits();
-  wire::Repair repair = order.repair;
-  repair.layout = wire::Layout::alone(host_, static_cast<std::uint32_t>(options_.ranks));
-  for (std::size_t index = 0; index < options_.ranks; ++index) {
-    send_with_files(roster_.holder(rank_at(index)), repair, {&board.value()});
-  }
-}
-
-void Agent::apply(const recovery::Decided& decided) {
-  if (!decided.clean && !forced_) journal_.decision(decided);
-}
-
-void Agent::apply(const recovery::Recovered& recovered) {
-  repairing_ = false;
-  journal_.recovered(recovered);
-}
-
-void Agent::apply(const recovery::Unrepaired& unrepaired) {
-  answer(table_.fail_waits(unrepaired.cause));
-  if (forced_) return;
-  if (unrepaired.gave_up) {
-    journal_.gave_up(unrepaired.cause.text);
-    roster_.note_giving_up(unrepaired.cause.text);
-  }
-  if (options_.fail_fast) end_now({1, unrepaired.cause.text});
-}
-
-/// Starting a spare takes cores that a repair needs, so it waits until that is over.
-void Agent::keep_spares() {
-  if ((options_.spares || controller_.protecting()) && !repairing_ && !forced_) spares_.replenish();
-}
-
+/// Ends this host's processes, and tells the other hosts.
 void Agent::end_now(Ending ending) {
-  if (!forced_) forced_ = std::move(ending);
-  loop_.stop();
+  if (phase_ >= Phase::parting) return;
+  ending_ = ending_.value_or(std::move(ending));
+  if (!deck_ || !mesh_) {
+    abandon(ending_->reason);
+    return;
+  }
+  journal_.hush();
+  deck_->kill_all();
+  enter(Phase::parting, heartbeat_timeout());
+  submit(recovery::entry::Quit{ending_->reason});
+}
+
+/// Ends this host's processes, with nobody to tell.
+void Agent::abandon(const std::string& reason) {
+  ending_ = ending_.value_or(Ending{deck_ ? 1 : kNothingStarted, reason});
+  journal_.hush();
+  if (deck_) deck_->kill_all();
+  enter(Phase::flushing, 2 * beat_interval(heartbeat_timeout()));
+}
+
+void Agent::enter(Phase phase, Duration longest) {
+  if (phase <= phase_) return;
+  phase_ = phase;
+  review_soon();
+  loop_.after(longest, [this, phase] {
+    if (phase != phase_) return;
+    if (phase == Phase::closing) {
+      end_now(*ending_);
+    } else {
+      loop_.stop();
+    }
+  });
 }
 
 }  // namespace standfast::agent

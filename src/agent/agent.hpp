@@ -2,79 +2,79 @@
 
 #include <optional>
 #include <string>
-#include <vector>
 
-#include "agent/crew.hpp"
-#include "agent/injector.hpp"
-#include "agent/journal.hpp"
-#include "agent/options.hpp"
-#include "agent/provisions.hpp"
-#include "agent/roster.hpp"
-#include "agent/spares.hpp"
-#include "os/signals.hpp"
-#include "recovery/controller.hpp"
-#include "store/table.hpp"
-#include "transport/shm/stock.hpp"
+#include "agent/deck.hpp"
+#include "agent/mesh.hpp"
+#include "os/system.hpp"
+#include "recovery/delegate.hpp"
 
 namespace standfast::agent {
 
-/// Runs one job on this host, and drives its controller: what the crew sees becomes the
-/// controller's events, and its effects become the crew's work. It lives on one thread.
+struct Ending {
+  int status = 0;
+  std::string reason;
+  bool requested = false;  ///< From outside, by a signal.
+};
+
+/// Runs this host's part of one job, from the search for the other hosts to the leave-taking. It
+/// lives on one thread.
 class Agent {
  public:
   Agent(Options options, Provisions provisions, Relay& relay);
 
-  /// Returns once no process of the job is left. Any of the caught `signals` but SIGCHLD ends the
-  /// job, and so does a `tether` that can be read.
+  /// Returns once no process of the job is left here. Any of the caught `signals` but SIGCHLD ends
+  /// this host's part, and so does a `tether` that can be read.
   Ending run(const os::Fd& signals, const os::Fd& tether);
 
  private:
-  Crew::Listener crew_listener();
+  /// Each follows the one before, and all but the first end by a deadline.
+  enum class Phase : std::uint8_t {
+    working,
+    closing,   ///< The ranks have been asked to end.
+    parting,   ///< It waits until the other hosts know that it, or the job, is at its end.
+    flushing,  ///< It waits until its last words have arrived.
+  };
+
+  recovery::Delegate::Listener delegate_listener();
+  Mesh::Listener mesh_listener();
+  Instant now() { return clock_.advance(os::monotonic_time()) + clock_origin_; }
+  [[nodiscard]] const recovery::Ledger& ledger() const { return delegate_.ledger(); }
+  [[nodiscard]] Duration heartbeat_timeout() const;
+
+  void start();
   void tick();
+  void seek();
+  [[nodiscard]] std::string describe_search() const;
+  void on_admitted();
+  void on_frame(HostId from, Mesh::Topic topic, std::span<const std::byte> bytes);
+  void on_unreachable(HostId host, const Error& error);
   void on_signal(os::Signal signal);
-  void on_ended();
-  void on_started(Worker& worker);
-  void on_joined(Worker& worker);
-  void on_heard(Worker& worker, const wire::FromRank& message);
-  void on_lost(Worker& worker, const membership::Fault& fault);
-  void welcome(Worker& worker);
-  void send_with_files(Worker& worker, const wire::ToRank& message,
-                       const std::vector<const os::Fd*>& files);
-  void answer(const std::vector<store::Reply>& replies);
+  void submit(const recovery::Entry& entry);
+  void act(const recovery::Order& order);
+  void on_host_lost(const recovery::HostLost& loss);
 
-  void feed(const recovery::Event& event);
-  void apply(const recovery::Send& send);
-  void apply(const recovery::Grant& grant);
-  void apply(const recovery::Dissolve& dissolved) { stock_.drop(dissolved.group); }
-  void apply(const recovery::Warn& warning) { journal_.warning(warning.text); }
-  void apply(const recovery::Remove& removal);
-  void apply(const recovery::Replace& order);
-  void apply(const recovery::Dismiss& order);
-  void apply(const recovery::Install& order);
-  void apply(const recovery::Decided& decided);
-  void apply(const recovery::Recovered& recovered);
-  void apply(const recovery::Unrepaired& unrepaired);
-
-  void keep_spares();
+  void review_soon();
+  void review();
   void end_now(Ending ending);
+  void abandon(const std::string& reason);
+  void enter(Phase phase, Duration longest);
 
   Options options_;
-  os::Fd first_board_;
-  std::vector<os::Fd> vaults_;
-  std::string host_;
+  Provisions provisions_;
+  Relay& relay_;
   AwakeClock clock_;
+  Duration clock_origin_{};
 
   Journal journal_;
   os::EventLoop loop_;
-  Injector injector_;
-  std::optional<Crew> crew_;
-  Spares spares_;
-  Roster roster_;
-  recovery::Controller controller_;
-  store::Table table_;
-  transport::shm::Stock stock_;
-  bool repairing_ = false;
-  std::optional<Ending> forced_;  ///< Set once the agent itself is ending the job.
+  std::optional<Mesh> mesh_;
+  recovery::Delegate delegate_;
+  Vaults vaults_;
+  std::optional<Deck> deck_;  ///< Once it is admitted.
+
+  bool reviewing_ = false;
+  Phase phase_ = Phase::working;
+  std::optional<Ending> ending_;
 };
 
 }  // namespace standfast::agent

@@ -2,10 +2,10 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <filesystem>
 
 #include "base/try.hpp"
-#include "os/connection.hpp"
 #include "os/procfs.hpp"
 #include "os/system.hpp"
 #include "rank/environment.hpp"
@@ -37,6 +37,7 @@ Status check_script(const os::Launch& launch, std::size_t at) {
   // Only the top package is looked for: finding what is inside it would import it.
   const std::string& module = launch.arguments[at + 1];
   os::Launch probe = launch;
+  probe.environment = os::own_environment();
   probe.arguments = {launch.arguments.front(), "-c",
                      "import sys, importlib.util as u; sys.exit(not u.find_spec(sys.argv[1]))",
                      module.substr(0, module.find('.', 1))};
@@ -46,68 +47,81 @@ Status check_script(const os::Launch& launch, std::size_t at) {
   return Error(ErrorKind::invalid_argument, "cannot run '" + module + "': no such Python module");
 }
 
-Status describe_job(os::Environment& variables, const Options& options, const std::string& job_id) {
-  const Result<int> port = options.master_port != 0 ? options.master_port : os::free_port();
-  SF_TRY(port);
-  for (const char* name : {"WORLD_SIZE", "LOCAL_WORLD_SIZE", "ROLE_WORLD_SIZE"}) {
-    variables[name] = std::to_string(options.ranks);
-  }
-  variables["GROUP_RANK"] = "0";
-  variables["GROUP_WORLD_SIZE"] = "1";
-  variables["ROLE_NAME"] = options.role;
-  variables["MASTER_ADDR"] = options.master_address;
-  variables["MASTER_PORT"] = std::to_string(port.value());
-  variables["TORCHELASTIC_RUN_ID"] = options.run_id.empty() ? job_id : options.run_id;
-  variables["TORCHELASTIC_RESTART_COUNT"] = "0";
-  variables["TORCHELASTIC_MAX_RESTARTS"] = std::to_string(options.max_restarts.value_or(0));
-  variables["TORCHELASTIC_USE_AGENT_STORE"] = "False";
-  if (options.ranks > 1) variables.emplace("OMP_NUM_THREADS", "1");  // As torchrun does.
-  variables.emplace("PYTHONUNBUFFERED", "1");  // A killed rank's last lines matter most.
+/// Returns where its script stands, or 0.
+Result<std::size_t> prepare(const Program& program, os::Launch& launch) {
+  std::vector<std::string>& words = launch.arguments = program.words;
+  if (program.module) words.insert(words.begin(), "-m");
+  const bool ours = program.module || (words.front().ends_with(".py") && !program.no_python);
+  if (ours)
+    words.insert(words.begin(), {os::variable("STANDFAST_PYTHON").value_or("python3"), "-u"});
+  const std::size_t script_at = ours ? 2 : find_script(words);
 
-  variables[env::kJobId] = job_id;
-  variables[env::kHeartbeatTimeout] =
-      fmt::format("{}s", Seconds(options.heartbeat_timeout).count());
-  // A job that is started from inside another inherits none of its place.
-  for (const char* name : env::kRanks) variables.erase(name);
-  variables.erase(env::kReplacement);
-  variables.erase(env::kWorker);
-  return {};
+  const auto found = os::find_program(words.front());
+  SF_TRY(found);
+  launch.program = found.value();
+  if (script_at > 0) SF_TRY(check_script(launch, script_at));
+  return script_at;
 }
 
 }  // namespace
 
-Result<Command> Command::resolve(const Options& options, const std::string& job_id,
-                                 const std::string& agent_name) {
+Result<Command> Command::resolve(const Options& options, const std::string& agent_name) {
   Command command;
-  std::vector<std::string>& words = command.launch_.arguments = options.command;
-  if (options.module) words.insert(words.begin(), "-m");
-  const bool ours = options.module || (words.front().ends_with(".py") && !options.no_python);
-  if (ours)
-    words.insert(words.begin(), {os::variable("STANDFAST_PYTHON").value_or("python3"), "-u"});
-  command.script_at_ = ours ? 2 : find_script(words);
-
-  const auto program = os::find_program(words.front());
-  SF_TRY(program);
-  command.launch_.program = program.value();
-  command.launch_.environment = os::own_environment();
-  if (command.is_python_script()) SF_TRY(check_script(command.launch_, command.script_at_));
-  SF_TRY(describe_job(command.launch_.environment, options, job_id));
-  command.launch_.environment[env::kAgent] = agent_name;
+  for (const Program& program : options.programs) {
+    const Result<std::size_t> script_at = prepare(program, command.programs_.emplace_back());
+    SF_TRY(script_at);
+    if (command.programs_.size() == 1) command.script_at_ = script_at.value();
+  }
+  os::Environment& variables = command.variables_ = os::own_environment();
+  // A job that is started from inside another inherits none of its place.
+  for (const char* name : env::kRanks) variables.erase(name);
+  variables.erase(env::kReplacement);
+  variables.erase(env::kWorker);
+  variables[env::kAgent] = agent_name;
   return command;
 }
 
-os::Launch Command::worker(WorkerId id, std::optional<Rank> rank, bool replacement) const {
-  os::Launch launch = launch_;
+void Command::describe_job(const Options& options, const membership::Terms& terms,
+                           const wire::Layout& layout, HostId self) {
+  const auto index = std::ranges::find(layout.hosts, self, &wire::Host::id) - layout.hosts.begin();
+  variables_["WORLD_SIZE"] = variables_["ROLE_WORLD_SIZE"] = std::to_string(layout.sites.size());
+  variables_["LOCAL_WORLD_SIZE"] = std::to_string(options.ranks());
+  variables_["GROUP_RANK"] = std::to_string(index);
+  variables_["GROUP_WORLD_SIZE"] = std::to_string(layout.hosts.size());
+  variables_["ROLE_NAME"] = options.role;
+  variables_["MASTER_ADDR"] = terms.master_address;
+  variables_["MASTER_PORT"] = std::to_string(terms.master_port);
+  variables_["TORCHELASTIC_RUN_ID"] = options.run_id.empty() ? terms.job_id : options.run_id;
+  variables_["TORCHELASTIC_RESTART_COUNT"] = "0";
+  variables_["TORCHELASTIC_MAX_RESTARTS"] = std::to_string(terms.max_restarts.value_or(0));
+  variables_["TORCHELASTIC_USE_AGENT_STORE"] = "False";
+  // As torchrun does, but on every host alike: the number of threads can change a sum's bits.
+  if (layout.sites.size() > 1) variables_.emplace("OMP_NUM_THREADS", "1");
+  variables_.emplace("PYTHONUNBUFFERED", "1");  // A killed rank's last lines matter most.
+
+  variables_[env::kJobId] = terms.job_id;
+  variables_[env::kHeartbeatTimeout] = fmt::format("{}s", Seconds(terms.heartbeat_timeout).count());
+}
+
+os::Launch Command::launch_of(std::uint32_t space) const {
+  os::Launch launch = programs_[space];
+  launch.environment = variables_;
+  return launch;
+}
+
+os::Launch Command::worker(WorkerId id, const std::optional<Posting>& posting) const {
+  os::Launch launch = launch_of(posting ? posting->space : 0);
   launch.environment[env::kWorker] = std::to_string(number(id));
-  if (replacement) launch.environment[env::kReplacement] = "1";
-  for (const char* name : env::kRanks) {
-    if (rank) launch.environment[name] = std::to_string(number(*rank));
-  }
+  if (!posting || posting->tenure != Tenure{}) launch.environment[env::kReplacement] = "1";
+  if (!posting) return launch;
+  for (const char* name : env::kRanks)
+    launch.environment[name] = std::to_string(number(posting->rank));
+  launch.environment["LOCAL_RANK"] = std::to_string(posting->berth);
   return launch;
 }
 
 os::Launch Command::nursery(int socket) const {
-  os::Launch launch = launch_;
+  os::Launch launch = launch_of(0);
   launch.environment[env::kReplacement] = "1";
   launch.inherited = socket;
   launch.arguments.insert(launch.arguments.begin() + static_cast<std::ptrdiff_t>(script_at_),
@@ -116,7 +130,8 @@ os::Launch Command::nursery(int socket) const {
 }
 
 bool Command::can_wait_in_init(int pid) const {
-  return !is_python(launch_.program) && os::is_running(pid, launch_.program);
+  const std::filesystem::path& program = programs_.front().program;
+  return !is_python(program) && os::is_running(pid, program);
 }
 
 }  // namespace standfast::agent

@@ -28,17 +28,16 @@ Crew::~Crew() {
   for (const auto& [fd, connection] : strangers_) loop_.forget(fd);
 }
 
-Worker& Crew::add(std::optional<Rank> rank, bool replacement) {
+Worker& Crew::add(std::optional<Posting> posting) {
   const WorkerId id{static_cast<std::uint32_t>(workers_.size() + 1)};
   Worker& worker =
       workers_.try_emplace(id, id, loop_, heartbeat_timeout_, callbacks_.worker).first->second;
-  worker.rank = rank;
-  worker.replacement = replacement;
+  worker.posting = posting;
   return worker;
 }
 
-Worker& Crew::start(std::optional<Rank> rank, bool replacement) {
-  Worker& worker = add(rank, replacement);
+Worker& Crew::start(std::optional<Posting> posting) {
+  Worker& worker = add(posting);
   if (unstarted_.empty()) loop_.post([this] { start_next(); });
   unstarted_.push_back(&worker);
   return worker;
@@ -54,7 +53,7 @@ void Crew::start_next() {
 Result<int> Crew::spawn(const Worker& worker) {
   const Result<Relay::Outlets> outlets = relay_.open();
   SF_TRY(outlets);
-  os::Launch launch = command_.worker(worker.id(), worker.rank, worker.replacement);
+  os::Launch launch = command_.worker(worker.id(), worker.posting);
   launch.out = outlets.value().out.get();
   launch.err = outlets.value().err.get();
   return os::spawn(launch);
@@ -65,8 +64,8 @@ bool Crew::can_make_spares() const {
 }
 
 Worker& Crew::make_spare() {
-  if (!command_.is_python_script()) return start(std::nullopt, true);
-  Worker& worker = add(std::nullopt, true);
+  if (!command_.is_python_script()) return start(std::nullopt);
+  Worker& worker = add(std::nullopt);
   if (const Status asked = request_fork(worker); !asked.ok()) {
     loop_.post([this, &worker, asked] { deliver(worker, asked.error()); });
   }
@@ -151,6 +150,13 @@ Status Crew::admit(os::Connection& connection, const os::Packet& packet) {
   can_wait_in_init_ = can_wait_in_init_ || command_.can_wait_in_init(worker.pid());
   callbacks_.joined(worker);
   return {};
+}
+
+void Crew::kill_all() {
+  for (auto& [id, worker] : workers_) {
+    worker.retire();
+    worker.kill();
+  }
 }
 
 void Crew::reap() {

@@ -36,7 +36,7 @@ class Crew {
 
   /// Starts the program from nothing. Processes start one in each turn of the loop, so that those
   /// who are running go on hearing from the agent.
-  Worker& start(std::optional<Rank> rank, bool replacement);
+  Worker& start(std::optional<Posting> posting);
 
   /// Whether processes can be made that wait for a rank, as far as is known yet.
   [[nodiscard]] bool can_make_spares() const;
@@ -45,9 +45,11 @@ class Crew {
   void check(Instant now);
   /// Call it on SIGCHLD.
   void reap();
+  /// Nothing more is heard of any of them.
+  void kill_all();
 
  private:
-  Worker& add(std::optional<Rank> rank, bool replacement);
+  Worker& add(std::optional<Posting> posting);
   void start_next();
   Result<int> spawn(const Worker& worker);
   void deliver(Worker& worker, const Result<int>& pid);

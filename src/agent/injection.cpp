@@ -16,7 +16,7 @@ namespace standfast::agent {
 namespace {
 
 // In the order of their enumerations.
-constexpr std::array<std::string_view, 3> kKinds{"kill", "freeze", "slow"};
+constexpr std::array<std::string_view, 4> kKinds{"kill", "freeze", "slow", "reset-link"};
 constexpr std::array<std::string_view, 6> kPoints{"idle",   "collective", "update",
                                                   "repair", "send",       "recv"};
 

@@ -4,9 +4,12 @@
 
 namespace standfast::agent {
 
-Injector::Injector(const std::vector<Injection>& injections, os::EventLoop& loop, Journal& journal)
+Injector::Injector(const std::vector<Injection>& injections, os::EventLoop& loop, Journal& journal,
+                   const std::function<bool(Rank)>& is_ours)
     : loop_(loop), journal_(journal) {
-  for (std::uint32_t id = 0; id < injections.size(); ++id) waiting_.emplace(id, injections[id]);
+  for (std::uint32_t id = 0; id < injections.size(); ++id) {
+    if (is_ours(injections[id].rank)) waiting_.emplace(id, injections[id]);
+  }
 }
 
 std::vector<wire::Trap> Injector::traps_for(Rank rank) const {
@@ -32,6 +35,9 @@ void Injector::strike(Worker& worker, const wire::Trapped& trapped) {
       break;
     case Injection::Kind::slow:
       loop_.after(injection.delay, [&worker] { worker.send(wire::Release{}); });
+      break;
+    case Injection::Kind::reset_link:
+      worker.send(wire::Release{.reset_links = true});
       break;
   }
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <vector>
 
@@ -14,7 +15,9 @@ namespace standfast::agent {
 /// until the injector has struck. The agent's thread owns it.
 class Injector {
  public:
-  Injector(const std::vector<Injection>& injections, os::EventLoop& loop, Journal& journal);
+  /// It drops those for ranks that other hosts strike, since all may be given the same flags.
+  Injector(const std::vector<Injection>& injections, os::EventLoop& loop, Journal& journal,
+           const std::function<bool(Rank)>& is_ours);
 
   /// Those of the rank that have not been sprung yet.
   [[nodiscard]] std::vector<wire::Trap> traps_for(Rank rank) const;

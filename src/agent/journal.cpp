@@ -6,7 +6,9 @@
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
+#include <utility>
 
+#include "base/overloaded.hpp"
 #include "base/text.hpp"
 
 namespace standfast::agent {
@@ -26,9 +28,35 @@ Result<os::Fd> Journal::create_file(const std::string& path) {
   return file;
 }
 
+void Journal::note(const recovery::Order& order, const std::vector<std::string>& operations) {
+  if (hushed_) return;
+  const Overloaded on_effect{[&](const recovery::Warn& news) { warning(news.text); },
+                             [&](const recovery::Remove& news) {
+                               if (!news.expected) fault(news, operations);
+                             },
+                             [&](const recovery::Decided& news) {
+                               if (!news.clean) decision(news);
+                             },
+                             [&](const recovery::Install& news) { repair(news.repair); },
+                             [&](const recovery::Recovered& news) { recovered(news); },
+                             [&](const recovery::Unrepaired& news) {
+                               if (news.gave_up) write("gave_up", {{"reason", news.cause.text}});
+                             },
+                             [](const auto&) {}};
+  std::visit(
+      Overloaded{[&](const recovery::Effect& effect) { std::visit(on_effect, effect); },
+                 [&](const recovery::HostJoined& news) { host_joined(news.host, true); },
+                 [&](const recovery::HostLost& news) { host_lost(news); }, [](const auto&) {}},
+      order);
+}
+
 void Journal::started(Rank rank, int pid) { write("started", {{"rank", rank}, {"pid", pid}}); }
 
 void Journal::spare_ready(int pid) { write("spare_ready", {{"pid", pid}}); }
+
+void Journal::spare_lost(const std::string& cause) {
+  if (!hushed_) warning("a spare " + cause);
+}
 
 void Journal::injected(Rank rank, int pid, const std::string& fault) {
   write("injected", {{"rank", rank}, {"pid", pid}, {"fault", fault}});
@@ -57,9 +85,9 @@ void Journal::replaced(Rank rank, int pid, bool warm) {
   write("replaced", {{"rank", rank}, {"pid", pid}, {"warm", warm}});
 }
 
-void Journal::repair(const wire::Repair& repair, std::size_t ranks) {
+void Journal::repair(const wire::Repair& repair) {
   std::vector<Rank> targets;
-  for (std::size_t rank = 0; rank < ranks; ++rank) {
+  for (std::size_t rank = 0; rank < repair.layout.sites.size(); ++rank) {
     if (std::ranges::count(repair.sources, rank_at(rank)) == 0) targets.push_back(rank_at(rank));
   }
   if (!targets.empty()) {
@@ -79,7 +107,23 @@ void Journal::recovered(const recovery::Recovered& recovery) {
   write("recovered", {{"step", recovery.step}, {"seconds", seconds}});
 }
 
-void Journal::gave_up(const std::string& reason) { write("gave_up", {{"reason", reason}}); }
+void Journal::host_joined(const membership::Applicant& host, bool announce) {
+  if (announce) relay_.say(host.name() + " has joined the job");
+  write("host_joined", {{"host", host.host.name}, {"agent", host.pid}});
+}
+
+void Journal::host_lost(const recovery::HostLost& loss) {
+  relay_.say(loss.host.name() + " " + loss.cause);
+  write("host_lost",
+        {{"host", loss.host.host.name}, {"agent", loss.host.pid}, {"cause", loss.cause}});
+}
+
+void Journal::controller(const membership::Applicant& host) {
+  const HostId before = std::exchange(controller_, host.host.id);
+  if (before == controller_) return;
+  if (before != HostId{}) relay_.say(host.name() + " has taken over as the controller");
+  write("controller", {{"host", host.host.name}, {"agent", host.pid}});
+}
 
 void Journal::exit(int status, const std::string& reason) {
   if (status != 0) relay_.say("the job failed: " + reason);

@@ -2,21 +2,51 @@
 
 #include <chrono>
 #include <cstddef>
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "agent/injection.hpp"
 #include "base/time.hpp"
+#include "wire/layout.hpp"
 
 namespace standfast::agent {
 
+/// What the ranks of one namespace run.
+struct Program {
+  std::vector<std::string> words;  ///< Its name and its arguments.
+  bool module = false;             ///< It is a Python module.
+  bool no_python = false;          ///< It runs by itself, even if its name ends in .py.
+  std::size_t ranks = 1;           ///< On this host.
+};
+
+/// How this host finds the others. With no endpoints it is alone, and listens for no host.
+struct Cluster {
+  std::uint32_t hosts = 1;  ///< That hold ranks at the start.
+  std::optional<std::uint32_t> node_rank;
+  std::vector<Rank> ranks;  ///< This host's, if it names them.
+  bool standby = false;
+  std::vector<wire::Address> endpoints;  ///< Whoever can listen at the first founds the job.
+  std::string job;                       ///< Hosts that differ in it are strangers.
+  Duration join_timeout = std::chrono::minutes(10);
+  Duration rejoin_timeout = std::chrono::seconds(30);
+
+  std::string interface;
+  std::string local_address;
+  bool tcp_only = false;
+  bool encrypt = false;
+  std::string key_file;
+  std::string certificate;
+  std::string private_key;
+  std::string authority;
+};
+
 struct Options {
-  std::vector<std::string> command;  ///< The program and its arguments.
-  bool module = false;               ///< The program is a Python module.
-  bool no_python = false;            ///< The program runs by itself, even if its name ends in .py.
-  std::size_t ranks = 1;
-  /// If it is given, they start with the job. Otherwise one starts when the job protects state.
+  std::vector<Program> programs;  ///< By namespace.
+  Cluster cluster;
+  /// If it is given, they start with the job. Otherwise one starts when the job protects state, and
+  /// a standby starts one for each rank that it can take.
   std::optional<std::size_t> spares;
   Duration heartbeat_timeout = std::chrono::seconds(3);
   Duration timeout = std::chrono::minutes(10);
@@ -26,10 +56,17 @@ struct Options {
   std::vector<Injection> injections;
 
   // Only passed on, in torchrun's variables:
-  std::string master_address = "127.0.0.1";
-  int master_port = 0;  ///< 0: one that is free.
+  std::string master_address;     ///< The lowest host's, if empty.
+  std::uint16_t master_port = 0;  ///< 0: one that is free.
   std::string role = "default";
   std::string run_id;  ///< The job's id, if empty.
+
+  /// On this host.
+  [[nodiscard]] std::size_t ranks() const {
+    std::size_t sum = 0;
+    for (const Program& program : programs) sum += program.ranks;
+    return sum;
+  }
 };
 
 }  // namespace standfast::agent

@@ -1,10 +1,13 @@
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "agent/command.hpp"
 #include "agent/options.hpp"
+#include "membership/applicant.hpp"
 #include "os/fd.hpp"
+#include "transport/tcp/credentials.hpp"
 
 namespace standfast::agent {
 
@@ -13,10 +16,18 @@ struct Provisions {
   static Result<Provisions> gather(const Options& options);
 
   Command command;
-  os::Fd listener;
-  os::Fd events;
-  os::Fd board;                ///< The first view's.
-  std::vector<os::Fd> vaults;  ///< By rank.
+  os::Fd listener{};  ///< For this host's processes.
+  os::Fd events{};
+  os::Fd board{};  ///< The first view's.
+  membership::Applicant applicant{};
+  /// By berth, if there are data links. They are bound before any rank starts, and pass from holder
+  /// to holder, so nobody has an address to publish.
+  std::vector<os::Fd> ports{};
+
+  // If there are endpoints:
+  os::Fd port{};  ///< For other agents.
+  std::optional<transport::tcp::Credentials> credentials{};
+  bool loopback = true;  ///< All of them are this machine's loopback.
 };
 
 }  // namespace standfast::agent

@@ -17,16 +17,14 @@ class Spares {
     while (usable() && waiting_.size() < wanted_) waiting_.push_back(&crew_.make_spare());
   }
 
-  /// The warmest process that can be had for `rank`.
-  Worker& take(Rank rank) {
-    if (waiting_.empty()) {
-      if (!usable()) return crew_.start(rank, true);
-      waiting_.push_back(&crew_.make_spare());
-    }
+  /// The warmest process that can be had.
+  Worker& take(Posting posting) {
+    if (posting.space != 0 || (waiting_.empty() && !usable())) return crew_.start(posting);
+    if (waiting_.empty()) waiting_.push_back(&crew_.make_spare());
     const auto ready = std::ranges::find_if(waiting_, &Worker::joined);
     Worker& worker = **(ready != waiting_.end() ? ready : waiting_.begin());
     std::erase(waiting_, &worker);
-    worker.rank = rank;
+    worker.posting = posting;
     return worker;
   }
 

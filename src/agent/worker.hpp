@@ -7,6 +7,7 @@
 #include <thread>
 #include <vector>
 
+#include "agent/command.hpp"
 #include "membership/detector.hpp"
 #include "membership/view.hpp"
 #include "os/connection.hpp"
@@ -73,8 +74,7 @@ class Worker {
     return log_ ? log_->history() : std::vector<std::string>();
   }
 
-  std::optional<Rank> rank;
-  bool replacement = false;
+  std::optional<Posting> posting;  ///< A spare has none.
 
  private:
   void read();

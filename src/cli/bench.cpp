@@ -70,16 +70,18 @@ Status check_fit(const Plan& plan, std::size_t ranks) {
 
 /// Runs this very command as each rank of a job.
 Result<int> launch(const Plan& plan) {
-  agent::Options options{.ranks = plan.ranks.value_or(kUsualRanks), .spares = 0};
-  SF_TRY(check_fit(plan, options.ranks));
+  agent::Options options{.spares = 0};
+  agent::Program& self = options.programs.emplace_back();
+  self.ranks = plan.ranks.value_or(kUsualRanks);
+  SF_TRY(check_fit(plan, self.ranks));
   std::ifstream words("/proc/self/cmdline");
-  for (std::string word; std::getline(words, word, '\0');) options.command.push_back(word);
+  for (std::string word; std::getline(words, word, '\0');) self.words.push_back(word);
   std::error_code problem;
   const std::filesystem::path program = std::filesystem::read_symlink("/proc/self/exe", problem);
-  if (problem || options.command.empty()) {
+  if (problem || self.words.empty()) {
     return Error(ErrorKind::system, "cannot find this program in /proc");
   }
-  options.command.front() = program;
+  self.words.front() = program;
   return agent::run_job(options);
 }
 

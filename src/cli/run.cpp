@@ -1,39 +1,16 @@
 #include "cli/run.hpp"
 
-#include <fmt/core.h>
-
 #include <algorithm>
-#include <charconv>
 #include <memory>
 #include <string>
-#include <vector>
 
 #include "agent/guardian.hpp"
-#include "base/limits.hpp"
-#include "base/text.hpp"
 #include "base/try.hpp"
+#include "cli/run_flags.hpp"
 #include "os/system.hpp"
 
 namespace standfast::cli {
 namespace {
-
-/// The flags as they were typed.
-struct Typed {
-  agent::Options options;
-  std::string ranks = "1";
-  std::string hosts = "1";
-  std::string host_number = "0";
-  std::string transport = "auto";
-  std::string spares;
-  std::string max_restarts;
-  std::string port = "0";
-  std::string heartbeat_timeout = "3s";
-  std::string timeout = "10m";
-  std::vector<std::string> injections;
-  std::string ignored;
-};
-
-Error refuse(std::string reason) { return {ErrorKind::invalid_argument, std::move(reason)}; }
 
 /// "--max-restarts,--max_restarts".
 std::string spellings(const std::string& name) {
@@ -52,86 +29,55 @@ CLI::Option* with_variable(CLI::Option* option) {
   return option->envname((theirs ? "PET_" : "STANDFAST_") + name);
 }
 
-Result<std::size_t> whole(const char* flag, const std::string& text, std::size_t least,
-                          std::size_t most) {
-  const std::string trimmed = CLI::detail::trim_copy(text);
-  std::size_t value = 0;
-  const auto [end, problem] =
-      std::from_chars(trimmed.data(), trimmed.data() + trimmed.size(), value);
-  if (problem == std::errc{} && *end == '\0' && value >= least && value <= most) return value;
-  return refuse(
-      fmt::format("{} takes a whole number from {} to {}, not '{}'", flag, least, most, text));
-}
+class Definer {
+ public:
+  explicit Definer(CLI::App& command) : command_(command) {}
 
-Status read_time(const char* flag, const std::string& text, Duration least, Duration& time) {
-  const Result<Duration> parsed = parse_duration(text);
-  if (!parsed.ok()) return refuse(fmt::format("{}: {}", flag, parsed.error().message()));
-  if (parsed.value() < least)
-    return refuse(fmt::format("{} is at least {}", flag, name_duration(least)));
-  time = parsed.value();
-  return {};
-}
+  void value(const std::string& name, std::string& into, const char* type, const char* help,
+             const std::string& letter = "") const {
+    with_variable(command_.add_option(letter + spellings(name), into, help))
+        ->type_name(type)
+        ->take_last()
+        ->group(group);
+  }
 
-Status read_counts(const Typed& typed, agent::Options& options) {
-  const bool every_core = typed.ranks == "auto" || typed.ranks == "cpu";
-  const auto ranks =
-      whole("--nproc-per-node", every_core ? std::to_string(os::core_count()) : typed.ranks, 1,
-            limits::kRanks);
-  SF_TRY(ranks);
-  options.ranks = ranks.value();
-  const auto port = whole("--master-port", typed.port, 0, UINT16_MAX);
-  SF_TRY(port);
-  options.master_port = static_cast<int>(port.value());
-  if (!typed.spares.empty()) {
-    const auto spares = whole("--spares", typed.spares, 0, limits::kSpares);
-    SF_TRY(spares);
-    options.spares = spares.value();
+  void flag(const std::string& name, bool& into, const char* help,
+            const std::string& letter = "") const {
+    with_variable(command_.add_flag(letter + spellings(name), into, help))->group(group);
   }
-  if (!typed.max_restarts.empty()) {
-    const auto restarts = whole("--max-restarts", typed.max_restarts, 0, INT32_MAX - 1);
-    SF_TRY(restarts);
-    options.max_restarts = static_cast<int>(restarts.value());
-  }
-  return {};
-}
 
-Result<agent::Options> interpret(const Typed& typed, std::vector<std::string> rest) {
-  if (!rest.empty() && rest.front() == "--") {
-    rest.erase(rest.begin());
-  } else if (!rest.empty() && rest.front().starts_with('-')) {
-    return refuse(fmt::format("run has no flag {}; see `standfast run --help`", rest.front()));
-  }
-  if (rest.empty()) return refuse("run needs a program, as in `standfast run -n 4 train.py`");
-  if (typed.options.module && typed.options.no_python)
-    return refuse("-m and --no-python rule each other out");
-  if ((typed.hosts != "1" && typed.hosts != "1:1") || typed.host_number != "0") {
-    return refuse("a job runs on one host: --nnodes must be 1, and --node-rank 0");
-  }
-  if (typed.transport != "auto" && typed.transport != "shm") {
-    return refuse(fmt::format("--transport is auto or shm, not '{}'", typed.transport));
-  }
-  agent::Options options = typed.options;
-  options.command = std::move(rest);
-  SF_TRY(read_counts(typed, options));
-  SF_TRY(read_time("--heartbeat-timeout", typed.heartbeat_timeout, std::chrono::milliseconds(100),
-                   options.heartbeat_timeout));
-  SF_TRY(read_time("--timeout", typed.timeout, std::chrono::milliseconds(1), options.timeout));
-  for (const std::string& text : typed.injections) {
-    const auto injection = agent::parse_injection(text, options.ranks);
-    SF_TRY(injection);
-    options.injections.push_back(injection.value());
-  }
-  return options;
+  std::string group = "Options";
+
+ private:
+  CLI::App& command_;
+};
+
+void define_hosts(Definer& add, RunFlags& typed) {
+  agent::Cluster& cluster = typed.options.cluster;
+  add.group = "Several hosts";
+  add.value("nnodes", typed.hosts, "N", "Hosts that hold ranks [1]");
+  add.value("node-rank", typed.node_rank, "N", "This host's place among them [by name]");
+  add.value("rdzv-endpoint", typed.endpoints, "HOST:PORT,...", "Where the hosts meet");
+  add.value("rdzv-id", typed.options.run_id, "ID", "The job's name [the program's]");
+  add.flag("standby", cluster.standby, "Hold no rank until one is needed");
+  add.value("ranks", typed.rank_list, "LIST", "This host's ranks, such as 0,3 [the next ones]");
+  add.value("join-timeout", typed.join_timeout, "TIME", "How long to look for the others [10m]");
+  add.value("rejoin-timeout", typed.rejoin_timeout, "TIME",
+            "How long a lost host's ranks wait for another [30s]");
+  add.value("interface", cluster.interface, "NAME", "Use only this network interface");
+  add.value("local-addr", cluster.local_address, "HOST", "Use only this address of this host");
+  add.value("key-file", cluster.key_file, "FILE", "The job's key [~/.config/standfast/key]");
+  add.value("tls-cert", cluster.certificate, "FILE", "This host's certificate, in place of a key");
+  add.value("tls-key", cluster.private_key, "FILE", "Its private key");
+  add.value("tls-ca", cluster.authority, "FILE",
+            "The authority that signs the hosts' certificates");
+  add.flag("encrypt", cluster.encrypt, "Put the ranks' data under TLS too");
 }
 
 }  // namespace
 
 Action define_run(CLI::App& command) {
-  const auto typed = std::make_shared<Typed>();
-  const auto value = [&](const std::string& names, std::string& into, const char* type,
-                         const char* help) {
-    return with_variable(command.add_option(names, into, help))->type_name(type)->take_last();
-  };
+  const auto typed = std::make_shared<RunFlags>();
   command.prefix_command();
   // CLI11 ends a subcommand at "--" unless a positional is still to come, so this one never does.
   command.validate_positionals()
@@ -139,44 +85,40 @@ Action define_run(CLI::App& command) {
       ->check([](const std::string&) { return std::string("it is taken with its arguments"); })
       ->group("");
   command.footer(
-      "After the flags come the program (a .py file or any executable) and its arguments.");
-  value("-n," + spellings("nproc-per-node"), typed->ranks, "N",
-        "Ranks, or auto for one a core [1]");
-  with_variable(
-      command.add_flag("-m,--module", typed->options.module, "The program is a Python module"));
-  value("--spares", typed->spares, "K", "Warm spares [1, once the job protects state]");
-  value(spellings("heartbeat-timeout"), typed->heartbeat_timeout, "TIME",
-        "A rank that is silent this long is frozen [3s]");
-  value("--timeout", typed->timeout, "TIME", "How long to wait for a rank that is late [10m]");
-  value(spellings("max-restarts"), typed->max_restarts, "N",
-        "Give up after replacing this many ranks");
-  with_variable(command.add_flag(spellings("fail-fast"), typed->options.fail_fast,
-                                 "End the job at once when a rank is lost for good"));
-  value("--events", typed->options.events_file, "FILE",
-        "Write faults, decisions and repairs as JSON lines");
+      "After the flags come the program (a .py file or any executable) and its arguments.\n"
+      "`: -n N PROGRAM ...` adds a further namespace to the job.");
+
+  Definer add(command);
+  add.value("nproc-per-node", typed->ranks, "N", "Ranks on this host, or auto for one a core [1]",
+            "-n,");
+  add.flag("module", typed->first.module, "The program is a Python module", "-m,");
+  add.value("spares", typed->spares, "K", "Warm spares [1, once the job protects state]");
+  add.value("heartbeat-timeout", typed->heartbeat_timeout, "TIME",
+            "A rank or host that is silent this long is lost [3s]");
+  add.value("timeout", typed->timeout, "TIME", "How long to wait for a rank that is late [10m]");
+  add.value("max-restarts", typed->max_restarts, "N", "Give up after replacing this many ranks");
+  add.flag("fail-fast", typed->options.fail_fast,
+           "End the job at once when a rank is lost for good");
+  add.value("events", typed->options.events_file, "FILE",
+            "Write faults, decisions and repairs as JSON lines");
   with_variable(command.add_option("--inject", typed->injections,
                                    "Make a fault, such as kill:rank=2,step=40"))
       ->type_name("FAULT")
       ->allow_extra_args(false);
-  value("--transport", typed->transport, "NAME", "auto or shm");
+  add.value("transport", typed->transport, "NAME", "auto, shm or tcp [auto]");
+  define_hosts(add, *typed);
 
-  const char* const torchrun = "As in torchrun";
-  value("--nnodes", typed->hosts, "N", "1")->group(torchrun);
-  value(spellings("node-rank"), typed->host_number, "N", "0")->group(torchrun);
-  value(spellings("master-addr"), typed->options.master_address, "HOST", "MASTER_ADDR")
-      ->group(torchrun);
-  value(spellings("master-port"), typed->port, "PORT", "MASTER_PORT [a free one]")->group(torchrun);
-  value(spellings("rdzv-id"), typed->options.run_id, "ID", "TORCHELASTIC_RUN_ID")->group(torchrun);
-  value("--role", typed->options.role, "NAME", "ROLE_NAME")->group(torchrun);
-  // These change nothing on one host. They are taken so that a torchrun command works as it is.
-  for (const char* name : {"rdzv-backend", "rdzv-endpoint", "rdzv-conf", "local-addr",
-                           "monitor-interval", "start-method"}) {
-    value(spellings(name), typed->ignored, "", "")->group("");
-  }
-  command.add_flag("--standalone")->group("");
-  with_variable(command.add_flag(spellings("no-python"), typed->options.no_python,
-                                 "Run a .py file as an executable"))
-      ->group(torchrun);
+  add.group = "As in torchrun";
+  add.value("master-addr", typed->options.master_address, "HOST",
+            "MASTER_ADDR, and where the hosts meet if there is no endpoint");
+  add.value("master-port", typed->port, "PORT", "MASTER_PORT, or else the port at which they meet");
+  add.value("role", typed->options.role, "NAME", "ROLE_NAME");
+  add.flag("no-python", typed->first.no_python, "Run a .py file as an executable");
+  add.flag("standalone", typed->standalone, "Listen for no other host");
+  // These change nothing. They are taken so that a torchrun command works as it is.
+  add.group = "";
+  for (const char* name : {"rdzv-backend", "rdzv-conf", "monitor-interval", "start-method"})
+    add.value(name, typed->ignored, "", "");
 
   return [typed, &command]() -> Result<int> {
     const Result<agent::Options> options = interpret(*typed, command.remaining());

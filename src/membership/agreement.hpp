@@ -13,6 +13,7 @@ namespace standfast::membership {
 /// gathers how far each survivor got, and then gives the verdict.
 class Agreement {
  public:
+  Agreement() = default;
   /// `running` are the members that have attached, and so may have completed something.
   Agreement(GroupId group, std::set<Rank> running) : group_(group), awaited_(std::move(running)) {}
 
@@ -30,8 +31,10 @@ class Agreement {
   /// Once nobody is awaited.
   [[nodiscard]] wire::Verdict verdict() const;
 
+  SF_FIELDS(group_, awaited_, reports_, lost_, clean_, complaint_)
+
  private:
-  GroupId group_;
+  GroupId group_{};
   std::set<Rank> awaited_;
   std::map<Rank, wire::Progress> reports_;
   std::map<Rank, std::string> lost_;

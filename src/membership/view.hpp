@@ -6,12 +6,14 @@
 #include <vector>
 
 #include "base/ids.hpp"
+#include "wire/fields.hpp"
 
 namespace standfast::membership {
 
 struct Holder {
   std::string host;
   int pid = 0;
+  SF_FIELDS(host, pid)
 };
 
 /// "rank 2 (host gpu-17, pid 4411)".
@@ -23,6 +25,7 @@ inline std::string name(Rank rank, const Holder& holder) {
 struct View {
   ViewId id{1};
   std::vector<Holder> holders;  ///< By rank.
+  SF_FIELDS(id, holders)
 
   [[nodiscard]] std::string name(Rank rank) const {
     return membership::name(rank, holders[index_of(rank)]);
@@ -38,6 +41,7 @@ enum class Loss : std::uint8_t {
 struct Fault {
   Loss loss = Loss::killed;
   std::string cause;  ///< Completes the holder's name: "was killed by SIGKILL".
+  SF_FIELDS(loss, cause)
 };
 
 }  // namespace standfast::membership

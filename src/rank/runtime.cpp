@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include <functional>
 #include <new>
 #include <utility>
 
@@ -31,7 +32,9 @@ Runtime::Runtime(Admission& admission, std::unique_ptr<Transports> transports,
       forks_at_start_(os::fork_count()),
       link_(admission.link),
       transports_(std::move(transports)),
-      vault_(std::move(admission.vault)),
+      vault_(std::move(admission.vault), admission.welcome.deposits
+                                             ? std::bind_front(&Runtime::deposit, this)
+                                             : state::Vault::Deposit()),
       mailbox_(options.interrupted),
       store_(std::make_unique<StoreClient>(*link_, admission.welcome.layout, options.interrupted)),
       setup_(vault_, replacement_),
@@ -164,6 +167,13 @@ Status Runtime::end_setup() {
   return vault_.save_record(wire::encode(finished.record()));
 }
 
+Status Runtime::deposit(std::size_t offset, std::size_t size) {
+  if (forked()) return forked_error();
+  tell_controller(wire::Deposit{offset, size});
+  SF_TRY(mailbox_.insist(is_one_of<wire::Deposited>));  // A buddy that never answers is soon lost.
+  return {};
+}
+
 void Runtime::reach(wire::Point point, Step step) {
   if (traps_.any()) spring_traps(point, step);
 }
@@ -186,7 +196,8 @@ void Runtime::receive(Delivery delivery) {
   transports_->prepare_for(delivery.message);
   if (const auto* repair = std::get_if<wire::Repair>(&delivery.message)) {
     install(*repair, delivery.files);
-  } else if (is_one_of<wire::Refusal, wire::Release, wire::Answer>(delivery.message)) {
+  } else if (is_one_of<wire::Refusal, wire::Release, wire::Deposited, wire::Answer>(
+                 delivery.message)) {
     mailbox_.put(std::move(delivery.message));
   } else {
     groups_.receive(std::move(delivery));

@@ -66,6 +66,7 @@ class Runtime final : public state::Context {
  private:
   void receive(Delivery delivery);
   void install(const wire::Repair& repair, const std::vector<os::Fd>& files);
+  Status deposit(std::size_t offset, std::size_t size);
   void warn_of_refusal(const Station& station, const engine::Operation& operation);
   bool answer_locally(const Station& station, engine::Operation& operation);
   void spring_traps(wire::Point point, std::optional<Step> step);

@@ -32,10 +32,13 @@ class Budget {
   /// The job has got past the place where it was failing.
   void forgive() { strikes_.clear(); }
 
+  SF_FIELDS(max_restarts_, restarts_, strikes_)
+
  private:
   struct Strikes {
     int own = 0;
     int any = 0;
+    SF_FIELDS(own, any)
   };
 
   std::optional<int> max_restarts_;

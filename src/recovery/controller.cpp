@@ -23,9 +23,10 @@ Effects Controller::step(Instant now, const Event& event) {
   now_ = now;
   std::visit(Overloaded{[&](const Seated& e) { view_.holders[index_of(e.rank)] = e.holder; },
                         [&](const Joined& e) {
-                          if (!seats_[index_of(e.rank)].fresh) groups_.world().attach(e.rank);
+                          if (!seats_[index_of(e.rank)].fresh)
+                            groups_.world().attach(e.rank, effects_);
                         },
-                        [&](const Lost& e) { lose(e.rank, e.fault, false); },
+                        [&](const Lost& e) { lose(e.rank, e.fault, e.kill); },
                         [&](const Heard& e) { hear(e); },
                         [&](const Ending& e) { end_loop(e.reason); }, [](const Tick&) {}},
              event);
@@ -130,7 +131,10 @@ void Controller::repair(const wire::Verdict& verdict) {
 }
 
 bool Controller::replace(Rank rank, const Fault& fault) {
-  if (const auto reason = budget_.spend(rank, fault.loss)) {
+  const std::optional<std::string> reason = policy_.replaces
+                                                ? budget_.spend(rank, fault.loss)
+                                                : "only `standfast run` can start a replacement";
+  if (reason) {
     blamed_ = {ErrorKind::peer_failed, view_.name(rank) + " " + fault.cause, {rank}};
     end_loop(*reason);
     return false;

@@ -15,6 +15,8 @@ struct Policy {
   Duration decision_deadline{};  ///< To answer Stop, which needs none of the user's threads.
   Duration arrival_deadline{};   ///< To reach the step boundary, or the loop, for a repair.
   std::optional<int> max_restarts;
+  bool replaces = true;
+  SF_FIELDS(decision_deadline, arrival_deadline, max_restarts, replaces)
 };
 
 /// Turns evidence into decisions: stop all ranks, agree on the cut, replace the lost, wait for all
@@ -34,6 +36,12 @@ class Controller {
   [[nodiscard]] bool protecting() const { return loop_ == LoopState::open; }
   /// Whether no evidence has stopped the world.
   [[nodiscard]] bool running() const { return groups_.world().agreement() == nullptr; }
+  /// Whether a deadline is running, so that it needs ticks.
+  [[nodiscard]] bool waiting() const { return groups_.deciding() || (protecting() && !running()); }
+  [[nodiscard]] const membership::View& view() const { return view_; }
+
+  SF_FIELDS(policy_, budget_, view_, seats_, loop_, blamed_, over_because_, broken_since_,
+            resumed_at_, groups_)
 
  private:
   enum class LoopState : std::uint8_t { before, open, over };
@@ -43,6 +51,7 @@ class Controller {
     std::optional<membership::Fault> fault;
     std::optional<wire::Ready> ready;
     Instant due;  ///< When it must be ready, while a repair gathers.
+    SF_FIELDS(fresh, fault, ready, due)
   };
 
   void hear(const Heard& heard);

@@ -24,6 +24,7 @@ struct Joined {
 struct Lost {
   Rank rank{};
   membership::Fault fault;
+  bool kill = false;  ///< It is still running.
 };
 
 struct Heard {

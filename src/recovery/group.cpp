@@ -3,43 +3,50 @@
 #include <algorithm>
 
 namespace standfast::recovery {
+namespace {
+
+void send(const std::set<Rank>& ranks, const wire::ToRank& message, Effects& out) {
+  for (const Rank rank : ranks) out.emplace_back(Send{rank, message});
+}
+
+}  // namespace
 
 bool Group::has(Rank rank) const {
   return std::ranges::count(members_, rank) > 0 && !departed_.contains(rank);
 }
 
-void Group::attach(Rank rank) {
+void Group::attach(Rank rank, Effects& out) {
   attached_.insert(rank);
   // Nothing can have completed without it, so no agreement waits for its report.
-  if (agreement_) send({rank}, wire::Stop{id_});
-  if (verdict_) send({rank}, *verdict_);
+  if (agreement_) send({rank}, wire::Stop{id_}, out);
+  if (verdict_) send({rank}, *verdict_, out);
 }
 
-void Group::subscribe(Rank rank) {
+void Group::subscribe(Rank rank, Effects& out) {
   subscribed_.insert(rank);
-  for (const auto& [peer, departure] : departed_) send({rank}, departure);
-  if (silenced_) send({rank}, *silenced_);
+  for (const auto& [peer, departure] : departed_) send({rank}, departure, out);
+  if (silenced_) send({rank}, *silenced_, out);
 }
 
 void Group::depart(Rank rank, const std::string& account, bool clean,
-                   const wire::Progress* progress) {
+                   const wire::Progress* progress, Effects& out) {
   if (!has(rank)) return;
   attached_.erase(rank);
   subscribed_.erase(rank);
-  stop();
+  stop(out);
   if (progress != nullptr) agreement_->report(rank, *progress);
   if (!verdict_) agreement_->lose(rank, account, clean);
   const wire::Departed departure{id_, rank, clean, {ErrorKind::peer_failed, account, {rank}}};
   departed_.emplace(rank, departure);
-  send(subscribed_, departure);
+  send(subscribed_, departure, out);
 }
 
-void Group::complain(const wire::Failure& cause) {
-  stop();
+void Group::complain(const wire::Failure& cause, Effects& out) {
+  stop(out);
   if (!verdict_) agreement_->complain(cause);
   if (silenced_) return;
   silenced_ = {id_, std::nullopt, false, cause};
-  send(subscribed_, *silenced_);
+  send(subscribed_, *silenced_, out);
 }
 
 void Group::report(Rank rank, const wire::Progress& progress) {
@@ -53,21 +60,17 @@ std::optional<Rank> Group::overdue(Instant now, Duration patience) {
   return *agreement_->awaited().begin();
 }
 
-bool Group::decide() {
+bool Group::decide(Effects& out) {
   if (!agreement_ || verdict_ || !agreement_->awaited().empty()) return false;
   verdict_ = agreement_->verdict();
-  send(attached_, *verdict_);
+  send(attached_, *verdict_, out);
   return true;
 }
 
-void Group::stop() {
+void Group::stop(Effects& out) {
   if (agreement_) return;
   agreement_.emplace(id_, attached_);
-  send(attached_, wire::Stop{id_});
-}
-
-void Group::send(const std::set<Rank>& ranks, const wire::ToRank& message) {
-  for (const Rank rank : ranks) effects_.emplace_back(Send{rank, message});
+  send(attached_, wire::Stop{id_}, out);
 }
 
 }  // namespace standfast::recovery

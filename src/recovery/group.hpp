@@ -15,23 +15,25 @@ namespace standfast::recovery {
 /// once it has its verdict.
 class Group {
  public:
-  /// What it has to say is added to `effects`.
-  Group(GroupId id, std::vector<Rank> members, Effects& effects)
-      : id_(id), members_(std::move(members)), effects_(effects) {}
+  Group() = default;
+  Group(GroupId id, std::vector<Rank> members) : id_(id), members_(std::move(members)) {}
 
-  void attach(Rank rank);
-  void subscribe(Rank rank);
+  // What it has to say is added to `out`.
+
+  void attach(Rank rank, Effects& out);
+  void subscribe(Rank rank, Effects& out);
 
   /// A member is out: lost, or gone of its own accord, and then with its `progress`.
-  void depart(Rank rank, const std::string& account, bool clean, const wire::Progress* progress);
+  void depart(Rank rank, const std::string& account, bool clean, const wire::Progress* progress,
+              Effects& out);
   /// Breaks it with nobody lost, for its messages too.
-  void complain(const wire::Failure& cause);
+  void complain(const wire::Failure& cause, Effects& out);
   void report(Rank rank, const wire::Progress& progress);
 
   /// A member whose report is `patience` late. The time counts from the first call after the stop.
   std::optional<Rank> overdue(Instant now, Duration patience);
   /// Gives the verdict if it is due and can be given, and says whether it did.
-  bool decide();
+  bool decide(Effects& out);
 
   [[nodiscard]] const std::vector<Rank>& members() const { return members_; }
   [[nodiscard]] bool has(Rank rank) const;
@@ -42,13 +44,14 @@ class Group {
   }
   [[nodiscard]] const std::optional<wire::Verdict>& verdict() const { return verdict_; }
 
- private:
-  void stop();
-  void send(const std::set<Rank>& ranks, const wire::ToRank& message);
+  SF_FIELDS(id_, members_, attached_, subscribed_, departed_, silenced_, agreement_, stopped_at_,
+            verdict_)
 
-  GroupId id_;
+ private:
+  void stop(Effects& out);
+
+  GroupId id_{};
   std::vector<Rank> members_;
-  Effects& effects_;
   std::set<Rank> attached_;
   std::set<Rank> subscribed_;
   std::map<Rank, wire::Departed> departed_;

@@ -33,14 +33,14 @@ void Groups::renew() {
   by_key_.clear();
   lost_.clear();
   create(all_ranks(view_.holders.size()));
-  for (const Rank rank : world().members()) world().attach(rank);
+  for (const Rank rank : world().members()) world().attach(rank, effects_);
 }
 
 GroupId Groups::create(std::vector<Rank> members) {
   last_id_ = next_id();
-  Group& group =
-      groups_.emplace(last_id_, Group(last_id_, std::move(members), effects_)).first->second;
-  for (const auto& [rank, loss] : lost_) group.depart(rank, loss.account, loss.clean, nullptr);
+  Group& group = groups_.emplace(last_id_, Group(last_id_, std::move(members))).first->second;
+  for (const auto& [rank, loss] : lost_)
+    group.depart(rank, loss.account, loss.clean, nullptr, effects_);
   return last_id_;
 }
 
@@ -54,6 +54,12 @@ bool Groups::all_broken() const {
                              [](const auto& entry) { return entry.second.verdict().has_value(); });
 }
 
+bool Groups::deciding() const {
+  return std::ranges::any_of(groups_, [](const auto& entry) {
+    return entry.second.agreement() != nullptr && !entry.second.verdict();
+  });
+}
+
 void Groups::hear(Instant now, const Heard& heard) {
   const Rank rank = heard.rank;
   std::visit(Overloaded{[&](const wire::Attach& request) { attach(rank, request); },
@@ -63,7 +69,8 @@ void Groups::hear(Instant now, const Heard& heard) {
                           Group* group = find(abort.group, rank);
                           if (group != nullptr)
                             group->complain(
-                                {ErrorKind::aborted, view_.name(rank) + " " + abort.deed, {rank}});
+                                {ErrorKind::aborted, view_.name(rank) + " " + abort.deed, {rank}},
+                                effects_);
                         },
                         [&](const wire::Report& report) {
                           if (Group* group = find(report.progress.group, rank))
@@ -76,7 +83,7 @@ void Groups::hear(Instant now, const Heard& heard) {
                           group->depart(
                               rank,
                               view_.name(rank) + " " + (clean ? "left the group" : detach.failure),
-                              clean, &detach.progress);
+                              clean, &detach.progress, effects_);
                         },
                         [](const auto&) {}},
              heard.message);
@@ -103,7 +110,7 @@ void Groups::attach(Rank rank, const wire::Attach& request) {
   const bool stopped = group->agreement() != nullptr;
   effects_.emplace_back(
       Grant{rank, {request.id, known->second, group->members(), {}, stopped}, false});
-  group->attach(rank);
+  group->attach(rank, effects_);
 }
 
 void Groups::subscribe(Rank rank, const wire::Subscribe& request) {
@@ -114,7 +121,7 @@ void Groups::subscribe(Rank rank, const wire::Subscribe& request) {
     return;
   }
   effects_.emplace_back(Grant{rank, {request.id, request.group, group->members(), {}}, true});
-  group->subscribe(rank);
+  group->subscribe(rank, effects_);
 }
 
 void Groups::hear_late(Instant now, const Heard& heard, const wire::Late& late) {
@@ -131,7 +138,7 @@ void Groups::hear_late(Instant now, const Heard& heard, const wire::Late& late) 
 
   const wire::Failure cause{ErrorKind::timeout, text, late.absent};
   if (late.need == wire::Late::Need::verdict) {
-    group->complain(cause);
+    group->complain(cause, effects_);
   } else if (late.need == wire::Late::Need::account) {
     effects_.emplace_back(Send{heard.rank, wire::Overdue{late.group, late.id, cause}});
   } else {
@@ -148,7 +155,7 @@ void Groups::lose(Rank rank, const membership::Fault& fault,
       lost_[rank] = {view_.name(rank) + " " + fault.cause, fault.loss == membership::Loss::left};
   for (auto& [id, group] : groups_) {
     const auto own = std::ranges::find(progress, id, &wire::Progress::group);
-    group.depart(rank, loss.account, loss.clean, own != progress.end() ? &*own : nullptr);
+    group.depart(rank, loss.account, loss.clean, own != progress.end() ? &*own : nullptr, effects_);
   }
 }
 
@@ -166,7 +173,7 @@ void Groups::spread() {
   });
   if (troubled == groups_.end()) return;
   const wire::Failure cause = troubled->second.agreement()->cause();
-  for (auto& [id, group] : groups_) group.complain(cause);
+  for (auto& [id, group] : groups_) group.complain(cause, effects_);
 }
 
 std::optional<Rank> Groups::overdue(Instant now, Duration patience) {
@@ -179,7 +186,7 @@ std::optional<Rank> Groups::overdue(Instant now, Duration patience) {
 bool Groups::decide() {
   const bool was_open = !world().verdict();
   for (auto& [id, group] : groups_) {
-    if (!group.decide()) continue;
+    if (!group.decide(effects_)) continue;
     effects_.emplace_back(Decided{view_.id, *group.verdict(), group.agreement()->clean()});
   }
   const Group* const kept = &world();

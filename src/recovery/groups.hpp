@@ -25,6 +25,8 @@ class Groups {
   [[nodiscard]] Group& world() { return groups_.begin()->second; }
   [[nodiscard]] const Group& world() const { return groups_.begin()->second; }
   [[nodiscard]] bool all_broken() const;
+  /// Whether some group has been stopped, and has no verdict yet.
+  [[nodiscard]] bool deciding() const;
 
   /// Acts on the messages that concern a group, and ignores the rest.
   void hear(Instant now, const Heard& heard);
@@ -39,10 +41,13 @@ class Groups {
   /// Gives every verdict that is due. True if the world's is among them.
   bool decide();
 
+  SF_FIELDS(last_id_, groups_, by_key_, lost_, excused_, warned_)
+
  private:
   struct Loss {
     std::string account;
     bool clean = false;
+    SF_FIELDS(account, clean)
   };
 
   GroupId create(std::vector<Rank> members);

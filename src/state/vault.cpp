@@ -54,7 +54,8 @@ Status Vault::put(Shelf shelf, Step step, std::span<const std::byte> bytes, bool
   const std::size_t offset = number(shelf) * kShelfBytes;
   const Label label{number(step), bytes.size(), flag ? 1U : 0U, kernels::checksum(bytes)};
   SF_TRY(os::write_at(file_, offset + sizeof label, bytes));
-  return os::write_at(file_, offset, std::as_bytes(std::span(&label, 1)));
+  SF_TRY(os::write_at(file_, offset, std::as_bytes(std::span(&label, 1))));
+  return deposit_ ? deposit_(offset, sizeof label + bytes.size()) : Status();
 }
 
 std::optional<Snapshot> Vault::get(Shelf shelf, Step step) const {

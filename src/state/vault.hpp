@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <span>
 
@@ -22,7 +23,11 @@ struct Snapshot {
 /// has a checksum, so one that its writer did not live to finish reads as absent.
 class Vault {
  public:
-  explicit Vault(os::Fd file) : file_(std::move(file)) {}
+  /// Waits until the buddy host has these bytes of the file too.
+  using Deposit = std::function<Status(std::size_t offset, std::size_t size)>;
+
+  explicit Vault(os::Fd file, Deposit deposit = {})
+      : file_(std::move(file)), deposit_(std::move(deposit)) {}
 
   /// Saves the state for `step`, and leaves that for the step before whole.
   Status save(Step step, const Snapshot& snapshot);
@@ -42,6 +47,7 @@ class Vault {
   [[nodiscard]] std::optional<Snapshot> get(Shelf shelf, Step step) const;
 
   os::Fd file_;
+  Deposit deposit_;  ///< Empty in a job that can have no other host.
 };
 
 }  // namespace standfast::state

@@ -27,11 +27,14 @@ class Table {
   /// Drops the gets of a process that is gone.
   void forget(Rank client);
 
+  SF_FIELDS(values_, waits_, broken_)
+
  private:
   struct Wait {
     Rank client{};
     std::uint64_t id = 0;
     std::string key;
+    SF_FIELDS(client, id, key)
   };
 
   wire::Answer apply(const wire::Query& query);

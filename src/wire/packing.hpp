@@ -114,6 +114,9 @@ void read(const msgpack::object& in, T& value) {
   } else if constexpr (kIs<T, std::optional>) {
     value.reset();
     if (!in.is_nil()) read(in, value.emplace());
+  } else if constexpr (kIs<T, std::pair>) {
+    read(elements(in, 2)[0], value.first);
+    read(elements(in, 2)[1], value.second);
   } else if constexpr (Collection<T>) {
     value.clear();
     for (const auto& element : elements(in)) read_into(element, value);

@@ -59,11 +59,14 @@ def send(pid, number):
 class Job:
     """`standfast run`, in a session and a folder of its own. `via` is a command that execs it."""
 
-    def __init__(self, *program, ranks=4, flags=(), inject=(), env=None, via=(), **streams):
+    def __init__(
+        self, *program, ranks=4, flags=(), inject=(), env=None, via=(), folder=None, **streams
+    ):
         self._temporary = tempfile.TemporaryDirectory()
         self._logs = Path(self._temporary.name)
-        self.folder = self._logs / "work"
-        self.folder.mkdir()
+        self._own = self._logs / "work"
+        self._own.mkdir()
+        self.folder = folder or self._own
         words = [*via, COMMAND, "run", "--events", self._logs / "events", *flags]
         words += ["-n", ranks] if ranks else []
         words += [word for fault in inject for word in ("--inject", fault)]
@@ -72,7 +75,7 @@ class Job:
             self.launcher = subprocess.Popen(
                 [str(word) for word in (*words, *program)],
                 cwd=self.folder,
-                env={**os.environ, "TMPDIR": str(self.folder), **(env or {})},
+                env={**os.environ, "TMPDIR": str(self._own), **(env or {})},
                 start_new_session=True,
                 **{"stdin": subprocess.DEVNULL, "stdout": out, "stderr": err, **streams},
             )
@@ -91,7 +94,7 @@ class Job:
     def processes(self):
         """All that descend from the launcher, known by the variable that they inherit."""
         pids = [int(name) for name in os.listdir("/proc") if name.isdigit()]
-        return [pid for pid in pids if f"TMPDIR={self.folder}\0" in proc(pid, "environ")]
+        return [pid for pid in pids if f"TMPDIR={self._own}\0" in proc(pid, "environ")]
 
     def agent(self):
         def find():

@@ -1,0 +1,206 @@
+#include "cli/run_flags.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <span>
+#include <utility>
+
+#include "base/limits.hpp"
+#include "base/text.hpp"
+#include "base/try.hpp"
+#include "cli/words.hpp"
+#include "kernels/checksum.hpp"
+#include "os/system.hpp"
+
+namespace standfast::cli {
+namespace {
+
+using agent::Cluster;
+using agent::Options;
+using agent::Program;
+using Words = std::span<const std::string>;
+
+Error refuse(std::string reason) { return {ErrorKind::invalid_argument, std::move(reason)}; }
+
+/// Leaves `into` as it is if the flag was not given.
+template <typename Number, typename Into>
+Status read_number(const char* flag, const std::string& text, std::size_t least, std::size_t most,
+                   Into& into) {
+  if (text.empty()) return {};
+  const Result<std::size_t> value = read_whole(flag, text, least, most);
+  SF_TRY(value);
+  into = static_cast<Number>(value.value());
+  return {};
+}
+
+Status read_time(const char* flag, const std::string& text, Duration least, Duration& time) {
+  if (text.empty()) return {};
+  const Result<Duration> parsed = parse_duration(text);
+  if (!parsed.ok()) return refuse(fmt::format("{}: {}", flag, parsed.error().message()));
+  if (parsed.value() < least)
+    return refuse(fmt::format("{} is at least {}", flag, name_duration(least)));
+  time = parsed.value();
+  return {};
+}
+
+Status read_count(const std::string& text, Program& program) {
+  const bool every_core = text == "auto" || text == "cpu";
+  return read_number<std::size_t>("--nproc-per-node",
+                                  every_core ? std::to_string(os::core_count()) : text, 1,
+                                  limits::kRanks, program.ranks);
+}
+
+/// Takes the flags that may follow a colon from the front of `words`.
+Status read_own_flags(Words& words, Program& program) {
+  for (; !words.empty() && words.front() != "--"; words = words.subspan(1)) {
+    std::string flag = words.front().substr(0, words.front().find('='));
+    std::ranges::replace(flag, '_', '-');
+    if (flag == "-m" || flag == "--module") {
+      program.module = true;
+    } else if (flag == "--no-python") {
+      program.no_python = true;
+    } else if (flag != "--nproc-per-node" && !flag.starts_with("-n")) {
+      break;
+    } else if (const std::size_t at = flag.starts_with("-n") ? 2 : flag.size() + 1;
+               at < words.front().size()) {
+      SF_TRY(read_count(words.front().substr(at), program));
+    } else if (words.size() > 1) {
+      words = words.subspan(1);
+      SF_TRY(read_count(words.front(), program));
+    }
+  }
+  return {};
+}
+
+/// A lone colon begins the next program, unless "--" stands before this one.
+Status read_programs(Program program, Words words, std::vector<Program>& programs) {
+  for (;; program = {}) {
+    if (!programs.empty()) SF_TRY(read_own_flags(words, program));
+    const bool literal = !words.empty() && words.front() == "--";
+    if (literal) {
+      words = words.subspan(1);
+    } else if (!words.empty() && words.front().starts_with('-')) {
+      return refuse(
+          programs.empty()
+              ? fmt::format("run has no flag {}; see `standfast run --help`", words[0])
+              : fmt::format("{} cannot follow ':'; only -n, -m and --no-python can", words[0]));
+    }
+    const auto end = literal ? words.end() : std::ranges::find(words, ":");
+    program.words.assign(words.begin(), end);
+    if (program.words.empty()) {
+      return refuse(programs.empty() ? "run needs a program, as in `standfast run -n 4 train.py`"
+                                     : "a program must follow ':'");
+    }
+    if (program.module && program.no_python)
+      return refuse("-m and --no-python rule each other out");
+    programs.push_back(program);
+    if (end == words.end()) return {};
+    words = {end + 1, words.end()};
+  }
+}
+
+/// Jobs with different names then seldom meet. It lies below the ports that the kernel hands out.
+std::uint16_t port_for(const std::string& job) {
+  constexpr std::uint64_t kFirst = 20000;
+  constexpr std::uint64_t kCount = 9000;
+  return static_cast<std::uint16_t>(kFirst +
+                                    (kernels::checksum(std::as_bytes(std::span(job))) % kCount));
+}
+
+Status read_endpoints(const RunFlags& flags, bool several, Options& options) {
+  Cluster& cluster = options.cluster;
+  cluster.job =
+      !options.run_id.empty()
+          ? options.run_id
+          : std::filesystem::path(options.programs.front().words.front()).filename().string();
+  const bool by_master = several && flags.endpoints.empty();
+  // The agents then listen at the master's port, so the ranks are given another.
+  const std::uint16_t port = by_master ? std::exchange(options.master_port, 0) : 0;
+  auto endpoints = read_addresses(by_master ? "--master-addr" : "--rdzv-endpoint",
+                                  by_master ? options.master_address : flags.endpoints,
+                                  port != 0 ? port : port_for(cluster.job));
+  SF_TRY(endpoints);
+  cluster.endpoints = std::move(endpoints).value();
+  if (std::erase_if(cluster.endpoints, [](const auto& each) { return each.port == 0; }) > 0 &&
+      several)
+    return refuse("port 0 in --rdzv-endpoint is for a job on one host");
+  if (flags.standalone) cluster.endpoints.clear();
+  if (several && cluster.endpoints.empty())
+    return refuse(
+        "a job on several hosts needs --rdzv-endpoint or --master-addr, and no --standalone");
+  return {};
+}
+
+Status read_cluster(const RunFlags& flags, Options& options) {
+  Cluster& cluster = options.cluster;
+  const std::size_t colon = flags.hosts.find(':');
+  std::uint32_t most = 1;
+  SF_TRY(read_number<std::uint32_t>("--nnodes", flags.hosts.substr(0, colon), 1, limits::kRanks,
+                                    cluster.hosts));
+  SF_TRY(read_number<std::uint32_t>("--nnodes", flags.hosts.substr(colon + 1), cluster.hosts,
+                                    limits::kHosts, most));
+  const bool several = most > 1 || cluster.standby;
+  if (!several) cluster.node_rank = 0;
+  SF_TRY(read_number<std::uint32_t>("--node-rank", flags.node_rank, 0,
+                                    (cluster.standby ? limits::kHosts : most) - 1,
+                                    cluster.node_rank));
+  if (cluster.node_rank >= cluster.hosts) cluster.standby = true;
+
+  if (flags.transport != "auto" && flags.transport != "shm" && flags.transport != "tcp")
+    return refuse(fmt::format("--transport is auto, shm or tcp, not '{}'", flags.transport));
+  if (flags.transport == "shm" && several)
+    return refuse("--transport shm is for a job on one host");
+  cluster.tcp_only = flags.transport == "tcp";
+  if (cluster.certificate.empty() != cluster.private_key.empty() ||
+      cluster.certificate.empty() != cluster.authority.empty())
+    return refuse("--tls-cert, --tls-key and --tls-ca go together");
+
+  const std::chrono::milliseconds least(1);
+  SF_TRY(read_time("--join-timeout", flags.join_timeout, least, cluster.join_timeout));
+  SF_TRY(read_time("--rejoin-timeout", flags.rejoin_timeout, least, cluster.rejoin_timeout));
+  return read_endpoints(flags, several, options);
+}
+
+Status read_ranks_and_programs(const RunFlags& flags, Words rest, Options& options) {
+  auto named = read_ranks("--ranks", flags.rank_list);
+  SF_TRY(named);
+  const std::vector<Rank>& ranks = options.cluster.ranks = std::move(named).value();
+  Program first = flags.first;
+  first.ranks = std::max<std::size_t>(ranks.size(), 1);
+  SF_TRY(read_count(flags.ranks, first));
+  SF_TRY(read_programs(first, rest, options.programs));
+  if (options.ranks() > limits::kRanks)
+    return refuse(
+        fmt::format("a job has at most {} ranks, not {}", limits::kRanks, options.ranks()));
+  if (!ranks.empty() && ranks.size() != options.ranks())
+    return refuse(
+        fmt::format("--ranks names {} ranks, and -n is {}", ranks.size(), options.ranks()));
+  return {};
+}
+
+}  // namespace
+
+Result<Options> interpret(const RunFlags& flags, const std::vector<std::string>& rest) {
+  Options options = flags.options;
+  SF_TRY(read_ranks_and_programs(flags, rest, options));
+  SF_TRY(
+      read_number<std::uint16_t>("--master-port", flags.port, 0, UINT16_MAX, options.master_port));
+  SF_TRY(read_number<std::size_t>("--spares", flags.spares, 0, limits::kSpares, options.spares));
+  SF_TRY(read_number<int>("--max-restarts", flags.max_restarts, 0, INT32_MAX - 1,
+                          options.max_restarts));
+  SF_TRY(read_time("--heartbeat-timeout", flags.heartbeat_timeout, std::chrono::milliseconds(100),
+                   options.heartbeat_timeout));
+  SF_TRY(read_time("--timeout", flags.timeout, std::chrono::milliseconds(1), options.timeout));
+  SF_TRY(read_cluster(flags, options));
+  const bool alone = options.cluster.hosts == 1 && !options.cluster.standby;
+  for (const std::string& text : flags.injections) {
+    const auto injection = agent::parse_injection(text, alone ? options.ranks() : limits::kRanks);
+    SF_TRY(injection);
+    options.injections.push_back(injection.value());
+  }
+  return options;
+}
+
+}  // namespace standfast::cli

@@ -1,0 +1,87 @@
+#include "cli/words.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <charconv>
+#include <sstream>
+
+#include "base/limits.hpp"
+#include "base/try.hpp"
+
+namespace standfast::cli {
+namespace {
+
+Error refuse(std::string reason) { return {ErrorKind::invalid_argument, std::move(reason)}; }
+
+/// Commas and white space both separate.
+std::vector<std::string> items_of(std::string_view text) {
+  std::string spaced(text);
+  std::ranges::replace(spaced, ',', ' ');
+  std::istringstream stream(spaced);
+  std::vector<std::string> items;
+  for (std::string item; stream >> item;) items.push_back(item);
+  return items;
+}
+
+Result<wire::Address> read_address(std::string_view flag, const std::string& text,
+                                   std::uint16_t port) {
+  const bool bracketed = text.starts_with('[');
+  const bool bare = !bracketed && std::ranges::count(text, ':') > 1;  // IPv6, with no port.
+  const std::size_t end = bare ? std::string::npos : text.find(bracketed ? ']' : ':');
+  const std::string host = bracketed ? text.substr(1, end - 1) : text.substr(0, end);
+  const std::string rest = end == std::string::npos ? "" : text.substr(end + (bracketed ? 1 : 0));
+  if (host.empty() || text.find('/') != std::string::npos ||
+      (bracketed && end == std::string::npos) || !(rest.empty() || rest.starts_with(':'))) {
+    return refuse(fmt::format("{} takes HOST:PORT or [IPV6]:PORT, not '{}'", flag, text));
+  }
+  if (rest.empty()) return wire::Address{host, port};
+  const auto typed = read_whole(fmt::format("the port of {}", flag), rest.substr(1), 0, UINT16_MAX);
+  SF_TRY(typed);
+  return wire::Address{host, static_cast<std::uint16_t>(typed.value())};
+}
+
+}  // namespace
+
+Result<std::size_t> read_whole(std::string_view flag, std::string_view text, std::size_t least,
+                               std::size_t most) {
+  constexpr std::string_view kSpace = " \t\r\n";
+  std::string_view digits = text.substr(std::min(text.find_first_not_of(kSpace), text.size()));
+  digits = digits.substr(0, digits.find_last_not_of(kSpace) + 1);
+  std::size_t value = 0;
+  const auto [end, problem] = std::from_chars(digits.begin(), digits.end(), value);
+  if (problem == std::errc{} && end == digits.end() && value >= least && value <= most)
+    return value;
+  return refuse(
+      fmt::format("{} takes a whole number from {} to {}, not '{}'", flag, least, most, text));
+}
+
+Result<std::vector<Rank>> read_ranks(std::string_view flag, std::string_view text) {
+  std::vector<Rank> ranks;
+  for (const std::string& item : items_of(text)) {
+    const std::size_t dash = item.find('-');
+    const auto first = read_whole(flag, item.substr(0, dash), 0, limits::kRanks - 1);
+    SF_TRY(first);
+    const auto last = read_whole(flag, item.substr(dash + 1), first.value(), limits::kRanks - 1);
+    SF_TRY(last);
+    for (std::size_t rank = first.value(); rank <= last.value(); ++rank) {
+      if (std::ranges::count(ranks, rank_at(rank)) > 0)
+        return refuse(fmt::format("{} names rank {} twice", flag, rank));
+      ranks.push_back(rank_at(rank));
+    }
+  }
+  return ranks;
+}
+
+Result<std::vector<wire::Address>> read_addresses(std::string_view flag, std::string_view text,
+                                                  std::uint16_t port) {
+  std::vector<wire::Address> addresses;
+  for (const std::string& item : items_of(text)) {
+    const Result<wire::Address> address = read_address(flag, item, port);
+    SF_TRY(address);
+    addresses.push_back(address.value());
+  }
+  return addresses;
+}
+
+}  // namespace standfast::cli

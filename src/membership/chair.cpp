@@ -1,0 +1,150 @@
+#include "membership/chair.hpp"
+
+#include <algorithm>
+#include <tuple>
+#include <utility>
+
+#include "base/limits.hpp"
+#include "membership/detector.hpp"
+
+namespace standfast::membership {
+namespace {
+
+constexpr std::size_t kDecreeBytes = limits::kMiB;  // Further motions wait for the next decree.
+
+}  // namespace
+
+void Chair::hear(Instant now, HostId from, const Promise& promise) {
+  if (promise.ballot != ballot_) return;
+  promised_.insert(from);
+  const auto order = [](const Accept& vote) { return std::tuple(vote.decree.slot, vote.ballot); };
+  if (promise.accepted && (!inherited_ || order(*promise.accepted) > order(*inherited_)))
+    inherited_ = promise.accepted;
+  note(now, from, promise.applied);
+  if (!seated_ && minutes_.roll.is_quorum(promised_)) seat(now);
+}
+
+void Chair::hear(HostId from, const Accepted& accepted) {
+  if (!proposal_ || accepted.ballot != ballot_ || accepted.slot != proposal_->decree.slot) return;
+  const bool chosen = minutes_.roll.is_quorum(accepted_);
+  accepted_.insert(from);
+  if (!chosen && minutes_.roll.is_quorum(accepted_))
+    minutes_.send(minutes_.self, Chosen{proposal_->decree});
+}
+
+void Chair::hear(Instant now, HostId from, const Pulse& pulse) {
+  if (!seated_ || !minutes_.roll.has(from)) return;
+  note(now, from, pulse.applied);
+  followers_[from].echo = pulse.count;
+  raise_floor();
+}
+
+void Chair::note(Instant now, HostId from, Slot applied) {
+  if (from == minutes_.self || !minutes_.roll.has(from)) return;
+  Follower& follower = followers_[from];
+  follower.heard = now;
+  follower.answered = true;
+  if (std::exchange(follower.applied, applied)) return;
+  minutes_.update(from, applied);
+  if (proposal_) minutes_.send(from, *proposal_);
+}
+
+void Chair::seat(Instant now) {
+  seated_ = true;
+  last_decree_ = now;
+  const Duration grace = 2 * beat_interval(minutes_.timeout);
+  for (const HostId host : minutes_.roll.hosts) {
+    if (host != minutes_.self)
+      followers_.try_emplace(host, host == suspect_ ? now - minutes_.timeout + grace : now);
+  }
+  beat();
+}
+
+void Chair::tick(Instant now) {
+  due_ = true;
+  if (!seated_ && minutes_.roll.is_quorum(promised_)) seat(now);
+  canvass();
+  if (seated_) beat();
+}
+
+/// The voters change, so the promises that it has may cease to be a quorum.
+void Chair::canvass() {
+  if (minutes_.roll.is_quorum(promised_)) return;
+  for (const HostId voter : minutes_.roll.voters) {
+    if (!promised_.contains(voter))
+      minutes_.send(voter, Prepare{ballot_, minutes_.standing.applied});
+  }
+}
+
+void Chair::beat() {
+  for (const auto& [host, follower] : followers_)
+    minutes_.send(host, Beat{ballot_, follower.echo, minutes_.floor});
+}
+
+void Chair::advance(Instant now, const Decree& decree) {
+  // A host that the decree removes is told too.
+  for (const auto& [host, follower] : followers_) {
+    if (follower.applied) minutes_.send(host, Chosen{decree});
+  }
+  std::erase_if(followers_, [&](const auto& entry) { return !minutes_.roll.has(entry.first); });
+  // Another's decree may have taken the slot. A motion that counts twice is ignored.
+  if (proposal_ && proposal_->decree != decree) {
+    const std::vector<Motion>& lost = proposal_->decree.motions;
+    motions_.insert(motions_.begin(), lost.begin(), lost.end());
+  }
+  proposal_.reset();
+  accepted_.clear();
+  last_decree_ = now;
+  due_ = false;
+  if (!seated_) return;
+  for (const HostId host : minutes_.roll.hosts) {
+    if (host != minutes_.self) followers_.try_emplace(host, now);
+  }
+  canvass();
+  raise_floor();
+}
+
+void Chair::raise_floor() {
+  const Slot before = minutes_.floor;
+  Slot least = minutes_.standing.applied;
+  for (const auto& [host, follower] : followers_)
+    least = std::min(least, follower.applied.value_or(before));
+  minutes_.raise_floor(least);
+  if (minutes_.roll.over && minutes_.floor > before) beat();  // All are waiting for this to exit.
+}
+
+void Chair::propose(Instant now) {
+  if (!seated_ || proposal_ || minutes_.roll.over || !minutes_.roll.is_quorum(promised_)) return;
+  if (inherited_ && inherited_->decree.slot == minutes_.next()) {
+    proposal_ = {ballot_, inherited_->decree};
+  } else {
+    Decree decree = draft(now);
+    if (decree.motions.empty() && decree.silent.empty() && !(due_ && minutes_.roll.waiting)) return;
+    proposal_ = {ballot_, std::move(decree)};
+  }
+  for (const HostId voter : minutes_.roll.voters) minutes_.send(voter, *proposal_);
+}
+
+Decree Chair::draft(Instant now) {
+  Decree decree{minutes_.next(), minutes_.standing.time + (now - last_decree_), {}, {}};
+  for (std::size_t bytes = 0; !motions_.empty() && bytes < kDecreeBytes; motions_.pop_front()) {
+    bytes += motions_.front().entry.size();
+    decree.motions.push_back(std::move(motions_.front()));
+  }
+  for (const auto& [host, follower] : followers_) {
+    if (now - follower.heard >= minutes_.timeout) decree.silent.push_back(host);
+  }
+  // If it is this host that is cut off, the decree could outlast the cut and exclude the innocent.
+  if (!decree.silent.empty() && !backed(now, minutes_.timeout / 2)) decree.silent.clear();
+  return decree;
+}
+
+bool Chair::backed(Instant now, Duration span) const {
+  std::set<HostId> heard{minutes_.self};
+  for (const auto& [host, follower] : followers_) {
+    if (follower.answered && now - follower.heard < span) heard.insert(host);
+  }
+  return minutes_.roll.is_quorum(heard);
+}
+
+}  // namespace standfast::membership

@@ -1,0 +1,209 @@
+#include "membership/council.hpp"
+
+#include <algorithm>
+
+#include "membership/detector.hpp"
+
+namespace standfast::membership {
+namespace {
+
+// Voters stand one beat after another, so that they seldom compete. Later ones wait no longer.
+constexpr std::ptrdiff_t kTurns = 5;
+
+}  // namespace
+
+Council::Council(Instant now, Minutes minutes, Apply apply)
+    : send_(std::move(minutes.send)),
+      minutes_(std::move(minutes)),
+      apply_(std::move(apply)),
+      now_(now),
+      in_touch_(now) {
+  minutes_.send = [this](HostId to, const Debate& message) {
+    if (to == minutes_.self) {
+      inbox_.emplace_back(to, message);
+    } else {
+      send_(to, message);
+    }
+  };
+  const bool founding = minutes_.standing.applied == Slot{};
+  wait_to_stand(founding && minutes_.roll.voters.front() == minutes_.self ? 0 : kTurns);
+}
+
+std::optional<HostId> Council::controller() const {
+  if (leading()) return minutes_.self;
+  return leader_ ? std::optional(leader_->ballot.host) : std::nullopt;
+}
+
+void Council::submit(Instant now, Bytes entry) {
+  now_ = now;
+  const Motion& motion =
+      unapplied_.emplace_back(Motion{minutes_.self, ++submitted_, std::move(entry)});
+  if (chair_) chair_->hear(motion);
+  if (leader_) minutes_.send(leader_->ballot.host, motion);
+  work();
+}
+
+void Council::receive(Instant now, HostId from, Debate message) {
+  now_ = now;
+  inbox_.emplace_back(from, std::move(message));
+  work();
+}
+
+void Council::tick(Instant now) {
+  now_ = now;
+  if (!member()) return;
+  if (leader_ && now - leader_->heard >= minutes_.timeout) {
+    suspect_ = std::exchange(leader_, std::nullopt)->ballot.host;
+    wait_to_stand(0);
+  }
+  if (leading() && chair_->backed(now, minutes_.timeout / 2)) in_touch_ = now;
+  if (leading() && !chair_->backed(now, minutes_.timeout) && now - in_touch_ >= minutes_.timeout) {
+    chair_.reset();
+    wait_to_stand(0);
+  }
+  if (leader_) {
+    pulse();
+  } else if (chair_) {
+    chair_->tick(now);
+  } else if (now >= stands_at_) {
+    stand();
+  }
+  work();
+}
+
+void Council::work() {
+  if (std::exchange(working_, true)) return;
+  do {
+    for (; !inbox_.empty() && member(); inbox_.pop_front()) {
+      const auto& [from, message] = inbox_.front();
+      std::visit([this, sender = from](const auto& each) { hear(sender, each); }, message);
+    }
+    if (chair_ && member()) chair_->propose(now_);
+  } while (!inbox_.empty() && member());
+  inbox_.clear();
+  working_ = false;
+}
+
+void Council::stand() {
+  if (std::ranges::count(minutes_.roll.voters, minutes_.self) == 0) return;
+  leader_.reset();
+  chair_.emplace(minutes_, Ballot{++highest_round_, minutes_.self}, suspect_);
+  for (const Motion& motion : unapplied_) chair_->hear(motion);
+  chair_->tick(now_);
+}
+
+void Council::wait_to_stand(int beats) {
+  std::vector<HostId> voters = minutes_.roll.voters;
+  if (suspect_) std::erase(voters, *suspect_);
+  const auto turn = std::min(std::ranges::find(voters, minutes_.self) - voters.begin(), kTurns);
+  stands_at_ = now_ + (beats + turn) * beat_interval(minutes_.timeout);
+}
+
+void Council::pulse() {
+  minutes_.send(leader_->ballot.host, Pulse{promised_, ++pulses_, minutes_.standing.applied});
+}
+
+void Council::hear(HostId from, const Prepare& prepare) {
+  highest_round_ = std::max(highest_round_, prepare.ballot.round);
+  // What this host accepted for an earlier slot is forgotten, so it has nothing to promise on that.
+  if (prepare.applied < minutes_.standing.applied) {
+    minutes_.update(from, prepare.applied);
+    return;
+  }
+  // A host that alone has lost touch with the controller does not unseat it.
+  if (controller().value_or(from) != from && from != minutes_.self) return;
+  if (prepare.ballot > promised_) {
+    promised_ = prepare.ballot;
+    if (chair_ && chair_->ballot() < promised_) chair_.reset();
+    wait_to_stand(2);
+  }
+  minutes_.send(from, Promise{promised_, minutes_.standing.applied, accepted_});
+}
+
+void Council::hear(HostId from, const Promise& promise) {
+  highest_round_ = std::max(highest_round_, promise.ballot.round);
+  if (!chair_) return;
+  const bool seated = chair_->seated();
+  if (promise.ballot <= chair_->ballot()) {
+    chair_->hear(now_, from, promise);
+    if (!seated && chair_->seated()) in_touch_ = now_;
+  } else if (seated) {
+    stand();
+  } else {
+    chair_.reset();
+    wait_to_stand(1);
+  }
+}
+
+void Council::hear(HostId from, const Accept& accept) {
+  highest_round_ = std::max(highest_round_, accept.ballot.round);
+  if (accept.decree.slot < minutes_.next()) {
+    minutes_.update(from, Slot{number(accept.decree.slot) - 1});
+  } else if (accept.decree.slot == minutes_.next() && accept.ballot >= promised_) {
+    promised_ = accept.ballot;
+    accepted_ = accept;
+    minutes_.send(from, Accepted{accept.ballot, accept.decree.slot});
+  }
+}
+
+void Council::hear(HostId from, const Accepted& accepted) {
+  if (chair_) chair_->hear(from, accepted);
+}
+
+void Council::hear(HostId /*from*/, const Chosen& chosen) {
+  const Decree& decree = chosen.decree;
+  if (decree.slot != minutes_.next()) return;
+  Standing& standing = minutes_.standing;
+  Decree counted{decree.slot, decree.time, {}, decree.silent};
+  for (const Motion& motion : decree.motions) {
+    if (!minutes_.roll.has(motion.host) || motion.number != standing.motions[motion.host] + 1)
+      continue;
+    ++standing.motions[motion.host];
+    counted.motions.push_back(motion);
+    if (motion.host == minutes_.self) unapplied_.pop_front();
+  }
+  standing.applied = decree.slot;
+  standing.time = decree.time;
+  minutes_.recent.push_back(decree);
+  accepted_.reset();
+  minutes_.roll = apply_(counted);
+  std::erase_if(standing.motions, [&](const auto& each) { return !minutes_.roll.has(each.first); });
+
+  if (chair_) chair_->advance(now_, decree);
+  if (leader_ && !minutes_.roll.has(leader_->ballot.host)) {
+    leader_.reset();
+    wait_to_stand(0);
+  }
+  if (leader_ && minutes_.roll.over) pulse();
+}
+
+void Council::hear(HostId from, const Beat& beat) {
+  highest_round_ = std::max(highest_round_, beat.ballot.round);
+  minutes_.raise_floor(beat.floor);
+  if (leader_ && leader_->ballot == beat.ballot) {
+    if (std::exchange(leader_->echo, beat.echo) != beat.echo) in_touch_ = leader_->heard = now_;
+    return;
+  }
+  if (leader_ ? beat.ballot < leader_->ballot : leading() && beat.ballot < chair_->ballot()) return;
+  chair_.reset();
+  if (suspect_ != from) suspect_.reset();
+  leader_ = {beat.ballot, now_, beat.echo};
+  pulse();
+  for (const Motion& motion : unapplied_) minutes_.send(from, motion);
+}
+
+void Council::hear(HostId from, const Pulse& pulse) {
+  highest_round_ = std::max(highest_round_, pulse.promised.round);
+  if (!leading()) return;
+  if (std::max(pulse.promised, promised_) > chair_->ballot()) {
+    stand();  // A candidate that came to nothing has left a promise that would block every decree.
+  } else {
+    chair_->hear(now_, from, pulse);
+  }
+}
+
+void Council::hear(HostId /*from*/, const Motion& motion) {
+  if (chair_) chair_->hear(motion);
+}
+
+}  // namespace standfast::membership

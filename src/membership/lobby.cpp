@@ -1,0 +1,146 @@
+#include "membership/lobby.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <tuple>
+#include <utility>
+
+#include "base/limits.hpp"
+#include "base/try.hpp"
+#include "membership/council.hpp"
+
+namespace standfast::membership {
+namespace {
+
+Error refuse(std::string reason) { return {ErrorKind::invalid_argument, std::move(reason)}; }
+
+/// Namespace by namespace, and host by host within each.
+void number_in_order(std::vector<Applicant>& hosts) {
+  std::multimap<std::uint32_t, Rank*> by_space;
+  for (Applicant& host : hosts) {
+    host.ranks.resize(host.berths.size());
+    for (std::size_t berth = 0; berth < host.berths.size(); ++berth)
+      by_space.emplace(host.berths[berth].space, &host.ranks[berth]);
+  }
+  std::size_t next = 0;
+  for (const auto& [space, rank] : by_space) *rank = rank_at(next++);
+}
+
+Status check_named_ranks(const std::vector<Applicant>& hosts, std::size_t size) {
+  std::map<Rank, const Applicant*> holders;
+  for (const Applicant& host : hosts) {
+    if (host.ranks.size() != host.berths.size())
+      return refuse(host.name() + " has no --ranks, and other hosts have");
+    for (const Rank rank : host.ranks) {
+      if (index_of(rank) >= size) {
+        return refuse(
+            fmt::format("{} names rank {}, and the job has {}", host.name(), number(rank), size));
+      }
+      if (const auto [held, first] = holders.emplace(rank, &host); !first) {
+        return refuse(fmt::format("{} and {} both name rank {}", held->second->name(), host.name(),
+                                  number(rank)));
+      }
+    }
+  }
+  return {};
+}
+
+}  // namespace
+
+Doorman::Answer Doorman::ask(Instant now, const Applicant& applicant, const Terms& terms,
+                             const std::vector<Applicant>& present) {
+  if (!applicant.standby && applicant.terms.hosts != terms.hosts) {
+    return {false, fmt::format("its --nnodes is {}, and the job's is {}", applicant.terms.hosts,
+                               terms.hosts)};
+  }
+  if (present.size() >= limits::kHosts)
+    return {false, fmt::format("a job has at most {} hosts", limits::kHosts)};
+  const auto rival =
+      std::ranges::find_if(present, [&](const Applicant& each) { return each.rivals(applicant); });
+  if (rival == present.end()) return {true};
+
+  // It may be the successor of a host whose loss has not been found yet.
+  const Instant since = kept_since_.try_emplace(applicant.host.id, now).first->second;
+  if (now - since < Council::patience(terms.heartbeat_timeout)) return {};
+  return {false, fmt::format("node rank {} is held by {}", *rival->node_rank, rival->name())};
+}
+
+std::optional<std::string> Lobby::hear(Instant now, const Knock& knock) {
+  const HostId id = knock.applicant.host.id;
+  if (!guests_.contains(id)) {
+    const Doorman::Answer answer = doorman_.ask(now, knock.applicant, terms_, present_);
+    if (!answer.admitted) return answer.refusal;
+    present_.push_back(knock.applicant);
+    called_ = false;
+  }
+  guests_[id] = {now, knock.roll_call};
+  return std::nullopt;
+}
+
+void Lobby::tick(Instant now) {
+  std::erase_if(guests_, [&](const auto& entry) {
+    if (now - entry.second.heard < terms_.heartbeat_timeout) return false;
+    std::erase_if(present_, [&](const Applicant& each) { return each.host.id == entry.first; });
+    called_ = false;
+    return true;
+  });
+}
+
+std::size_t Lobby::workers() const {
+  return std::ranges::count(present_, false, &Applicant::standby);
+}
+
+std::optional<std::uint64_t> Lobby::call_roll() {
+  if (workers() < terms_.hosts || std::exchange(called_, true)) return std::nullopt;
+  return ++roll_call_;
+}
+
+bool Lobby::complete() const {
+  return called_ && std::ranges::all_of(guests_, [&](const auto& entry) {
+           return entry.second.roll_call == roll_call_;
+         });
+}
+
+std::string Lobby::describe() const {
+  constexpr std::size_t kShown = 16;
+  std::string text = fmt::format("{} of {} hosts came", workers(), terms_.hosts);
+  std::size_t shown = 0;
+  for (const Applicant& host : present_) {
+    if (host.standby || ++shown > kShown) continue;
+    text += (shown == 1 ? ": " : ", ") + host.host.name;
+    if (host.node_rank) text += fmt::format(" (node rank {})", *host.node_rank);
+  }
+  return text;
+}
+
+Result<std::vector<Applicant>> number_ranks(std::vector<Applicant> applicants, std::size_t hosts) {
+  // Those with a node rank take their places, and the others fill the gaps in the order of names.
+  std::ranges::sort(applicants, {}, [](const Applicant& each) {
+    return std::tuple(each.standby, !each.node_rank, each.host.name, each.pid);
+  });
+  std::vector<Applicant> first(hosts);
+  std::vector<Applicant> rest;
+  for (Applicant& applicant : applicants) {
+    auto place = std::ranges::find(first, HostId{}, [](const Applicant& a) { return a.host.id; });
+    if (applicant.node_rank && *applicant.node_rank < hosts)
+      place = first.begin() + *applicant.node_rank;
+    if (applicant.standby || place == first.end()) {
+      rest.emplace_back(std::move(applicant)).ranks.clear();
+    } else {
+      *place = std::move(applicant);
+    }
+  }
+
+  std::size_t size = 0;
+  for (const Applicant& host : first) size += host.berths.size();
+  if (size > limits::kRanks)
+    return refuse(fmt::format("a job has at most {} ranks, not {}", limits::kRanks, size));
+  if (std::ranges::all_of(first, [](const Applicant& host) { return host.ranks.empty(); }))
+    number_in_order(first);
+  SF_TRY(check_named_ranks(first, size));
+  first.insert(first.end(), rest.begin(), rest.end());
+  return first;
+}
+
+}  // namespace standfast::membership

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "membership/applicant.hpp"
+#include "standfast/error.hpp"
+
+namespace standfast::membership {
+
+/// Decides whether a host may be one of a job's, beside those that are `present`.
+class Doorman {
+ public:
+  struct Answer {
+    bool admitted = false;
+    std::optional<std::string> refusal{};  ///< With neither, it is to knock again.
+  };
+
+  Answer ask(Instant now, const Applicant& applicant, const Terms& terms,
+             const std::vector<Applicant>& present);
+
+ private:
+  std::map<HostId, Instant> kept_since_;
+};
+
+/// Gathers the first hosts of a job. None has a vote yet, so one that falls silent is just dropped.
+class Lobby {
+ public:
+  explicit Lobby(Applicant founder) : terms_(founder.terms), present_{std::move(founder)} {}
+
+  /// The reason, if the host is refused.
+  std::optional<std::string> hear(Instant now, const Knock& knock);
+  void tick(Instant now);
+
+  /// Once enough have come, the number of a roll call that all others are to be sent, so that a
+  /// host that died while it waited is in no view.
+  std::optional<std::uint64_t> call_roll();
+  /// Whether all have answered it.
+  [[nodiscard]] bool complete() const;
+
+  [[nodiscard]] const std::vector<Applicant>& present() const { return present_; }
+  /// "2 of 3 hosts have come: ...".
+  [[nodiscard]] std::string describe() const;
+
+ private:
+  struct Guest {
+    Instant heard;
+    std::uint64_t roll_call = 0;
+  };
+
+  [[nodiscard]] std::size_t workers() const;
+
+  Terms terms_;
+  Doorman doorman_;
+  std::vector<Applicant> present_;  ///< The founder first, then in the order of arrival.
+  std::map<HostId, Guest> guests_;
+  std::uint64_t roll_call_ = 0;
+  bool called_ = false;
+};
+
+/// Puts the first `hosts` that are no standbys in the order of their node ranks, and gives each its
+/// `ranks`. The others follow, with none.
+Result<std::vector<Applicant>> number_ranks(std::vector<Applicant> applicants, std::size_t hosts);
+
+}  // namespace standfast::membership

@@ -1,0 +1,138 @@
+// What hosts put in the ledger, and what it has them do.
+#pragma once
+
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "membership/applicant.hpp"
+#include "recovery/events.hpp"
+#include "recovery/roster.hpp"
+
+namespace standfast::recovery {
+
+namespace entry {
+
+/// One holder of a rank. What is said of one that has been removed is ignored, but for its exit.
+struct Who {
+  Rank rank{};
+  Tenure tenure{};
+  SF_FIELDS(rank, tenure)
+};
+
+struct Started {
+  Who who;
+  int pid = 0;
+  SF_FIELDS(who, pid)
+};
+
+/// The process has said hello, and its vault is on its host.
+struct Joined {
+  Who who;
+  int pid = 0;
+  SF_FIELDS(who, pid)
+};
+
+struct Said {
+  Who who;
+  wire::FromRank message;
+  SF_FIELDS(who, message)
+};
+
+struct Lost {
+  Who who;
+  membership::Fault fault;
+  SF_FIELDS(who, fault)
+};
+
+struct Exited {
+  Who who;
+  int pid = 0;
+  int status = 0;
+  SF_FIELDS(who, pid, status)
+};
+
+/// Answers Inquire.
+struct Account {
+  Who who;
+  std::string activity;
+  bool debugged = false;
+  SF_FIELDS(who, activity, debugged)
+};
+
+/// The buddy holds the rank's whole vault.
+struct Copied {
+  Rank rank{};
+  HostId buddy{};
+  SF_FIELDS(rank, buddy)
+};
+
+struct Arrived {
+  membership::Applicant applicant;
+  SF_FIELDS(applicant)
+};
+
+/// This agent cannot reach that one.
+struct Severed {
+  HostId peer{};
+  std::string attempts;
+  SF_FIELDS(peer, attempts)
+};
+
+/// This host is ending its ranks, and takes no others.
+struct Closing {
+  std::string reason;
+  SF_FIELDS(reason)
+};
+
+struct Quit {
+  std::string reason;
+  SF_FIELDS(reason)
+};
+
+}  // namespace entry
+
+using Entry = std::variant<entry::Started, entry::Joined, entry::Said, entry::Lost, entry::Exited,
+                           entry::Account, entry::Copied, entry::Arrived, entry::Severed,
+                           entry::Closing, entry::Quit>;
+
+// Every host is given every order, and does what concerns it.
+
+/// The host is to start a holder for the rank. Its earlier host has nothing more to do with it.
+struct Place {
+  entry::Who who;
+  HostId host{};
+  std::uint32_t berth = 0;
+  HostId source{};  ///< Sends the host the rank's vault, if it does not have it.
+};
+
+/// The rank's host is to copy its vault to `buddy`, and keep that copy current.
+struct Guard {
+  entry::Who who;
+  HostId buddy{};
+};
+
+/// Send the rank its Welcome.
+struct Greet {
+  Rank rank{};
+  bool stopped = false;
+};
+
+/// The rank's host is to submit an Account.
+struct Inquire {
+  entry::Who who;
+};
+
+struct HostJoined {
+  membership::Applicant host;
+};
+
+struct HostLost {
+  membership::Applicant host;
+  std::string cause;  ///< Completes its name.
+};
+
+using Order = std::variant<Effect, Place, Guard, Greet, Inquire, HostJoined, HostLost, Finished>;
+using Orders = std::vector<Order>;
+
+}  // namespace standfast::recovery

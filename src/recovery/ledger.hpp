@@ -1,0 +1,80 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "recovery/controller.hpp"
+#include "recovery/inquiries.hpp"
+#include "recovery/placement.hpp"
+#include "recovery/quarrels.hpp"
+#include "store/table.hpp"
+
+namespace standfast::recovery {
+
+/// All that a job has decided. Every host has a copy and feeds it the same entries in the same
+/// order, so any of them can be the controller, and none has anything to rebuild.
+class Ledger {
+ public:
+  /// To be decoded into.
+  Ledger() : controller_(0, {}), roster_(0) {}
+  /// From `membership::number_ranks`.
+  explicit Ledger(const std::vector<membership::Applicant>& hosts);
+
+  Orders enter(Instant now, HostId from, const Entry& entry);
+  /// The controller has not heard from the host for the heartbeat timeout.
+  Orders exclude(Instant now, HostId silent);
+  Orders tick(Instant now);
+
+  [[nodiscard]] membership::Roll roll() const;
+  [[nodiscard]] const membership::Terms& terms() const { return terms_; }
+  [[nodiscard]] const Placement& placement() const { return placement_; }
+  [[nodiscard]] const Controller& controller() const { return controller_; }
+  [[nodiscard]] const Roster& roster() const { return roster_; }
+  /// The present view's. The placement's is ahead of it while a repair gathers.
+  [[nodiscard]] const wire::Layout& layout() const { return layout_; }
+
+  /// A peer that cannot be reached for so long has been found lost by then, if it is.
+  [[nodiscard]] static Duration link_patience(Duration heartbeat_timeout) {
+    return 2 * heartbeat_timeout;
+  }
+
+  SF_FIELDS(terms_, placement_, layout_, controller_, roster_, table_, inquiries_, quarrels_, over_)
+
+ private:
+  void take(HostId from, const entry::Started& started);
+  void take(HostId from, const entry::Joined& joined);
+  void take(HostId from, const entry::Said& said);
+  void take(HostId from, const entry::Lost& lost);
+  void take(HostId from, const entry::Exited& exited);
+  void take(HostId from, const entry::Account& account);
+  void take(HostId from, const entry::Copied& copied);
+  void take(HostId from, const entry::Arrived& arrived);
+  void take(HostId from, const entry::Severed& severed);
+  void take(HostId from, const entry::Closing& closing);
+  void take(HostId from, const entry::Quit& quit);
+
+  [[nodiscard]] bool is_seated(const entry::Who& who) const;
+  void inquire(const entry::Said& complaint, std::span<const Rank> ranks);
+  void conclude(const Inquiries::Inquiry& inquiry);
+  void remove(HostId host, const std::string& cause);
+  void feed(const Event& event);
+  void follow(Effect& effect);
+  void answer(const std::vector<store::Reply>& replies);
+  void watch_vacancies();
+  Orders finish();
+
+  membership::Terms terms_;
+  Placement placement_;
+  wire::Layout layout_;
+  Controller controller_;
+  Roster roster_;
+  store::Table table_;
+  Inquiries inquiries_;
+  Quarrels quarrels_;
+  bool over_ = false;
+
+  Instant now_;
+  Orders orders_;
+};
+
+}  // namespace standfast::recovery

@@ -1,0 +1,108 @@
+"""Starts several agents as one job, each a host of its own."""
+
+import contextlib
+import signal
+import socket
+
+from python_jobs import Outcome
+from real_jobs import Job, send
+
+KEY = "a key for the tests, and long enough for that"
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def merge(outcomes):
+    """As one job's: all output, the first host's status, and each event once."""
+    local = ("started", "spare_ready", "injected", "replaced")
+    events = [e for outcome in outcomes for e in outcome.all_events if e["event"] in local]
+    events += [e for e in outcomes[0].all_events if e["event"] not in local]
+    return Outcome(
+        outcomes[0].status,
+        "".join(outcome.stdout for outcome in outcomes),
+        "".join(outcome.stderr for outcome in outcomes),
+        sorted(events, key=lambda event: event["time"]),
+    )
+
+
+class Cluster(Job):
+    """Hosts on loopback that share a folder. It stands in for a Job.
+
+    Each of `hosts` is a number of ranks, or a list of rank numbers. Each standby has room for the
+    most that a host holds. With `start=False`, the test calls `add` for each host itself.
+    """
+
+    def __init__(
+        self, *program, hosts=(2, 2), standbys=0, flags=(), start=True, endpoints=None, **options
+    ):
+        self.program, self.options, self.shape = program, options, hosts
+        self.endpoints = endpoints or f"127.0.0.1:{free_port()}"
+        self.flags = ["--nnodes", len(hosts), *flags]
+        self.hosts, self.lost, self.folder = [], [], None
+        self._stack = contextlib.ExitStack()
+        for node in [*range(len(hosts)), *[None] * standbys] if start else []:
+            self.add(node)
+
+    def add(self, node, *flags, program=None, endpoints=None, env=None, **options):
+        """Starts the host with this node rank, or a standby for None."""
+        sizes = [held if isinstance(held, int) else len(held) for held in self.shape]
+        place = ["--standby"] if node is None else ["--node-rank", node]
+        if node is not None and not isinstance(self.shape[node], int):
+            place += ["--ranks", ",".join(map(str, self.shape[node]))]
+        options = {**self.options, **options}
+        options["env"] = {"STANDFAST_KEY": KEY, **options.get("env", {}), **(env or {})}
+        host = Job(
+            *(program or self.program),
+            ranks=max(sizes) if node is None else sizes[node],
+            flags=[*self.flags, "--rdzv-endpoint", endpoints or self.endpoints, *place, *flags],
+            folder=self.folder,
+            **options,
+        )
+        self.folder = host.folder
+        self.hosts.append(self._stack.enter_context(host))
+        return host
+
+    def __exit__(self, *_):
+        self._stack.close()
+
+    def living(self):
+        return [host for host in self.hosts if host not in self.lost]
+
+    def processes(self):
+        return [pid for host in self.hosts for pid in host.processes()]
+
+    def signal_host(self, host, number):
+        """To all its processes, as at one moment. The host then counts as lost."""
+        self.lost.append(host)
+        pids = host.processes()
+        for each in (signal.SIGSTOP, number):
+            for pid in pids:
+                send(pid, each)
+
+    def kill(self, host):
+        self.signal_host(host, signal.SIGKILL)
+
+    def assembled(self):
+        """Waits until every living host knows of all the others."""
+        for host in self.living():
+            agents = {other.agent() for other in self.living()}
+            host.until(lambda seen, a=agents: a <= {e["agent"] for e in seen.events("host_joined")})
+
+    def so_far(self):
+        return merge([host.so_far() for host in self.living() + self.lost])
+
+    def finish(self):
+        """Waits for the living hosts, which must all end alike."""
+        outcomes = [host.finish() for host in self.living()]
+        merged = merge(outcomes + [host.so_far() for host in self.lost])
+        assert len({outcome.status for outcome in outcomes}) == 1, merged.stderr
+        return merged
+
+
+def run_on_hosts(*program, **options):
+    with Cluster(*program, **options) as cluster:
+        return cluster.finish()
