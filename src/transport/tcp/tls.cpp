@@ -47,6 +47,7 @@ SSL_SESSION* session_from_key(SSL* ssl) {
   SSL_SESSION* session = SSL_SESSION_new();
   if (session != nullptr && SSL_SESSION_set1_master_key(session, octets(key), key.size()) == 1 &&
       SSL_SESSION_set_cipher(session, SSL_CIPHER_find(ssl, kSuite.data())) == 1 &&
+      SSL_SESSION_set1_id_context(session, octets(kIdentity), kIdentity.size()) == 1 &&
       SSL_SESSION_set_protocol_version(session, TLS1_3_VERSION) == 1) {
     return session;
   }

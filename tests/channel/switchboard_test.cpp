@@ -1,0 +1,423 @@
+#include "channel/switchboard.hpp"
+
+#include <gmock/gmock.h>
+
+#include <deque>
+#include <set>
+
+#include "channel/fake_network.hpp"
+#include "channel/greeting.hpp"
+#include "channel/inbound.hpp"
+#include "channel/outbound.hpp"
+#include "channel/party.hpp"
+
+namespace standfast::channel {
+namespace {
+
+using namespace std::chrono_literals;
+using testing::AllOf;
+using testing::ElementsAre;
+using testing::HasSubstr;
+
+/// Party n listens on port n.
+struct World {
+  explicit World(unsigned seed = 1) : network(seed) {}
+
+  Party& add(const std::string& job = "job", const std::string& secret = "secret") {
+    const auto port = static_cast<std::uint16_t>(parties.size() + 1);
+    return parties.emplace_back(port, network.medium(port, secret), job);
+  }
+
+  static wire::Address at(const Party& party) {
+    return {"here", static_cast<std::uint16_t>(party.id)};
+  }
+  static void introduce(Party& to, const Party& whom) { to.board->introduce(whom.id, {at(whom)}); }
+
+  void step() {
+    network.step();
+    for (Party& party : parties) {
+      if (!party.board || asleep.contains(party.id)) continue;
+      if (!network.erratic || network.draw(3) != 0) party.board->poll(network.now);
+    }
+  }
+
+  bool within(Duration longest, const std::function<bool()>& reached) {
+    for (const Instant end = network.now + longest; network.now < end && !reached();) step();
+    return reached();
+  }
+  void pass(Duration time) {
+    within(time, [] { return false; });
+  }
+
+  bool delivered() {
+    for (Party& to : parties) {
+      for (Party& from : parties) {
+        if (!to.has_all_from(from)) return false;
+      }
+    }
+    return true;
+  }
+  bool delivers(Duration longest = 1s) {
+    return within(longest, [&] { return delivered(); });
+  }
+
+  FakeNetwork network;
+  std::deque<Party> parties;
+  std::set<PeerId> asleep;
+};
+
+/// Only `a` knows where the other is.
+struct Pair : World {
+  explicit Pair(unsigned seed = 1) : World(seed) { introduce(a, b); }
+
+  void link() {
+    a.send(b.id, 1);
+    ASSERT_TRUE(delivers());
+  }
+
+  Party& a = add();
+  Party& b = add();
+};
+
+TEST(Channel, DeliversEachFrameOnceAndInOrderThroughAnyFaults) {
+  for (unsigned seed = 0; seed < 150 && !HasFailure(); ++seed) {
+    SCOPED_TRACE(seed);
+    World world(seed);
+    FakeNetwork& network = world.network;
+    network.erratic = true;
+    network.capacity = std::size_t{16} << (seed % 14);
+    for (int count = 0; count < 3; ++count) world.add();
+    for (Party& party : world.parties) {
+      for (Party& other : world.parties) {
+        party.board->introduce(other.id, {World::at(other), {"there", World::at(other).port}});
+      }
+    }
+    for (int moment = 0; moment < 1500; ++moment) {
+      Party& party = world.parties[network.draw(3)];
+      const std::size_t luck = network.draw(200);
+      if (luck < 20) party.send(PeerId{1 + network.draw(3)}, network.draw(2 * network.capacity));
+      if (luck == 20 || luck == 21) network.reset_one();
+      if (luck == 22) party.board->reset_links();
+      if (luck == 23) party.board->settled();
+      if (luck == 24) network.cut = network.draw(4) == 0;
+      world.step();
+    }
+    network.cut = false;
+    ASSERT_TRUE(world.delivers(20s));
+    for (Party& party : world.parties) {
+      EXPECT_TRUE(world.within(2s, [&] { return party.board->settled(); }));
+      EXPECT_TRUE(party.shunned.empty() && party.turned_away.empty());
+    }
+  }
+}
+
+TEST(Channel, ResumesAfterAResetAtEveryByte) {
+  for (std::size_t byte = 1; byte < 500 && !HasFailure(); ++byte) {
+    SCOPED_TRACE(byte);
+    Pair pair;
+    pair.network.reset_after = byte;
+    for (const std::size_t size : {0, 1, 16, 100}) {
+      pair.a.send(pair.b.id, size);
+      pair.b.send(pair.a.id, size);
+    }
+    ASSERT_TRUE(pair.delivers());
+    EXPECT_TRUE(pair.a.undisturbed() && pair.b.undisturbed());
+  }
+}
+
+TEST(Channel, KeepsOrderWhileItsNumbersWrap) {
+  constexpr std::size_t kToLimit = Position{0} - kFirstPosition;
+  static_assert(kToLimit < 10'000);
+  for (std::size_t byte = 1; byte < 200; byte += 3) {
+    Pair pair;
+    pair.a.send(pair.b.id, kToLimit - 96);
+    ASSERT_TRUE(pair.delivers());
+    pair.network.reset_after = byte;
+    for (int count = 0; count < 8; ++count) pair.a.send(pair.b.id, 10);
+    ASSERT_TRUE(pair.delivers());
+    EXPECT_TRUE(pair.within(20ms, [&] { return pair.a.board->settled(); }));
+  }
+}
+
+TEST(Channel, EndsThatDialAtOnceAgreeOnOneLink) {
+  for (unsigned seed = 0; seed < 200; ++seed) {
+    SCOPED_TRACE(seed);
+    Pair pair(seed);
+    pair.network.erratic = seed != 0;
+    World::introduce(pair.b, pair.a);
+    pair.a.send(pair.b.id, 10);
+    pair.b.send(pair.a.id, 10);
+    ASSERT_TRUE(pair.delivers());
+    pair.pass(400ms);
+    EXPECT_EQ(pair.network.connections(), 1U);
+    EXPECT_LE(pair.network.dialled.size(), 4U);
+  }
+}
+
+TEST(Channel, PingPongCostsOneWriteAFrame) {
+  Pair pair;
+  pair.link();
+  pair.a.on_frame = [&](PeerId from) { pair.a.send(from, 16); };
+  pair.b.on_frame = [&](PeerId from) { pair.b.send(from, 16); };
+  pair.network.writes = pair.network.written = 0;
+  pair.b.send(pair.a.id, 16);
+  pair.pass(1s);
+  const std::size_t frames = pair.a.sent[pair.b.id] - 1 + pair.b.sent[pair.a.id];
+  EXPECT_GT(frames, 900U);
+  EXPECT_EQ(pair.network.writes, frames);
+  EXPECT_EQ(pair.network.written, frames * 32);
+  EXPECT_LE(pair.a.board->backlog(pair.b.id), 32U);
+}
+
+TEST(Channel, OneWayTrafficIsAcknowledgedUnasked) {
+  Pair pair;
+  pair.link();
+  const auto acknowledged = [&] { return pair.a.board->backlog(pair.b.id) == 0; };
+  EXPECT_FALSE(acknowledged());
+  EXPECT_TRUE(pair.within(250ms, acknowledged));
+  pair.a.send(pair.b.id, 256 * limits::kKiB);
+  EXPECT_TRUE(pair.within(5ms, acknowledged));
+  const std::size_t writes = pair.network.writes;
+  pair.pass(1s);
+  EXPECT_EQ(pair.network.writes, writes) << "receipts must not call for receipts";
+}
+
+TEST(Channel, IsSettledOnlyOnceTheListenerHasTheFrames) {
+  Pair pair;
+  pair.link();
+  pair.asleep = {pair.b.id};
+  pair.a.send(pair.b.id, 5);
+  EXPECT_FALSE(pair.within(5s, [&] { return pair.a.board->settled(pair.b.id); }));
+  EXPECT_TRUE(pair.a.board->settled(PeerId{77}));
+  pair.asleep.clear();
+  EXPECT_TRUE(pair.within(3ms, [&] { return pair.a.board->settled(); }));
+  EXPECT_TRUE(pair.delivered() && pair.a.undisturbed());
+}
+
+TEST(Channel, TheDiallingEndReopensALinkForTheOthersFrames) {
+  Pair pair;
+  pair.link();
+  pair.pass(1s);
+  pair.b.board->reset_links();
+  pair.b.send(pair.a.id, 10);
+  EXPECT_TRUE(pair.delivers(20ms));
+}
+
+TEST(Channel, APeerThatHasLeftIsNotDialledAgain) {
+  Pair pair;
+  pair.link();
+  pair.b.send(pair.a.id, 10);
+  pair.b.board.reset();
+  pair.pass(2 * kPatience);
+  EXPECT_TRUE(pair.delivered() && pair.a.undisturbed() && pair.a.board->settled());
+  EXPECT_EQ(pair.network.dialled.size(), 1U);
+}
+
+TEST(Channel, APeerThatAcceptsLateIsNotFlooded) {
+  Pair pair;
+  pair.asleep = {pair.b.id};
+  pair.a.send(pair.b.id, 10);
+  pair.pass(61s);
+  EXPECT_EQ(pair.network.dialled.size(), 1U);
+  ASSERT_EQ(pair.a.unreachable.size(), 30U);
+  EXPECT_EQ(pair.a.unreachable[0],
+            Error(ErrorKind::timeout, "no link for 2 s: here:2: connected, but nothing answers"));
+  pair.asleep.clear();
+  EXPECT_TRUE(pair.delivers(10ms));
+}
+
+TEST(Channel, PassesOverBadAddressesAndRemembersTheGoodOne) {
+  Pair pair;
+  Party& other = pair.add();
+  Party& mute = pair.add();
+  pair.asleep = {mute.id};
+  std::vector<wire::Address> addresses{
+      {"silent", 2}, World::at(other), {"here", 99}, World::at(mute)};
+  pair.a.board->introduce(pair.b.id, addresses);
+  pair.a.send(pair.b.id, 10);
+  ASSERT_TRUE(pair.within(kPatience + 100ms, [&] { return !pair.a.unreachable.empty(); }));
+  EXPECT_EQ(pair.a.unreachable[0].message(),
+            "no link for 2 s: silent:2: no answer; here:3: it leads to another peer, party 3; "
+            "here:99: refused; here:4: connected, but nothing answers");
+  EXPECT_TRUE(other.undisturbed() && other.got.empty());
+
+  pair.a.board->introduce(pair.b.id, {});
+  addresses.push_back(World::at(pair.b));
+  pair.a.board->introduce(pair.b.id, addresses);
+  EXPECT_TRUE(pair.delivers(400ms));
+
+  pair.network.dialled.clear();
+  pair.a.board->introduce(pair.b.id, addresses);
+  pair.a.board->reset_links();
+  pair.a.send(pair.b.id, 10);
+  EXPECT_TRUE(pair.delivers(20ms));
+  EXPECT_THAT(pair.network.dialled, ElementsAre(World::at(pair.b)));
+}
+
+TEST(Channel, WorksAgainSoonAfterALongCut) {
+  Pair pair;
+  pair.link();
+  pair.network.cut = true;
+  pair.a.board->reset_links();
+  pair.a.send(pair.b.id, 10);
+  pair.b.board->reset_links();
+  pair.b.send(pair.a.id, 10);
+  pair.pass(9s);
+  ASSERT_EQ(pair.a.unreachable.size(), 4U);
+  EXPECT_EQ(pair.a.unreachable[0],
+            Error(ErrorKind::peer_failed,
+                  "no link for 2 s (the last one ended: reset): here:2: no answer"));
+  EXPECT_THAT(pair.b.unreachable.at(0).message(), HasSubstr("its addresses are not known"));
+  pair.network.cut = false;
+  EXPECT_TRUE(pair.delivers(600ms));
+}
+
+TEST(Channel, ACallFindsWhoIsThere) {
+  World world;
+  Party& a = world.add();
+  Party& b = world.add();
+  for (const wire::Address& address : {World::at(a), World::at(b), {"here", 9}, {"silent", 1}}) {
+    a.board->call(address);
+  }
+  world.pass(kPatience + 100ms);
+  EXPECT_THAT(a.met, testing::UnorderedElementsAre(a.id, b.id));
+  EXPECT_THAT(a.misses, ElementsAre("here:9: refused", "silent:1: no answer in 2 s"));
+  a.send(a.id, 10);
+  a.send(b.id, 10);
+  EXPECT_TRUE(world.delivers(20ms));
+}
+
+void expect_refusal(World& world, const std::string& to_caller, const std::string& to_called) {
+  Party& called = world.parties[0];
+  Party& caller = world.parties[1];
+  caller.board->call(World::at(called));
+  world.pass(100ms);
+  EXPECT_THAT(caller.refusals, ElementsAre(HasSubstr(to_caller)));
+  EXPECT_THAT(called.turned_away, ElementsAre(HasSubstr(to_called)));
+  World::introduce(caller, called);
+  caller.send(called.id, 10);
+  world.pass(kPatience + 100ms);
+  EXPECT_THAT(caller.unreachable.at(0).message(), HasSubstr(to_caller));
+  EXPECT_TRUE(called.got.empty() && caller.met.empty());
+}
+
+TEST(Channel, RefusesAnotherJobAndPrintsItsNameSafely) {
+  World world;
+  world.add("ours");
+  world.add("\x1b[2J\n" + std::string(5000, 'x'));
+  expect_refusal(world, "it is party 1 of the job \"ours\"",
+                 "it is party 2 of the job \"?[2J?" + std::string(95, 'x') +
+                     "...\", and this is the job \"ours\"");
+}
+
+TEST(Channel, RefusesAnotherSecret) {
+  World world;
+  world.add("job", "one");
+  world.add("job", "two");
+  expect_refusal(world, "another key", "another key");
+}
+
+TEST(Channel, RefusesAnotherProtocol) {
+  World world;
+  world.add();
+  world.add();
+  world.network.tamper = [](std::string& bytes) { bytes.at(offsetof(Envelope, protocol)) = 99; };
+  expect_refusal(world, "it speaks protocol 99", "it speaks protocol 99");
+}
+
+TEST(Channel, DamageToAGreetingDeliversNothingWrong) {
+  for (unsigned seed = 0; seed < 200; ++seed) {
+    Pair pair(seed);
+    std::size_t victim = seed % 2;
+    pair.network.tamper = [&](std::string& bytes) {
+      if (victim-- == 0) bytes[pair.network.draw(bytes.size())] ^= '\x55';
+    };
+    pair.a.send(pair.b.id, 10);
+    ASSERT_TRUE(pair.delivers(11s)) << seed;
+    EXPECT_TRUE(pair.a.shunned.empty());
+  }
+}
+
+TEST(Channel, ADroppedPeerIsToldAndHeardNoMore) {
+  Pair pair;
+  pair.a.on_frame = [&](PeerId from) { pair.a.board->drop(from); };
+  pair.link();
+  for (int count = 0; count < 3; ++count) pair.b.send(pair.a.id, 10);
+  pair.pass(2 * kPatience);
+  EXPECT_EQ(pair.a.got[pair.b.id], 1U);
+  EXPECT_THAT(pair.b.shunned, ElementsAre(pair.a.id));
+  EXPECT_TRUE(pair.b.board->settled() && pair.b.unreachable.empty() && pair.a.undisturbed());
+  EXPECT_EQ(pair.network.connections(), 0U);
+}
+
+TEST(Channel, ADroppedPeerIsToldWhenItDials) {
+  Pair pair;
+  pair.b.board->drop(pair.a.id);
+  pair.a.send(pair.b.id, 10);
+  pair.pass(2 * kPatience);
+  EXPECT_THAT(pair.a.shunned, ElementsAre(pair.b.id));
+  EXPECT_TRUE(pair.b.got.empty() && pair.a.unreachable.empty());
+  EXPECT_EQ(pair.network.dialled.size(), 1U);
+}
+
+TEST(Channel, AFrameOverTheLimitEndsTheConversation) {
+  Pair pair;
+  pair.a.send(pair.b.id, kLargestFrame);
+  ASSERT_TRUE(pair.delivers());
+  pair.a.send(pair.b.id, kLargestFrame + 1);
+  pair.pass(100ms);
+  EXPECT_THAT(pair.b.turned_away,
+              ElementsAre(AllOf(HasSubstr("party 1"), HasSubstr("frame of 16777217 bytes"))));
+  EXPECT_EQ(pair.b.unreachable.size(), 1U);
+  EXPECT_THAT(pair.a.shunned, ElementsAre(pair.b.id));
+}
+
+TEST(Channel, StraysAreCappedAndThenClosed) {
+  Pair pair;
+  const auto outsider = pair.network.medium(50);
+  std::vector<std::unique_ptr<transport::Link>> strays(2000);
+  for (auto& stray : strays) {
+    stray = outsider->dial(World::at(pair.b));
+    stray->notice = [&stray] {
+      std::array<std::byte, 1> byte{};
+      stray->read(byte);
+      if (stray->condition().over()) stray.reset();
+    };
+  }
+  const auto closed_down_to = [&](std::ptrdiff_t left) {
+    outsider->poll(pair.network.now);
+    return std::ssize(strays) - std::count(strays.begin(), strays.end(), nullptr) <= left;
+  };
+  pair.a.send(pair.b.id, 10);
+  EXPECT_TRUE(pair.delivers(100ms));
+  EXPECT_TRUE(pair.within(10ms, [&] { return closed_down_to(512); }));
+  pair.network.now += 10s;
+  pair.pass(5ms);
+  EXPECT_TRUE(closed_down_to(0));
+  EXPECT_TRUE(pair.b.undisturbed());
+}
+
+TEST(Channel, GivesMemoryBackAfterAHugeFrame) {
+  Outbound out;
+  Inbound in;
+  const Bytes huge(8 * limits::kMiB);
+  const Header header{.size = static_cast<std::uint32_t>(huge.size())};
+  out.append(header, huge);
+  while (!out.all_written()) {
+    const auto room = in.room();
+    const std::size_t size = std::min(room.size(), out.unwritten()[0].size());
+    std::memcpy(room.data(), out.unwritten()[0].data(), size);
+    in.filled(size);
+    out.wrote(size);
+  }
+  ASSERT_TRUE(in.take(header) && out.acknowledge(in.taken()));
+  for (const bool kept : {true, false}) {
+    in.tidy();
+    out.tidy();
+    EXPECT_EQ(in.capacity() > limits::kMiB, kept);
+    EXPECT_EQ(out.capacity() > limits::kMiB, kept);
+  }
+}
+
+}  // namespace
+}  // namespace standfast::channel
