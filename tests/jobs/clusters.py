@@ -92,6 +92,15 @@ class Cluster(Job):
             agents = {other.agent() for other in self.living()}
             host.until(lambda seen, a=agents: a <= {e["agent"] for e in seen.events("host_joined")})
 
+    def advance(self, step):
+        """Lets a paced job run until rank 0 waits in this step."""
+        self.release(step)
+        self.until(lambda seen: any(report["value"] == step for report in seen.reports("waiting")))
+
+    def release(self, steps):
+        for step in range(steps):
+            self.open_gate(f"go{step}")
+
     def so_far(self):
         return merge([host.so_far() for host in self.living() + self.lost])
 

@@ -1,5 +1,5 @@
 // A protected loop whose result depends on every step, every rank's random numbers and the set-up.
-// The mode is what the `victim` does in step `at`.
+// The mode is what the `victim` does in step `at`. If it is "paced", rank 0 waits for a gate in each.
 
 #include <sys/resource.h>
 
@@ -22,8 +22,9 @@ class Training {
         arguments_(arguments),
         weights_(arguments.number("count", 3000)),
         random_(world_.rank()),
+        ballast_(arguments.number("ballast", 1)),
         shares_(world_.size()) {
-    state_.replicated(weights_).per_rank(random_).per_rank(own_sum_);
+    state_.replicated(weights_).per_rank(random_).per_rank(own_sum_).per_rank(ballast_);
   }
 
   /// These results are not protected state, so a replacement has them only from the replay.
@@ -77,6 +78,10 @@ class Training {
     if (is_due(loop, "crash")) static_cast<void>(std::raise(SIGSEGV));
     if (is_due(loop, "throw")) throw std::runtime_error("the batch is bad");
     if (is_due(loop, "throw_once") && !replaced()) throw std::runtime_error("a passing fault");
+    if (arguments_.text("mode") == "paced" && world_.rank() == 0) {
+      report(0, "waiting", static_cast<std::int64_t>(loop.index()));
+      await_gate(("go" + std::to_string(loop.index())).c_str());
+    }
     if (is_due(loop, "wait") && !replaced()) {
       report(world_.rank(), "waiting");
       await_gate("go");
@@ -109,6 +114,7 @@ class Training {
     std::uniform_real_distribution<float> noise(-1, 1);
     for (float& element : gradient) element += noise(random_) * shares_[loop.index() % size()];
     own_sum_ += random_() % 1000;
+    for (std::uint64_t& word : ballast_) own_sum_ += (word += own_sum_) % 1000;
     if (is_due(loop, "miscount")) gradient.pop_back();
     if (Status mixed = half_ ? mix(gradient, loop.index()) : Status(); !mixed.ok()) return mixed;
     Status reduced = world_.allreduce(gradient, Op::average);
@@ -127,6 +133,7 @@ class Training {
   std::vector<float> weights_;
   std::mt19937 random_;
   std::uint64_t own_sum_ = 0;
+  std::vector<std::uint64_t> ballast_;
   std::array<float, 1> rate_{};
   std::vector<float> shares_;
   Memory state_;
