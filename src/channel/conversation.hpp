@@ -51,6 +51,7 @@ class Conversation {
 
   [[nodiscard]] bool closed() const { return closed_; }
   [[nodiscard]] std::size_t backlog() const { return outbound_.backlog(); }
+  [[nodiscard]] Position acknowledged() const { return outbound_.acknowledged(); }
   /// A peer that does not know where we are relies on us to reopen a lost link.
   [[nodiscard]] bool wants_link() const {
     return !link_ && !closed_ && (backlog() != 0 || (highest_round_ != 0 && !peer_left_));

@@ -26,7 +26,8 @@ constexpr Duration kPauseWhenRefused = 2s;
 
 void Dialler::set(const std::vector<wire::Address>& addresses) {
   std::erase_if(routes_, [&](const Route& route) {
-    return std::find(addresses.begin(), addresses.end(), route.address) == addresses.end();
+    return route.listed &&
+           std::find(addresses.begin(), addresses.end(), route.address) == addresses.end();
   });
   for (const wire::Address& address : addresses) {
     const auto same = [&](const Route& route) { return route.address == address; };
@@ -38,10 +39,17 @@ void Dialler::prefer(const wire::Address& address) {
   const auto found = std::find_if(routes_.begin(), routes_.end(),
                                   [&](const Route& route) { return route.address == address; });
   if (found == routes_.end()) {
-    routes_.insert(routes_.begin(), Route{address});
+    routes_.insert(routes_.begin(), Route{address, false});
   } else {
     std::rotate(routes_.begin(), found, found + 1);
   }
+}
+
+void Dialler::pass_over() {
+  if (routes_.empty()) return;
+  stop();
+  routes_.front().outcome = "links are made, but the frames do not get through (check the MTU)";
+  std::rotate(routes_.begin(), routes_.begin() + 1, routes_.end());
 }
 
 std::unique_ptr<Handshake> Dialler::advance(Office& office, PeerId peer, Instant now) {
@@ -90,7 +98,7 @@ bool Dialler::review(Route& route, Instant now) {
 }
 
 void Dialler::stop() {
-  for (Route& route : routes_) route = Route{route.address};
+  for (Route& route : routes_) route = Route{route.address, route.listed};
   next_start_ = Instant::min();
 }
 

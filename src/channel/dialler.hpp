@@ -12,10 +12,12 @@ namespace standfast::channel {
 /// It has at most one connection to each, so a peer that is slow to accept is not flooded.
 class Dialler {
  public:
-  /// What is known of those that it has already is kept.
+  /// An address that only `prefer` has named stays, and so does what is known of the others.
   void set(const std::vector<wire::Address>& addresses);
   /// It is known to work, so it is tried first.
   void prefer(const wire::Address& address);
+  /// The preferred address gives links that carry nothing, so it is tried last.
+  void pass_over();
   [[nodiscard]] bool has_addresses() const { return !routes_.empty(); }
 
   /// Gives a handshake that is done, if one is.
@@ -31,6 +33,7 @@ class Dialler {
  private:
   struct Route {
     wire::Address address;
+    bool listed = true;  ///< By `set`.
     std::unique_ptr<Handshake> attempt;
     Instant next_try = Instant::min();
     Duration pause{};

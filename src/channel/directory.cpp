@@ -66,7 +66,7 @@ void Directory::dial(Peer& peer, Instant now) {
 void Directory::connected(Peer& peer, const Greeting& greeting) {
   peer.name = greeting.name;
   peer.dialler.stop();
-  peer.waiting_since.reset();
+  if (peer.wait) ++peer.wait->links;
   peer.conversation.link()->notice = [this, &peer] { serve(peer); };
   serve(peer);  // The link may hold bytes of which it has given notice already.
 }
@@ -81,16 +81,25 @@ void Directory::serve(Peer& peer) {
 }
 
 void Directory::watch(Peer& peer, Instant now) {
-  if (peer.conversation.link() != nullptr || peer.conversation.backlog() == 0) return;
-  if (!peer.waiting_since) peer.waiting_since = now;
-  if (now - *peer.waiting_since < patience_) return;
-  peer.waiting_since = now;
-  const std::string& trouble = peer.conversation.trouble();
+  const Conversation& conversation = peer.conversation;
+  if (conversation.link() != nullptr || conversation.backlog() == 0) return;
+  if (!peer.wait || peer.wait->acknowledged != conversation.acknowledged()) {
+    peer.wait = Wait{now, conversation.acknowledged()};
+  }
+  if (now - peer.wait->since < patience_) return;
+
+  std::string text = "no link for " + name_duration(patience_);
+  if (!conversation.trouble().empty()) {
+    text += fmt::format(" (the last one ended: {})", conversation.trouble());
+  }
+  peer.wait->since = now;
+  if (peer.wait->links > 1) {  // One may just have been cut.
+    peer.wait->links = 0;
+    peer.dialler.pass_over();
+  }
   tell(listener_.unreachable, peer.id,
        Error(peer.dialler.kept_waiting() ? ErrorKind::timeout : ErrorKind::peer_failed,
-             fmt::format("no link for {}{}: {}", name_duration(patience_),
-                         trouble.empty() ? "" : fmt::format(" (the last one ended: {})", trouble),
-                         peer.dialler.account())));
+             text + ": " + peer.dialler.account()));
 }
 
 void Directory::drop(Peer& peer) {

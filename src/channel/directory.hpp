@@ -20,12 +20,19 @@ void tell(const Function& function, const Arguments&... arguments) {
 /// Every peer that a switchboard knows: it finds each a link, and serves that link.
 class Directory {
  public:
+  /// Frames have been found with no link. Only their progress ends this, since a path that loses
+  /// large packets still lets links be made.
+  struct Wait {
+    Instant since;
+    Position acknowledged = 0;
+    int links = 0;  ///< That were made in the meantime.
+  };
   struct Peer {
     PeerId id;
     Conversation conversation;
     Dialler dialler{};
     std::string name{};  ///< Once it has said it.
-    std::optional<Instant> waiting_since{};
+    std::optional<Wait> wait{};
     bool touched = false;     ///< It is listed for the next flush.
     bool unfinished = false;  ///< It has more to read.
   };

@@ -20,7 +20,7 @@ constexpr bool before(Position one, Position other) {
 }
 
 struct Header {
-  enum class Kind : std::uint32_t {
+  enum class Kind : std::uint32_t {  // NOLINT(performance-enum-size): a header has no padding.
     frame,
     receipt,   ///< Only acknowledges.
     prompt,    ///< Asks for a receipt.

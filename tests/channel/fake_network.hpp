@@ -24,7 +24,7 @@ class FakeNetwork {
 
   std::size_t draw(std::size_t below) { return random_() % below; }
 
-  /// It listens on `port`, at every host but "silent".
+  /// It listens on `port`, at every host but "silent". At "narrow", large packets end the link.
   std::unique_ptr<transport::Medium> medium(std::uint16_t port, std::string secret = "secret") {
     backlogs[port];
     return std::make_unique<Medium>(*this, port, std::move(secret));
@@ -206,6 +206,10 @@ class FakeNetwork {
       return;
     }
     std::size_t size = std::min({from.flight.size(), capacity - to.arrived.size(), reset_after});
+    if (wire.address.host == "narrow" && size > 1500) {
+      wire.broken = true;
+      return;
+    }
     if (erratic && draw(2) == 0) size = draw(size + 1);
     to.arrived.append(from.flight, 0, size);
     from.flight.erase(0, size);

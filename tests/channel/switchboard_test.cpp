@@ -254,6 +254,27 @@ TEST(Channel, PassesOverBadAddressesAndRemembersTheGoodOne) {
   EXPECT_THAT(pair.network.dialled, ElementsAre(World::at(pair.b)));
 }
 
+TEST(Channel, ReportsAndLeavesAPathThatLosesLargePackets) {
+  Pair pair;
+  pair.a.board->introduce(pair.b.id, {{"narrow", 2}});
+  pair.a.board->introduce(pair.b.id, {{"narrow", 2}, World::at(pair.b)});
+  pair.a.send(pair.b.id, 9000);
+  EXPECT_TRUE(pair.delivers(kPatience + 100ms));
+  ASSERT_EQ(pair.a.unreachable.size(), 1U);
+  EXPECT_THAT(pair.a.unreachable[0].message(),
+              HasSubstr("narrow:2: links are made, but the frames do not get through"));
+}
+
+TEST(Channel, ResetsFarApartAreNoCauseForAReport) {
+  Pair pair;
+  for (int count = 0; count < 5; ++count) {
+    pair.a.board->reset_links();
+    pair.link();
+    pair.pass(kPatience);
+  }
+  EXPECT_TRUE(pair.a.undisturbed() && pair.b.undisturbed());
+}
+
 TEST(Channel, WorksAgainSoonAfterALongCut) {
   Pair pair;
   pair.link();
@@ -282,6 +303,7 @@ TEST(Channel, ACallFindsWhoIsThere) {
   world.pass(kPatience + 100ms);
   EXPECT_THAT(a.met, testing::UnorderedElementsAre(a.id, b.id));
   EXPECT_THAT(a.misses, ElementsAre("here:9: refused", "silent:1: no answer in 2 s"));
+  a.board->introduce(b.id, {{"silent", 2}});  // The address that was called is kept.
   a.send(a.id, 10);
   a.send(b.id, 10);
   EXPECT_TRUE(world.delivers(20ms));

@@ -71,7 +71,8 @@ TEST(Key, WhatEditorsAddMakesNoDifference) {
   const Scratch scratch;
   for (const char* before : {"", "\xEF\xBB\xBF", " \t", "\xEF\xBB\xBF\r\n"}) {
     for (const char* after : {"", "\n", "\r\n", " \n\n"}) {
-      EXPECT_EQ(find_key(scratch.file(std::string(before) + kKey + after)).value(), kKey);
+      EXPECT_EQ(find_key(scratch.file(std::string(before).append(kKey).append(after))).value(),
+                kKey);
     }
   }
 }

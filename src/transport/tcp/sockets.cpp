@@ -54,7 +54,7 @@ wire::Address spell(const sockaddr* address) {
   std::memcpy(&start, address, sizeof start);
   const socklen_t size = address->sa_family == AF_INET ? sizeof(sockaddr_in) : sizeof(sockaddr_in6);
   std::array<char, NI_MAXHOST> text{};
-  ::getnameinfo(address, size, text.data(), text.size(), nullptr, 0, NI_NUMERICHOST);
+  ::getnameinfo(address, size, text.data(), NI_MAXHOST, nullptr, 0, NI_NUMERICHOST);
   std::string_view host = text.data();
   constexpr std::string_view kMapped = "::ffff:";
   if (host.starts_with(kMapped) && host.find('.') != std::string_view::npos) {

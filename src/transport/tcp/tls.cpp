@@ -17,6 +17,7 @@ namespace standfast::transport::tcp {
 namespace {
 
 constexpr std::string_view kIdentity = "standfast";
+constexpr auto kIdentityBytes = static_cast<unsigned int>(kIdentity.size());
 constexpr const char* kSuiteName = "TLS_AES_128_GCM_SHA256";
 constexpr std::array<unsigned char, 2> kSuite{0x13, 0x01};
 constexpr std::size_t kReadAhead = 64 * 1024;
@@ -47,7 +48,7 @@ SSL_SESSION* session_from_key(SSL* ssl) {
   SSL_SESSION* session = SSL_SESSION_new();
   if (session != nullptr && SSL_SESSION_set1_master_key(session, octets(key), key.size()) == 1 &&
       SSL_SESSION_set_cipher(session, SSL_CIPHER_find(ssl, kSuite.data())) == 1 &&
-      SSL_SESSION_set1_id_context(session, octets(kIdentity), kIdentity.size()) == 1 &&
+      SSL_SESSION_set1_id_context(session, octets(kIdentity), kIdentityBytes) == 1 &&
       SSL_SESSION_set_protocol_version(session, TLS1_3_VERSION) == 1) {
     return session;
   }
@@ -58,7 +59,7 @@ SSL_SESSION* session_from_key(SSL* ssl) {
 int offer_key(SSL* ssl, const EVP_MD* /*digest*/, const unsigned char** identity, std::size_t* size,
               SSL_SESSION** session) {
   *identity = octets(kIdentity);
-  *size = kIdentity.size();
+  *size = kIdentityBytes;
   *session = session_from_key(ssl);
   return *session != nullptr ? 1 : 0;
 }
@@ -92,7 +93,7 @@ int read_socket(BIO* bio, char* data, int size) {
 
 /// OpenSSL's own way to a socket raises SIGPIPE.
 const BIO_METHOD* quiet_socket() {
-  static const BIO_METHOD* const kMethod = [] {
+  static const BIO_METHOD* const shared = [] {
     BIO_METHOD* method = BIO_meth_new(BIO_get_new_index() | BIO_TYPE_SOURCE_SINK, "standfast");
     SF_CHECK(method != nullptr);
     BIO_meth_set_write(method, write_socket);
@@ -101,7 +102,7 @@ const BIO_METHOD* quiet_socket() {
         method, [](BIO*, int command, long, void*) { return command == BIO_CTRL_FLUSH ? 1L : 0L; });
     return method;
   }();
-  return kMethod;
+  return shared;
 }
 
 }  // namespace
@@ -130,7 +131,7 @@ TlsContext::TlsContext(std::string key) : key_(std::move(key)), context_(nullptr
   SSL_CTX_set_default_read_buffer_len(get(), kReadAhead);
   // With a key no authority is trusted, so a certificate cannot stand in for the key.
   SSL_CTX_set_verify(get(), SSL_VERIFY_PEER | SSL_VERIFY_FAIL_IF_NO_PEER_CERT, nullptr);
-  SSL_CTX_set_session_id_context(get(), octets(kIdentity), kIdentity.size());
+  SSL_CTX_set_session_id_context(get(), octets(kIdentity), kIdentityBytes);
 }
 
 Result<std::shared_ptr<const TlsContext>> TlsContext::with_key(std::string key) {
