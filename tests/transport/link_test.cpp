@@ -296,7 +296,7 @@ TEST(Tcp, APeerThatDoesNotPollKeepsItsLink) {
   a.unreachable.clear();
   rig.asleep = {b.id};
   a.send(b.id, channel::kLargestFrame);
-  rig.until(never, 1500ms);
+  rig.until(never, 2500ms);
   EXPECT_TRUE(a.undisturbed());
   rig.asleep.clear();
   EXPECT_TRUE(rig.exchange(a, b));

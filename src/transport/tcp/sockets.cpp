@@ -133,8 +133,11 @@ Delivery delivery_of(int socket) {
   tcp_info facts{};
   socklen_t size = sizeof facts;
   ::getsockopt(socket, IPPROTO_TCP, TCP_INFO, &facts, &size);
-  if (facts.tcpi_retransmits == 0 && facts.tcpi_probes == 0) return {};
-  return {.silence = std::chrono::milliseconds(facts.tcpi_last_ack_recv)};
+  const Duration silence = std::chrono::milliseconds(facts.tcpi_last_ack_recv);
+  if (facts.tcpi_retransmits != 0) return {.silence = silence};
+  // Linux answers the probes of a full window only twice a second, and they come ever more slowly.
+  if (facts.tcpi_probes > 1) return {.silence = silence - std::chrono::seconds(1)};
+  return {};
 }
 
 }  // namespace standfast::transport::tcp
