@@ -78,7 +78,8 @@ class Cluster(Job):
     def signal_host(self, host, number):
         """To all its processes, as at one moment. The host then counts as lost."""
         self.lost.append(host)
-        pids = host.processes()
+        # The launcher comes last: its end would wake the agent, which would take its leave.
+        pids = sorted(host.processes(), key=lambda pid: pid == host.launcher.pid)
         for each in (signal.SIGSTOP, number):
             for pid in pids:
                 send(pid, each)

@@ -120,9 +120,10 @@ def test_a_host_whose_launcher_is_ended_leaves_at_once(node, number):
 def test_a_lost_standby_disturbs_nothing():
     with paced(standbys=1) as cluster:
         guarded(cluster, 3)
-        cluster.kill(cluster.hosts[3])  # It is the buddy of the last host.
+        cluster.kill(cluster.hosts[3])
+        cluster.events("host_lost")
         outcome = finish(cluster)
-    assert len(outcome.events("host_lost")) == 1 and lost_ranks(outcome) == []
+    assert lost_ranks(outcome) == outcome.events("decision") == []
 
 
 def test_with_no_host_to_take_its_ranks_the_job_ends():
