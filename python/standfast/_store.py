@@ -109,7 +109,8 @@ class Store:
         With `collect` their values are brought to this host now, and otherwise by each get.
         """
         fence = self._native.fence(_members(ranks), bool(collect), timeout)
-        return fence.wait() if wait else Pending(fence.test, fence.wait)
+        pending = Pending(fence.test, fence.wait)
+        return pending.wait() if wait else pending
 
     def get(self, rank: Who, key: str, timeout: float | None = None, *, wait: bool = True) -> Any:
         """Waits for `rank` to commit the key. With `wait=False` it returns a `Pending`."""
