@@ -38,7 +38,10 @@ Agent::Agent(Options options, Provisions provisions, Relay& relay)
                [this](Rank rank) {
                  if (deck_) deck_->on_vault(rank);
                },
-               [this](const Error& error) { end_now({1, error.message()}); }}) {}
+               [this](const Error& error) { end_now({1, error.message()}); }}),
+      store_(delegate_.id(),
+             {[this](HostId to, const Bytes& bytes) { mesh_->send(to, Topic::store, bytes); },
+              [this](const recovery::Entry& entry) { submit(entry); }}) {}
 
 recovery::Delegate::Listener Agent::delegate_listener() {
   return {.send = [this](HostId to, const Bytes& bytes) { mesh_->send(to, Topic::ledger, bytes); },
@@ -151,8 +154,9 @@ void Agent::on_admitted() {
   clock_origin_ = now().time_since_epoch();
   clock_ = membership::watcher_clock(heartbeat_timeout());
   provisions_.command.describe_job(options_, ledger().terms(), ledger().layout(), delegate_.id());
+  for (const store::News& news : ledger().fences().recap()) store_.learn(news);
   deck_.emplace(provisions_,
-                Deck::Ties{options_, ledger(), loop_, relay_, journal_, vaults_,
+                Deck::Ties{options_, ledger(), loop_, relay_, journal_, vaults_, store_,
                            [this](const recovery::Entry& entry) { submit(entry); },
                            [this](const Error& error) { end_now({1, error.message()}); }});
   if (!mesh_) return;
@@ -163,6 +167,7 @@ void Agent::on_admitted() {
 void Agent::on_frame(HostId from, Topic topic, std::span<const std::byte> bytes) {
   if (topic == Topic::ledger) delegate_.receive(now(), from, bytes);
   if (topic == Topic::vaults) vaults_.receive(from, bytes);
+  if (topic == Topic::store) store_.receive(from, bytes);
   review_soon();
 }
 
@@ -207,6 +212,7 @@ void Agent::act(const recovery::Order& order) {
                 removal != nullptr ? deck_->history(removal->rank) : std::vector<std::string>());
   if (phase_ <= Phase::closing) deck_->act(order);
 
+  if (const auto* news = std::get_if<store::News>(&order)) store_.learn(*news);
   if (const auto* loss = std::get_if<recovery::HostLost>(&order)) on_host_lost(*loss);
   if (const auto* finished = std::get_if<recovery::Finished>(&order)) {
     ending_ = ending_.value_or(Ending{finished->status, finished->reason});

@@ -70,6 +70,7 @@ class Agent {
   std::optional<Mesh> mesh_;
   recovery::Delegate delegate_;
   Vaults vaults_;
+  StoreDesk store_;
   std::optional<Deck> deck_;  ///< Once it is admitted.
 
   bool reviewing_ = false;

@@ -109,6 +109,8 @@ void Deck::on_heard(Worker& worker, const wire::FromRank& message) {
   } else if (const auto* deposit = std::get_if<wire::Deposit>(&message)) {
     ties_.vaults.deposit(worker.posting->rank, deposit->offset, deposit->size,
                          [&worker] { worker.send(wire::Deposited{}); });
+  } else if (const auto* parcel = std::get_if<wire::Parcel>(&message)) {
+    ties_.store.hear(worker, *parcel);
   } else {
     ties_.submit(entry::Said{who_is(worker), message});
   }

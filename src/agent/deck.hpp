@@ -10,6 +10,7 @@
 #include "agent/journal.hpp"
 #include "agent/provisions.hpp"
 #include "agent/spares.hpp"
+#include "agent/store_desk.hpp"
 #include "agent/vaults.hpp"
 #include "recovery/ledger.hpp"
 #include "transport/shm/stock.hpp"
@@ -28,6 +29,7 @@ class Deck {
     Relay& relay;
     Journal& journal;
     Vaults& vaults;
+    StoreDesk& store;
     std::function<void(const recovery::Entry&)> submit;
     std::function<void(const Error&)> failed;  ///< This host cannot go on.
   };

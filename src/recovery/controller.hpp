@@ -38,6 +38,11 @@ class Controller {
   [[nodiscard]] bool running() const { return groups_.world().agreement() == nullptr; }
   /// Whether a deadline is running, so that it needs ticks.
   [[nodiscard]] bool waiting() const { return groups_.deciding() || (protecting() && !running()); }
+  /// Why the present step is void, from the world's verdict until the repair. Otherwise null.
+  [[nodiscard]] const wire::Failure* veto() const {
+    const std::optional<wire::Verdict>& verdict = groups_.world().verdict();
+    return protecting() && verdict ? &verdict->cause : nullptr;
+  }
   [[nodiscard]] const membership::View& view() const { return view_; }
 
   SF_FIELDS(policy_, budget_, view_, seats_, loop_, blamed_, over_because_, broken_since_,

@@ -8,6 +8,7 @@
 #include "membership/applicant.hpp"
 #include "recovery/events.hpp"
 #include "recovery/roster.hpp"
+#include "store/messages.hpp"
 
 namespace standfast::recovery {
 
@@ -37,6 +38,13 @@ struct Said {
   Who who;
   wire::FromRank message;
   SF_FIELDS(who, message)
+};
+
+/// A holder has reached a fence of the store.
+struct Fenced {
+  Tenure tenure{};
+  store::Arrival arrival;
+  SF_FIELDS(tenure, arrival)
 };
 
 struct Lost {
@@ -92,9 +100,9 @@ struct Quit {
 
 }  // namespace entry
 
-using Entry = std::variant<entry::Started, entry::Joined, entry::Said, entry::Lost, entry::Exited,
-                           entry::Account, entry::Copied, entry::Arrived, entry::Severed,
-                           entry::Closing, entry::Quit>;
+using Entry = std::variant<entry::Started, entry::Joined, entry::Said, entry::Fenced, entry::Lost,
+                           entry::Exited, entry::Account, entry::Copied, entry::Arrived,
+                           entry::Severed, entry::Closing, entry::Quit>;
 
 // Every host is given every order, and does what concerns it.
 
@@ -132,7 +140,8 @@ struct HostLost {
   std::string cause;  ///< Completes its name.
 };
 
-using Order = std::variant<Effect, Place, Guard, Greet, Inquire, HostJoined, HostLost, Finished>;
+using Order =
+    std::variant<Effect, Place, Guard, Greet, Inquire, HostJoined, HostLost, store::News, Finished>;
 using Orders = std::vector<Order>;
 
 }  // namespace standfast::recovery

@@ -29,7 +29,8 @@ Ledger::Ledger(const std::vector<Applicant>& hosts)
       // A frozen rank or host misses its heartbeat first, which is the better account of it.
       controller_(layout_.sites.size(), {2 * terms_.heartbeat_timeout, terms_.timeout,
                                          terms_.max_restarts, terms_.replaces}),
-      roster_(layout_.sites.size()) {
+      roster_(layout_.sites.size()),
+      fences_(layout_) {
   for (const Rank rank : all_ranks(layout_.sites.size())) {
     roster_.note_host(rank, layout_.host_of(rank).id);
     feed(Seated{rank, {layout_.host_of(rank).name, 0}});
@@ -38,7 +39,7 @@ Ledger::Ledger(const std::vector<Applicant>& hosts)
 
 membership::Roll Ledger::roll() const {
   membership::Roll roll = placement_.roll();
-  roll.waiting = controller_.waiting() || quarrels_.waiting();
+  roll.waiting = controller_.waiting() || quarrels_.waiting() || fences_.waiting();
   roll.over = over_;
   return roll;
 }
@@ -66,17 +67,22 @@ Orders Ledger::tick(Instant now) {
                                       placement_.find(ruling->other)->name(), ruling->attempts));
   }
   feed(Tick{});
+  fences_.tick(now, controller_.view());
   return finish();
 }
 
 Orders Ledger::finish() {
   while (const auto inquiry = inquiries_.take_finished()) conclude(*inquiry);
   watch_vacancies();
+  controller_.veto() != nullptr ? fences_.veto(*controller_.veto()) : fences_.resume();
   for (const Order& order : orders_) {
     const auto* place = std::get_if<Place>(&order);
     if (place == nullptr || !is_seated(place->who)) continue;
     roster_.note_host(place->who.rank, place->host);
+    fences_.renew(place->who.rank, place->host);
   }
+  // It comes last, so that a rank knows of a stop before the store fails it for the same cause.
+  for (store::News& news : fences_.take()) orders_.emplace_back(std::move(news));
   if (const std::optional<Finished> ending = roster_.ending()) {
     over_ = true;
     orders_.emplace_back(*ending);
@@ -127,6 +133,10 @@ void Ledger::take(HostId /*from*/, const entry::Said& said) {
                         [&](const wire::Unreachable& news) { inquire(said, {&news.rank, 1}); },
                         [&](const auto&) { feed(Heard{rank, said.message}); }},
              said.message);
+}
+
+void Ledger::take(HostId /*from*/, const entry::Fenced& fenced) {
+  if (is_seated({fenced.arrival.rank, fenced.tenure})) fences_.arrive(now_, fenced.arrival);
 }
 
 void Ledger::take(HostId /*from*/, const entry::Lost& lost) {
@@ -215,6 +225,7 @@ void Ledger::remove(HostId host, const std::string& cause) {
     if (placement_.seat(rank).host == host)
       feed(Lost{rank, {Loss::killed, "was lost with its host, which " + cause}});
   }
+  fences_.lose_host(host);
 }
 
 void Ledger::feed(const Event& event) {
@@ -225,13 +236,15 @@ void Ledger::follow(Effect& effect) {
   if (auto* install = std::get_if<Install>(&effect))
     install->repair.layout = layout_ = placement_.layout();
   orders_.emplace_back(effect);
-  const auto retire = [&](Rank rank) {
+  const auto retire = [&](Rank rank, const std::string& cause, bool clean) {
+    fences_.lose(
+        rank, {ErrorKind::peer_failed, controller_.view().name(rank) + " " + cause, {rank}}, clean);
     placement_.note_removed(rank);
     table_.forget(rank);
     inquiries_.excuse(rank);
   };
   const auto remove = [&](const Remove& order) {
-    retire(order.rank);
+    retire(order.rank, order.fault.cause, order.expected);
     if (const Placement::Seat& seat = placement_.seat(order.rank); seat.host == HostId{})
       roster_.note_exit(order.rank, seat.tenure, 0, 1);  // It never had a process.
     if (!order.expected)
@@ -242,15 +255,18 @@ void Ledger::follow(Effect& effect) {
     roster_.seat(order.rank, placement_.seat(order.rank).tenure);
   };
   const auto dismiss = [&](const Dismiss& order) {
-    retire(order.rank);
+    retire(order.rank, "was lost, and its repair was called off", false);
     roster_.unseat(order.rank);
   };
   const auto give_up = [&](const Unrepaired& order) {
     answer(table_.fail_waits(order.cause));
     if (order.gave_up) roster_.note_giving_up(order.cause.text);
   };
-  std::visit(Overloaded{remove, replace, dismiss, give_up,
-                        [&](const Install&) { table_.allow_waits(); }, [](const auto&) {}},
+  const auto resume = [&](const Install&) {
+    table_.allow_waits();
+    fences_.resume();
+  };
+  std::visit(Overloaded{remove, replace, dismiss, give_up, resume, [](const auto&) {}},
              std::as_const(effect));
 }
 

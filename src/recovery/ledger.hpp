@@ -7,6 +7,7 @@
 #include "recovery/inquiries.hpp"
 #include "recovery/placement.hpp"
 #include "recovery/quarrels.hpp"
+#include "store/fences.hpp"
 #include "store/table.hpp"
 
 namespace standfast::recovery {
@@ -30,6 +31,7 @@ class Ledger {
   [[nodiscard]] const Placement& placement() const { return placement_; }
   [[nodiscard]] const Controller& controller() const { return controller_; }
   [[nodiscard]] const Roster& roster() const { return roster_; }
+  [[nodiscard]] const store::Fences& fences() const { return fences_; }
   /// The present view's. The placement's is ahead of it while a repair gathers.
   [[nodiscard]] const wire::Layout& layout() const { return layout_; }
 
@@ -38,12 +40,14 @@ class Ledger {
     return 2 * heartbeat_timeout;
   }
 
-  SF_FIELDS(terms_, placement_, layout_, controller_, roster_, table_, inquiries_, quarrels_, over_)
+  SF_FIELDS(terms_, placement_, layout_, controller_, roster_, table_, fences_, inquiries_,
+            quarrels_, over_)
 
  private:
   void take(HostId from, const entry::Started& started);
   void take(HostId from, const entry::Joined& joined);
   void take(HostId from, const entry::Said& said);
+  void take(HostId from, const entry::Fenced& fenced);
   void take(HostId from, const entry::Lost& lost);
   void take(HostId from, const entry::Exited& exited);
   void take(HostId from, const entry::Account& account);
@@ -69,6 +73,7 @@ class Ledger {
   Controller controller_;
   Roster roster_;
   store::Table table_;
+  store::Fences fences_;
   Inquiries inquiries_;
   Quarrels quarrels_;
   bool over_ = false;

@@ -1,6 +1,7 @@
 // The fences and the keepers of several hosts, with the test in charge of who hears what when.
 #include <gtest/gtest.h>
 
+#include <array>
 #include <deque>
 #include <random>
 
