@@ -2,14 +2,18 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <sys/file.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include <algorithm>
+#include <cerrno>
 #include <nlohmann/json.hpp>
 #include <utility>
 
 #include "base/overloaded.hpp"
 #include "base/text.hpp"
+#include "os/system.hpp"
 
 namespace standfast::agent {
 
@@ -20,11 +24,17 @@ struct Journal::Fields {
   Json json;
 };
 
-Result<os::Fd> Journal::create_file(const std::string& path) {
+Result<os::Fd> Journal::create_file(const std::string& path, bool shared) {
   if (path.empty()) return os::Fd();
-  os::Fd file(
-      ::open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_APPEND | O_CLOEXEC, DEFFILEMODE));
-  if (!file.valid()) return os::failure("write events to '" + path + "'");
+  os::Fd file(::open(path.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, DEFFILEMODE));
+  struct stat facts{};
+  if (!file.valid() || ::fstat(file.get(), &facts) != 0)
+    return os::failure("write events to '" + path + "'");
+  if (!S_ISREG(facts.st_mode)) return file;
+  // Hosts that share a folder are often given the same flags, and must not empty each other's file.
+  if (shared && ::flock(file.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
+    return create_file(fmt::format("{}.{}.{}", path, os::host_name(), ::getpid()), false);
+  if (::ftruncate(file.get(), 0) != 0) return os::failure("empty '" + path + "'");
   return file;
 }
 

@@ -12,8 +12,9 @@ namespace standfast::agent {
 /// Tells what happens to a job: to people on standard error, and to programs in the events file.
 class Journal {
  public:
-  /// An empty path gives no file.
-  static Result<os::Fd> create_file(const std::string& path);
+  /// An empty path gives no file. If it may be `shared` and another agent has it, a suffix is
+  /// added.
+  static Result<os::Fd> create_file(const std::string& path, bool shared);
 
   Journal(os::Fd file, Relay& relay) : file_(std::move(file)), relay_(relay) {}
 

@@ -103,7 +103,8 @@ Result<Provisions> Provisions::gather(const Options& options) {
   if (made.applicant.terms.open || options.cluster.tcp_only)
     SF_TRY(open_ports(options.cluster, made));
   SF_TRY(choose_master(made.applicant));
-  SF_TRY(keep(Journal::create_file(options.events_file), made.events));  // Last: it empties it.
+  // Last, since it empties the file.
+  SF_TRY(keep(Journal::create_file(options.events_file, made.applicant.terms.open), made.events));
   return made;
 }
 

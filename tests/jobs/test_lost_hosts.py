@@ -117,6 +117,15 @@ def test_a_host_whose_launcher_is_ended_leaves_at_once(node, number):
     assert [event["cause"][:9] for event in outcome.events("host_lost")] == ["has left:"]
 
 
+def test_a_signal_to_every_host_ends_the_job_with_no_repair():
+    with paced(standbys=1, flags=["--heartbeat-timeout", 100]) as cluster:
+        guarded(cluster, 3)
+        for host in cluster.hosts:
+            send(host.launcher.pid, signal.SIGTERM)
+        outcome = cluster.finish()
+    assert outcome.status == 128 + signal.SIGTERM and outcome.events("repair") == []
+
+
 def test_a_lost_standby_disturbs_nothing():
     with paced(standbys=1) as cluster:
         guarded(cluster, 3)

@@ -100,6 +100,11 @@ def test_all_hosts_exit_with_the_status_of_the_rank_that_failed():
     assert outcome.status == 7 and outcome.stderr.count("the job failed: rank 3 ") == 2
 
 
+def test_hosts_that_are_given_one_events_file_lose_none_of_their_events(tmp_path):
+    run_on_hosts("true", hosts=(1, 1, 1), flags=["--events", tmp_path / "events"]).succeeded()
+    assert [file.read_text().count('"started"') for file in tmp_path.iterdir()] == [1, 1, 1]
+
+
 def test_a_host_that_never_comes_is_missed_by_the_deadline():
     with Cluster("true", hosts=(1, 1, 1), flags=["--join-timeout", 1], start=False) as cluster:
         cluster.add(0)
