@@ -13,6 +13,7 @@
 
 #include "functions.hpp"
 #include "mistakes.hpp"
+#include "resets.hpp"
 #include "trial.hpp"
 
 namespace {
@@ -204,6 +205,7 @@ int main(int argc, char** argv) {
   const std::size_t count = arguments.number("count", 0);
   Job job = init().value();
   Group& world = job.world();
+  const Resets resets(arguments, world.rank());
   const std::map<std::string, std::function<void()>> modes{
       {"results", [&] { require_all_right(world, count, 0); }},
       {"huge", [&] { huge(world, arguments); }},

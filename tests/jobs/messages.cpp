@@ -5,7 +5,7 @@
 #include <deque>
 #include <numeric>
 
-#include "program.hpp"
+#include "resets.hpp"
 
 namespace {
 
@@ -164,14 +164,33 @@ void lose(Group& world, const Arguments& arguments) {
 /// Rank 0 sends a small message and offers a large one, and dies before rank 1 looks.
 void last_words(Group& world) {
   Bytes large(1 << 20);
+  std::optional<Work> offer;
   if (world.rank() == 0) {
     post(world, 100, 1, 1);
-    const Work offer = world.start_send(large, 1, 2);
-    die();
+    offer = world.start_send(large, 1, 2);
   }
+  world.barrier().value();  // Over a link, both have then arrived.
+  if (world.rank() == 0) die();
   require(!world.barrier().ok(), "the loss is known");
   require(take(world, 100, {0, 1}).bytes == 100, "what was sent whole is still good");
   report(1, "offered", status_of(world.recv(large, {0, 2})));
+}
+
+/// Rank 0 sends small messages and goes at once. Rank 1 joins only then.
+void parting(Job& job, const std::string& how) {
+  constexpr std::uint64_t kLetters = 10;
+  const Group group =
+      how == "release" ? job.world().subgroup(std::array{0, 1}).value() : job.world();
+  for (std::uint64_t tag = 0; tag < kLetters; ++tag) {
+    if (group.rank() == 0) post(group, kWhole, 1, tag);
+    if (group.rank() == 1) take(group, kWhole, {0, tag});
+  }
+  open_gate("sent");
+  if (how == "return" || how == "release") return;
+  report(group.rank(), "done");
+  if (how == "exit") std::exit(0);
+  job.leave_at_exit();
+  std::_Exit(0);
 }
 
 void huge(const Group& world, std::size_t words) {
@@ -189,8 +208,13 @@ void huge(const Group& world, std::size_t words) {
 
 int main(int argc, char** argv) {
   const Arguments arguments(argc, argv);
+  if (arguments.text("mode") == "parting" && std::getenv("RANK") == std::string("1")) {
+    await_gate("sent");
+    if (arguments.number("victim") == 1) die();
+  }
   Job job = init().value();
   Group& world = job.world();
+  const Resets resets(arguments, world.rank());
   const auto sizes_in_threads = [&] {
     std::vector<Group> groups;
     while (groups.size() < 3) groups.push_back(world.split(0, -world.rank()).value().value());
@@ -204,6 +228,7 @@ int main(int argc, char** argv) {
       {"flood", [&] { flood(world); }},
       {"lose", [&] { lose(world, arguments); }},
       {"last_words", [&] { last_words(world); }},
+      {"parting", [&] { parting(job, arguments.text("how")); }},
       {"huge", [&] { huge(world, arguments.number("count")); }},
   };
   modes.at(arguments.text("mode"))();

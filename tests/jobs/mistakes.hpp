@@ -36,10 +36,10 @@ class Mistakes {
   }
 
   void refuse() const {
-    // Of four ranks this salt makes rank 2 the root, which uses every argument, and no rank idle.
-    const Trial trial(world_, shape_.kind, count_, 10);
+    // This salt makes rank 2 the root, which uses every argument, and no rank idle.
+    const Trial trial(world_, shape_.kind, count_, 2 * (world_.size() + 1));
     attempt("refusal", trial, [](Call& call) { call.refusal = "the tensor is sparse"; });
-    if (rooted()) attempt("no-such-root", trial, [](Call& call) { call.root = 4; });
+    if (rooted()) attempt("no-such-root", trial, [&](Call& call) { call.root = world_.size(); });
     if (!shape_.has_data) return;
 
     attempt("null-output", trial, [](Call& call) { call.output.data = nullptr; });
@@ -64,8 +64,9 @@ class Mistakes {
   void spoil_tables(const Trial& trial) const {
     const auto table = shape_.output_in_parts ? &Call::output_parts : &Call::input_parts;
     constexpr std::uint64_t kHalf = std::uint64_t{1} << 63U;
-    const std::array<std::uint64_t, 4> wrapping{1, kHalf, kHalf, 1};
-    const std::array<std::uint64_t, 4> zeros{};
+    std::vector<std::uint64_t> wrapping{1, kHalf, kHalf, 1};
+    wrapping.resize(world_.size());
+    const std::vector<std::uint64_t> zeros(world_.size());
     attempt("short-table", trial,
             [&](Call& call) { (call.*table).counts = std::span(zeros).first(3); });
     attempt("wrapping-table", trial, [&](Call& call) { (call.*table).counts = wrapping; });

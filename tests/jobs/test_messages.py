@@ -6,6 +6,11 @@ from real_jobs import MESSAGES, QUICK_HEARTBEAT, all_but, name_of, one_error, pa
 MIB = 1 << 20
 
 
+@pytest.fixture(autouse=True, params=["shm", "tcp"])
+def transport(request, monkeypatch):
+    monkeypatch.setenv("STANDFAST_TRANSPORT", request.param)
+
+
 @pytest.mark.parametrize("ranks", [1, 2, 3])
 @pytest.mark.parametrize("mode", ["sizes", "threads"])
 def test_small_and_large_messages_are_right(mode, ranks):

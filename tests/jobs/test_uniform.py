@@ -8,12 +8,15 @@ import time
 import pytest
 from real_jobs import FAULTY, Job, all_but, one_error, send
 
+KILLS = int(os.environ.get("STANDFAST_TEST_KILLS", "40"))
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("STANDFAST_TEST_KILLS", "40"))))
-def test_survivors_agree_on_the_first_collective_that_failed(seed):
+
+@pytest.mark.parametrize("transport", ["shm", "tcp"])
+@pytest.mark.parametrize("seed", range(KILLS))
+def test_survivors_agree_on_the_first_collective_that_failed(seed, transport):
     chance = random.Random(seed)
     victims = chance.sample(range(4), chance.choice([1, 1, 2]))
-    with Job(FAULTY, "stream", f"seed={seed}") as job:
+    with Job(FAULTY, "stream", f"seed={seed}", flags=["--transport", transport]) as job:
         pids = job.reported("running")
         time.sleep(chance.uniform(0, 0.02))
         for victim in victims:
