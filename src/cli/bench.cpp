@@ -34,6 +34,8 @@ void define_flags(CLI::App& command, Flags& flags) {
     command.add_option_function<std::string>(names, keep, help)->type_name(type)->take_last();
   };
   value("--ranks,--nproc-per-node,--nproc_per_node", flags.ranks, "N", "Ranks to start [2]");
+  value("--transport", flags.transport, "NAME",
+        "Between the ranks that it starts: auto, shm or tcp [auto]");
   value("-b,--minbytes", flags.min_bytes, "SIZE", "The first size, such as 8, 64K or 128MiB [8]");
   value("-e,--maxbytes", flags.max_bytes, "SIZE", "The largest size [32M]");
   value("-f,--stepfactor", flags.step_factor, "N", "Multiply each size by this [2]");
@@ -69,8 +71,11 @@ Status check_fit(const Plan& plan, std::size_t ranks) {
 }
 
 /// Runs this very command as each rank of a job.
-Result<int> launch(const Plan& plan) {
+Result<int> launch(const Plan& plan, const std::string& transport) {
+  if (transport != "auto" && transport != "shm" && transport != "tcp")
+    return refuse(fmt::format("--transport is auto, shm or tcp, not '{}'", transport));
   agent::Options options{.spares = 0};
+  options.cluster.tcp_only = transport == "tcp";
   agent::Program& self = options.programs.emplace_back();
   self.ranks = plan.ranks.value_or(kUsualRanks);
   SF_TRY(check_fit(plan, self.ranks));
@@ -89,7 +94,9 @@ Result<int> bench_collective(const Shape& shape, const Flags& flags) {
   const Result<Plan> planned = bench::make_plan(shape, flags);
   SF_TRY(planned);
   const Plan& plan = planned.value();
-  if (!flags.peer && !os::variable(rank::env::kAgent)) return launch(plan);
+  if (!flags.peer && !os::variable(rank::env::kAgent))
+    return launch(plan,
+                  flags.transport.value_or(os::variable("STANDFAST_TRANSPORT").value_or("auto")));
 
   const auto world = flags.peer ? bench::join_peer(*flags.peer) : bench::join_standfast();
   SF_TRY(world);

@@ -1,6 +1,7 @@
 #include "recovery/group.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace standfast::recovery {
 namespace {
@@ -50,7 +51,11 @@ void Group::complain(const wire::Failure& cause, Effects& out) {
 }
 
 void Group::report(Rank rank, const wire::Progress& progress) {
-  if (agreement_) agreement_->report(rank, progress);
+  if (agreement_) {
+    agreement_->report(rank, progress);
+  } else {
+    early_reports_.emplace(rank, progress);
+  }
 }
 
 std::optional<Rank> Group::overdue(Instant now, Duration patience) {
@@ -70,6 +75,8 @@ bool Group::decide(Effects& out) {
 void Group::stop(Effects& out) {
   if (agreement_) return;
   agreement_.emplace(id_, attached_);
+  for (const auto& [rank, progress] : std::exchange(early_reports_, {}))
+    agreement_->report(rank, progress);
   send(attached_, wire::Stop{id_}, out);
 }
 

@@ -28,6 +28,7 @@ class Group {
               Effects& out);
   /// Breaks it with nobody lost, for its messages too.
   void complain(const wire::Failure& cause, Effects& out);
+  /// Before the group has stopped, it is from a rank that is about to exit, and is kept until then.
   void report(Rank rank, const wire::Progress& progress);
 
   /// A member whose report is `patience` late. The time counts from the first call after the stop.
@@ -44,8 +45,8 @@ class Group {
   }
   [[nodiscard]] const std::optional<wire::Verdict>& verdict() const { return verdict_; }
 
-  SF_FIELDS(id_, members_, attached_, subscribed_, departed_, silenced_, agreement_, stopped_at_,
-            verdict_)
+  SF_FIELDS(id_, members_, attached_, subscribed_, departed_, silenced_, early_reports_, agreement_,
+            stopped_at_, verdict_)
 
  private:
   void stop(Effects& out);
@@ -56,6 +57,7 @@ class Group {
   std::set<Rank> subscribed_;
   std::map<Rank, wire::Departed> departed_;
   std::optional<wire::Departed> silenced_;
+  std::map<Rank, wire::Progress> early_reports_;
   std::optional<membership::Agreement> agreement_;
   std::optional<Instant> stopped_at_;
   std::optional<wire::Verdict> verdict_;

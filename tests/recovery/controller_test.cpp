@@ -52,6 +52,16 @@ class Script : public ::testing::Test {
   Effects effects_;
 };
 
+TEST_F(Script, WhatARankCompletedBeforeItExitedSucceeds) {
+  hear(0, wire::Report{{kFirstWorld, Sequence{5}, Sequence{5}, wire::Outcome{Bytes(8), {}}}});
+  feed(Lost{Rank{0}, {Loss::left, "exited with status 0"}});
+  report(1, 4, 4);
+  report(2, 4, 4);
+  const wire::Verdict verdict = all<Decided>().at(0).verdict;
+  EXPECT_EQ(verdict.cut, Sequence{5});
+  EXPECT_EQ(verdict.last.value().output, Bytes(8));
+}
+
 TEST_F(Script, WhatAllSurvivorsHoldSucceeds) {
   kill(0);
   report(1, 4, 5);

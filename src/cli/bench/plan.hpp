@@ -15,6 +15,7 @@ namespace standfast::cli::bench {
 
 struct Flags {
   std::optional<std::string> ranks;
+  std::optional<std::string> transport;
   std::optional<std::string> min_bytes;
   std::optional<std::string> max_bytes;
   std::optional<std::string> step_factor;
