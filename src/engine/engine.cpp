@@ -73,7 +73,10 @@ bool Engine::meet(Operation& operation) {
   }
   if (exchange_.carries(operation)) {
     exchange_.deliver(operation);
-    if (!wire::is_vote(operation.kind)) {
+    // Links are made on first use. Until all are, one rank can be done long before the others have
+    // met, and its death just after the collective would fail that too.
+    const bool connecting = board_.linked() && operation.sequence == Sequence{1};
+    if (!wire::is_vote(operation.kind) && !connecting) {
       complete({}, Owed::output);
       return true;
     }
