@@ -205,7 +205,6 @@ int main(int argc, char** argv) {
   const std::size_t count = arguments.number("count", 0);
   Job job = init().value();
   Group& world = job.world();
-  const Resets resets(arguments, world.rank());
   const std::map<std::string, std::function<void()>> modes{
       {"results", [&] { require_all_right(world, count, 0); }},
       {"huge", [&] { huge(world, arguments); }},
@@ -224,6 +223,6 @@ int main(int argc, char** argv) {
       {"steady", [&] { steady(world); }},
       {"twice", [&] { report(world.rank(), "again", Status(init().error())); }},
   };
-  modes.at(arguments.text("mode"))();
+  run_through_resets(world, arguments.number("resets", 0), modes.at(arguments.text("mode")));
   report(world.rank(), "done");
 }

@@ -214,7 +214,6 @@ int main(int argc, char** argv) {
   }
   Job job = init().value();
   Group& world = job.world();
-  const Resets resets(arguments, world.rank());
   const auto sizes_in_threads = [&] {
     std::vector<Group> groups;
     while (groups.size() < 3) groups.push_back(world.split(0, -world.rank()).value().value());
@@ -231,6 +230,6 @@ int main(int argc, char** argv) {
       {"parting", [&] { parting(job, arguments.text("how")); }},
       {"huge", [&] { huge(world, arguments.number("count")); }},
   };
-  modes.at(arguments.text("mode"))();
+  run_through_resets(world, arguments.number("resets", 0), modes.at(arguments.text("mode")));
   report(world.rank(), "done");
 }

@@ -1,5 +1,6 @@
 // A protected loop whose result depends on every step, every rank's random numbers and the set-up.
-// The mode is what the `victim` does in step `at`. If it is "paced", rank 0 waits for a gate in each.
+// The mode is what the `victim` does in step `at`. If it is "paced", rank 0 waits for a gate in
+// each.
 
 #include <sys/resource.h>
 

@@ -1,47 +1,53 @@
+// Faults of the network, which a rank brings on itself.
 #pragma once
 
+#include <linux/tcp.h>
 #include <netinet/in.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 
+#include <atomic>
 #include <random>
 
 #include "program.hpp"
 
 namespace program {
 
-/// With `resets=1`, it resets this process's own TCP connections at random moments for as long as
-/// it lives, and then reports how many.
-class Resets {
- public:
-  Resets(const Arguments& arguments, int rank) {
-    if (arguments.number("resets") != 1) return;
-    thread_ = std::jthread([rank](const std::stop_token& stop) {
-      std::mt19937 random(rank);
-      std::int64_t count = 0;
-      while (!stop.stop_requested()) {
-        std::this_thread::sleep_for(std::chrono::microseconds(random() % kLongestPauseUs));
-        for (int fd = 0; fd < kDescriptors; ++fd) count += reset(fd) ? 1 : 0;
+/// Resets the descriptor if it is a TCP connection that has received so many bytes. It makes bare
+/// system calls, since ThreadSanitizer would object to the use of another thread's descriptor.
+inline bool reset_after(int fd, std::uint64_t bytes) {
+  tcp_info facts{};
+  socklen_t size = sizeof facts;
+  if (::syscall(SYS_getsockopt, fd, IPPROTO_TCP, TCP_INFO, &facts, &size) != 0) return false;
+  const sockaddr nowhere{AF_UNSPEC, {}};  // Connecting to it aborts a connection.
+  return facts.tcpi_bytes_received >= bytes &&
+         ::syscall(SYS_connect, fd, &nowhere, sizeof nowhere) == 0;
+}
+
+/// Runs `body` again and again, until the ranks have reset their links `wanted` times in the middle
+/// of it. Each connection carries some data first, so there is progress however slow the machine.
+inline void run_through_resets(standfast::Group& world, int wanted,
+                               const std::function<void()>& body) {
+  if (wanted == 0) {
+    body();
+    return;
+  }
+  std::atomic<int> resets = 0;
+  const std::jthread saboteur([&](const std::stop_token& stop) {
+    constexpr int kDescriptors = 64;
+    std::mt19937 random(world.rank());
+    while (!stop.stop_requested()) {
+      std::this_thread::sleep_for(std::chrono::microseconds(random() % 2000));
+      for (int fd = 0; fd < kDescriptors; ++fd) {
+        if (reset_after(fd, (256 << 10) + (random() % (1 << 20)))) ++resets;
       }
-      report(rank, "resets", count);
-    });
+    }
+  });
+  for (std::array all{0}; all[0] < wanted;) {
+    body();
+    all[0] = resets;
+    world.allreduce(all, standfast::Op::sum).value();
   }
-
- private:
-  static constexpr unsigned kLongestPauseUs = 40'000;
-  static constexpr int kDescriptors = 64;
-
-  /// By bare system calls, since ThreadSanitizer would object to the use of another thread's files.
-  static bool reset(int fd) {
-    sockaddr_in6 peer{};
-    socklen_t size = sizeof peer;
-    if (::syscall(SYS_getpeername, fd, &peer, &size) != 0 || peer.sin6_family == AF_UNIX)
-      return false;
-    const sockaddr nowhere{AF_UNSPEC, {}};  // Connecting to it aborts a connection.
-    return ::syscall(SYS_connect, fd, &nowhere, sizeof nowhere) == 0;
-  }
-
-  std::jthread thread_;
-};
+}
 
 }  // namespace program

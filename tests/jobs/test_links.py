@@ -41,6 +41,10 @@ def passes(layout, *program, ranks=RANKS, **options):
     return outcome
 
 
+def name_program(words):
+    return f"{words[0].name}-{words[1]}"
+
+
 def survivors(*lost):
     return [rank for rank in range(RANKS) if rank not in lost]
 
@@ -68,7 +72,7 @@ def test_collectives_that_go_round_the_ring_many_times(layout):
         (GROUPS, "threads"),
         (MESSAGES, "threads"),
     ],
-    ids=lambda program: f"{program[0].name}-{program[1]}",
+    ids=name_program,
 )
 def test_programs_pass_as_on_one_host(layout, program):
     passes(layout, *program, ranks=3 if layout == "tcp" else RANKS)
@@ -124,11 +128,11 @@ def test_training_has_the_bits_of_one_host_through_resets_and_repairs(layout):
 
 
 @pytest.mark.parametrize("flags", [(), ("--encrypt",)], ids=["plain", "encrypted"])
-@pytest.mark.parametrize("program", [HEALTHY, MESSAGES], ids=lambda program: program.name)
+@pytest.mark.parametrize(
+    "program", [(HEALTHY, "results", "count=20000"), (MESSAGES, "sizes")], ids=name_program
+)
 def test_resets_in_mid_stream_lose_and_repeat_nothing(program, flags):
-    outcome = passes("tcp", program, "sizes", "resets=1", ranks=3, flags=flags)
-    assert outcome.stderr == ""
-    assert sum(outcome.by_rank("resets").values()) >= 20
+    assert passes("tcp", *program, "resets=30", ranks=3, flags=flags).stderr == ""
 
 
 @pytest.mark.parametrize("how", ["return", "exit", "at_exit", "release"])
