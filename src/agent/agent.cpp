@@ -101,6 +101,12 @@ Ending Agent::run(const os::Fd& signals, const os::Fd& tether) {
 }
 
 void Agent::start() {
+  if (provisions_.lookout) {
+    reception_.emplace(
+        std::move(provisions_.listener), options_.cluster.ranks, *provisions_.lookout, loop_,
+        Reception::Listener{[this] { on_guests_changed(); },
+                            [this](const Error& error) { abandon(error.message()); }});
+  }
   if (provisions_.credentials) {
     auto medium = transport::tcp::Medium::open(*provisions_.credentials);
     if (!medium.ok()) {
@@ -123,6 +129,7 @@ void Agent::start() {
 
 void Agent::tick() {
   if (mesh_) mesh_->poll();
+  if (reception_) reception_->check(now());
   if (deck_) deck_->tick(now());
   delegate_.tick(now());
   review_soon();
@@ -157,11 +164,20 @@ void Agent::on_admitted() {
   for (const store::News& news : ledger().fences().recap()) store_.learn(news);
   deck_.emplace(provisions_,
                 Deck::Ties{options_, ledger(), loop_, relay_, journal_, vaults_, store_,
+                           reception_ ? &*reception_ : nullptr,
                            [this](const recovery::Entry& entry) { submit(entry); },
                            [this](const Error& error) { end_now({1, error.message()}); }});
   if (!mesh_) return;
   for (const membership::Applicant& host : ledger().placement().hosts())
     journal_.host_joined(host, false);
+}
+
+void Agent::on_guests_changed() {
+  if (deck_) {
+    deck_->follow_guests();
+  } else if (reception_->deserted()) {
+    abandon("its ranks ended while they waited for the other hosts");
+  }
 }
 
 void Agent::on_frame(HostId from, Topic topic, std::span<const std::byte> bytes) {
@@ -267,21 +283,23 @@ void Agent::review() {
 void Agent::end_now(Ending ending) {
   if (phase_ >= Phase::parting) return;
   ending_ = ending_.value_or(std::move(ending));
+  if (deck_) deck_->kill_all();
   if (!deck_ || !mesh_) {
     abandon(ending_->reason);
     return;
   }
   journal_.hush();
-  deck_->kill_all();
   enter(Phase::parting, heartbeat_timeout());
   submit(recovery::entry::Quit{ending_->reason});
 }
 
-/// Ends this host's processes, with nobody to tell.
+/// Ends this host's processes, with nobody to tell. Adopted ones are only put out of the job.
 void Agent::abandon(const std::string& reason) {
   ending_ = ending_.value_or(Ending{deck_ ? 1 : kNothingStarted, reason});
   journal_.hush();
-  if (deck_) deck_->kill_all();
+  if (reception_) reception_->refuse_all(ending_->reason);
+  if (deck_ && reception_) deck_->let_go(ending_->reason);
+  if (deck_ && !reception_) deck_->kill_all();
   enter(Phase::flushing, 2 * beat_interval(heartbeat_timeout()));
 }
 

@@ -46,6 +46,7 @@ class Agent {
   void seek();
   [[nodiscard]] std::string describe_search() const;
   void on_admitted();
+  void on_guests_changed();
   void on_frame(HostId from, Mesh::Topic topic, std::span<const std::byte> bytes);
   void on_unreachable(HostId host, const Error& error);
   void on_signal(os::Signal signal);
@@ -71,7 +72,8 @@ class Agent {
   recovery::Delegate delegate_;
   Vaults vaults_;
   StoreDesk store_;
-  std::optional<Deck> deck_;  ///< Once it is admitted.
+  std::optional<Reception> reception_;  ///< If another launcher starts the ranks.
+  std::optional<Deck> deck_;            ///< Once it is admitted.
 
   bool reviewing_ = false;
   Phase phase_ = Phase::working;

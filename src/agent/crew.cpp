@@ -6,27 +6,25 @@
 
 #include "base/try.hpp"
 #include "os/procfs.hpp"
-#include "wire/codec.hpp"
 
 namespace standfast::agent {
 
-Crew::Crew(Command command, os::Fd listener, Duration heartbeat_timeout, os::EventLoop& loop,
-           Relay& relay, Listener callbacks)
+Crew::Crew(Command command, os::Fd listener, Reception* reception, Duration heartbeat_timeout,
+           os::EventLoop& loop, Relay& relay, Listener callbacks)
     : command_(std::move(command)),
-      listener_(std::move(listener)),
+      reception_(reception),
       heartbeat_timeout_(heartbeat_timeout),
       loop_(loop),
       relay_(relay),
       callbacks_(std::move(callbacks)) {
+  if (reception_ != nullptr) return;
   os::adopt_orphans();
-  loop_.on_readable(listener_.get(), [this] { accept(); });
+  door_.emplace(
+      std::move(listener), loop_,
+      Door::Listener{[this](Caller caller) { admit(std::move(caller)); }, callbacks_.failed});
 }
 
-Crew::~Crew() {
-  os::end_descendants();
-  loop_.forget(listener_.get());
-  for (const auto& [fd, connection] : strangers_) loop_.forget(fd);
-}
+Crew::~Crew() { os::end_descendants(); }
 
 Worker& Crew::add(std::optional<Posting> posting) {
   const WorkerId id{static_cast<std::uint32_t>(workers_.size() + 1)};
@@ -38,6 +36,10 @@ Worker& Crew::add(std::optional<Posting> posting) {
 
 Worker& Crew::start(std::optional<Posting> posting) {
   Worker& worker = add(posting);
+  if (reception_ != nullptr) {
+    loop_.post([this] { follow_guests(); });
+    return worker;
+  }
   if (unstarted_.empty()) loop_.post([this] { start_next(); });
   unstarted_.push_back(&worker);
   return worker;
@@ -102,54 +104,47 @@ void Crew::check(Instant now) {
   if (nursery_) nursery_->check(now);
 }
 
-void Crew::accept() {
-  for (;;) {
-    Result<std::optional<os::Connection>> accepted = os::accept_from(listener_);
-    if (!accepted.ok()) callbacks_.failed(accepted.error());
-    if (!accepted.ok() || !accepted.value()) return;
-    std::optional<os::Connection>& connection = accepted.value();
-    const int fd = connection->fd();
-    strangers_.emplace(fd, std::move(*connection));
-    loop_.on_readable(fd, [this, fd] { greet(fd); });
+void Crew::admit(Caller caller) {
+  const auto found = workers_.find(caller.hello.worker);
+  if (found == workers_.end()) {
+    turn_away(caller.connection, "the agent did not start it");
+  } else if (Worker& worker = found->second; worker.joined()) {
+    turn_away(caller.connection, fmt::format("its rank was taken by process {}", worker.pid()));
+  } else if (worker.retired()) {
+    turn_away(caller.connection, "it has been removed");
+  } else {
+    worker.join(std::move(caller.connection), std::move(caller.lifeline));
+    can_wait_in_init_ = can_wait_in_init_ || command_.can_wait_in_init(worker.pid());
+    callbacks_.joined(worker);
   }
 }
 
-void Crew::greet(int fd) {
-  const std::optional<os::Packet> packet = strangers_.at(fd).receive();
-  if (!packet && !strangers_.at(fd).ended()) return;
-  loop_.forget(fd);
-  os::Connection connection = std::move(strangers_.extract(fd).mapped());
-  if (!packet) return;
-  if (const Status admitted = admit(connection, *packet); !admitted.ok()) {
-    connection.send(
-        {wire::encode<wire::ToRank>(wire::Refusal{wire::to_failure(admitted.error())}), {}});
-  }
+void Crew::follow_guests() {
+  for (auto& [id, worker] : workers_) follow(worker, reception_->guest(worker.posting->rank));
 }
 
-Status Crew::admit(os::Connection& connection, const os::Packet& packet) {
-  const auto refuse = [](const std::string& reason) {
-    return Error(ErrorKind::excluded, "the job does not admit this process: " + reason);
-  };
-  const Result<wire::FromRank> message = wire::decode<wire::FromRank>(packet.bytes);
-  const auto* hello = message.ok() ? std::get_if<wire::Hello>(&message.value()) : nullptr;
-  if (hello == nullptr) return refuse("it did not say hello");
-  if (hello->protocol != wire::kProtocol) {
-    return refuse(fmt::format("its library speaks protocol {}, and `standfast run` speaks {}",
-                              hello->protocol, wire::kProtocol));
+void Crew::follow(Worker& worker, Reception::Guest& guest) {
+  std::optional<Caller> caller = std::exchange(guest.caller, std::nullopt);
+  if (caller && worker.retired()) {
+    turn_away(caller->connection, "it has been removed");
+    caller.reset();
   }
-  const auto found = workers_.find(hello->worker);
-  if (found == workers_.end()) return refuse("the agent did not start it");
-  Worker& worker = found->second;
-  if (worker.joined()) return refuse(fmt::format("its rank was taken by process {}", worker.pid()));
-  if (worker.retired()) return refuse("it has been removed");
-  if (packet.files.size() != 1) return refuse("the agent cannot open any more files");
-  auto lifeline = os::Lifeline::attach(packet.files.front());
-  SF_TRY(lifeline);
+  if (worker.status()) return;
+  if (const int known = worker.started_pid(); known != guest.process.pid() && !worker.retired()) {
+    worker.adopt(guest.process.pid());
+    if (known == 0) callbacks_.started(worker);
+  }
+  if (caller) {
+    worker.join(std::move(caller->connection), std::move(caller->lifeline));
+    callbacks_.joined(worker);
+  }
+  if (!guest.gone) return;
+  worker.vanished(guest.exit);
+  callbacks_.ended();
+}
 
-  worker.join(std::move(connection), std::move(lifeline).value());
-  can_wait_in_init_ = can_wait_in_init_ || command_.can_wait_in_init(worker.pid());
-  callbacks_.joined(worker);
-  return {};
+void Crew::let_go(const std::string& reason) {
+  for (auto& [id, worker] : workers_) worker.let_go(reason);
 }
 
 void Crew::kill_all() {

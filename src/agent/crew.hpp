@@ -7,7 +7,9 @@
 #include <optional>
 
 #include "agent/command.hpp"
+#include "agent/door.hpp"
 #include "agent/nursery.hpp"
+#include "agent/reception.hpp"
 #include "agent/relay.hpp"
 #include "agent/worker.hpp"
 
@@ -25,8 +27,9 @@ class Crew {
     std::function<void(const Error&)> failed;  ///< No process can join any more.
   };
 
-  Crew(Command command, os::Fd listener, Duration heartbeat_timeout, os::EventLoop& loop,
-       Relay& relay, Listener callbacks);
+  /// With a `reception` it starts nothing and has no `listener`: it adopts the guests.
+  Crew(Command command, os::Fd listener, Reception* reception, Duration heartbeat_timeout,
+       os::EventLoop& loop, Relay& relay, Listener callbacks);
   Crew(const Crew&) = delete;
   Crew& operator=(const Crew&) = delete;
   Crew(Crew&&) = delete;
@@ -47,6 +50,10 @@ class Crew {
   void reap();
   /// Nothing more is heard of any of them.
   void kill_all();
+  /// The same, but adopted processes live on.
+  void let_go(const std::string& reason);
+  /// Call it when the reception's guests have changed.
+  void follow_guests();
 
  private:
   Worker& add(std::optional<Posting> posting);
@@ -54,17 +61,16 @@ class Crew {
   Result<int> spawn(const Worker& worker);
   void deliver(Worker& worker, const Result<int>& pid);
   Status request_fork(Worker& worker);
-  void accept();
-  void greet(int fd);
-  Status admit(os::Connection& connection, const os::Packet& packet);
+  void admit(Caller caller);
+  void follow(Worker& worker, Reception::Guest& guest);
 
   Command command_;
-  os::Fd listener_;
+  Reception* reception_;
   Duration heartbeat_timeout_;
   os::EventLoop& loop_;
   Relay& relay_;
   Listener callbacks_;
-  std::map<int, os::Connection> strangers_;  ///< Connections that have not said hello.
+  std::optional<Door> door_;
   std::map<WorkerId, Worker> workers_;
   std::deque<Worker*> unstarted_;
   std::unique_ptr<Nursery> nursery_;

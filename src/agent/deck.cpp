@@ -29,7 +29,7 @@ Deck::Deck(Provisions& provisions, Ties ties)
                   return layout.host_of(index_of(rank) < layout.sites.size() ? rank : Rank{0}).id ==
                          self_;
                 }),
-      crew_(std::move(provisions.command), std::move(provisions.listener),
+      crew_(std::move(provisions.command), std::move(provisions.listener), ties_.reception,
             ties_.ledger.terms().heartbeat_timeout, ties_.loop, ties_.relay, crew_listener()),
       spares_(crew_,
               ties_.options.spares.value_or(standby_ ? ties_.options.programs.front().ranks : 1)) {}

@@ -30,6 +30,7 @@ class Deck {
     Journal& journal;
     Vaults& vaults;
     StoreDesk& store;
+    Reception* reception;  ///< If another launcher starts the ranks.
     std::function<void(const recovery::Entry&)> submit;
     std::function<void(const Error&)> failed;  ///< This host cannot go on.
   };
@@ -46,6 +47,8 @@ class Deck {
 
   void ask_to_end(os::Signal signal);
   void kill_all() { crew_.kill_all(); }
+  void let_go(const std::string& reason) { crew_.let_go(reason); }
+  void follow_guests() { crew_.follow_guests(); }
   /// Whether every process that has held a rank here has ended.
   [[nodiscard]] bool deserted() const { return running_.empty(); }
   /// From the flight log, if the rank is on this host.

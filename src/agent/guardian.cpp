@@ -1,10 +1,13 @@
 #include "agent/guardian.hpp"
 
+#include <fcntl.h>
+#include <sched.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
 #include <csignal>
 #include <exception>
+#include <filesystem>
 #include <set>
 #include <utility>
 
@@ -41,10 +44,10 @@ bool is_hurried(const os::Fd& signals, const os::Fd& tether) {
 
 [[noreturn]] void be_agent(const Options& options, Provisions provisions, const os::Fd& signals,
                            const os::Fd& tether) {
-  os::signal_when_orphaned(SIGCONT);  // A stopped agent would not see the tether end.
   try {
     Relay relay;
-    const Ending ending = Agent(options, std::move(provisions), relay).run(signals, tether);
+    Agent agent(options, std::move(provisions), relay);
+    const Ending ending = agent.run(signals, tether);
     // Only output is left, and its reader may never take it.
     while (!relay.finish(std::chrono::seconds(1)) && !ending.requested &&
            !is_hurried(signals, tether)) {
@@ -70,7 +73,46 @@ os::Exit guard(int agent, const os::Fd& signals) {
   }
 }
 
+void close_inherited_descriptors() {
+  std::vector<int> open;
+  std::error_code ignored;
+  for (const auto& entry : std::filesystem::directory_iterator("/proc/self/fd", ignored))
+    open.push_back(std::stoi(entry.path().filename()));
+  for (const int fd : open) {
+    if (fd > STDERR_FILENO) ::close(fd);
+  }
+}
+
+/// The rank that started the agent may be bound to one core, and spin there.
+void share_cores_of(int launcher) {
+  cpu_set_t cores{};
+  if (::sched_getaffinity(launcher, sizeof cores, &cores) == 0)
+    ::sched_setaffinity(0, sizeof cores, &cores);
+}
+
 }  // namespace
+
+Status leave_agent(const Options& options) {
+  close_inherited_descriptors();
+  os::fill_standard_streams();
+  allow_all_descriptors();
+  const os::SignalShield shield;  // Launchers signal whole groups, and Slurm all of a step.
+  Result<Provisions> provisions = Provisions::gather(options);
+  SF_TRY(provisions);
+  const Result<os::Pipe> silence = os::make_pipe();  // Stands for both signals and the tether.
+  SF_TRY(silence);
+  const os::Fd tether = silence.value().reader.duplicate();
+  const os::Fd nowhere(::open("/dev/null", O_RDWR | O_CLOEXEC));
+  if (!nowhere.valid() || !tether.valid()) return os::failure("detach the agent");
+
+  const int agent = ::fork();
+  if (agent < 0) return os::failure("start the agent");
+  if (agent > 0) return {};
+  ::setsid();
+  share_cores_of(provisions.value().lookout->launcher());
+  for (int fd = 0; fd <= STDERR_FILENO; ++fd) ::dup2(nowhere.get(), fd);
+  be_agent(options, std::move(provisions).value(), silence.value().reader, tether);
+}
 
 Result<int> run_job(const Options& options) {
   os::fill_standard_streams();
@@ -91,6 +133,7 @@ Result<int> run_job(const Options& options) {
   if (agent < 0) return os::failure("start the agent");
   if (agent == 0) {
     tether.value().writer = os::Fd();
+    os::signal_when_orphaned(SIGCONT);  // A stopped agent would not see the tether end.
     be_agent(options, std::move(*provisions).value(), signals.value(), tether.value().reader);
   }
   provisions.reset();

@@ -12,4 +12,9 @@ namespace standfast::agent {
 /// that the job started outlives it, however it ends.
 Result<int> run_job(const Options& options);
 
+/// Leaves an agent behind for ranks that another launcher has started, and returns at once. The
+/// agent has no descriptor, session or processor binding of theirs, and takes no signal: it ends
+/// when they have.
+Status leave_agent(const Options& options);
+
 }  // namespace standfast::agent

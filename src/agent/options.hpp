@@ -45,6 +45,9 @@ struct Cluster {
 struct Options {
   std::vector<Program> programs;  ///< By namespace.
   Cluster cluster;
+  /// If another launcher has started the ranks: the socket on which they look for their agent. The
+  /// one program then has no words.
+  std::string adoption;
   /// If it is given, they start with the job. Otherwise one starts when the job protects state, and
   /// a standby starts one for each rank that it can take.
   std::optional<std::size_t> spares;

@@ -37,6 +37,7 @@ membership::Applicant describe_host(const Options& options) {
                 .timeout = options.timeout,
                 .rejoin_timeout = cluster.rejoin_timeout,
                 .max_restarts = options.max_restarts,
+                .replaces = options.adoption.empty(),
                 .tcp_only = cluster.tcp_only,
                 .encrypt = cluster.encrypt,
                 .job_id = os::random_name(),
@@ -93,16 +94,23 @@ Status choose_master(membership::Applicant& applicant) {
 }  // namespace
 
 Result<Provisions> Provisions::gather(const Options& options) {
-  const std::string name = "standfast-" + os::random_name();
-  Result<Command> command = Command::resolve(options, name);
+  const bool adopting = !options.adoption.empty();
+  const std::string name = adopting ? options.adoption : "standfast-" + os::random_name();
+  Result<Command> command = adopting ? Command() : Command::resolve(options, name);
   SF_TRY(command);
   Provisions made{.command = std::move(command).value(), .applicant = describe_host(options)};
-  SF_TRY(keep(os::listen_on(name), made.listener));
+  if (adopting) {
+    const std::optional<launch::Identity> own = launch::own_identity();
+    if (!own) return Error(ErrorKind::invalid_argument, "no launcher has started this process");
+    made.lookout.emplace(*own);
+  }
   if (!options.cluster.standby)
     SF_TRY(keep(transport::shm::create_board(options.ranks()), made.board));
   if (made.applicant.terms.open || options.cluster.tcp_only)
     SF_TRY(open_ports(options.cluster, made));
   SF_TRY(choose_master(made.applicant));
+  // After what may be slow: a rank that has connected expects a heartbeat.
+  SF_TRY(keep(os::listen_on(name), made.listener));
   // Last, since it empties the file.
   SF_TRY(keep(Journal::create_file(options.events_file, made.applicant.terms.open), made.events));
   return made;

@@ -5,6 +5,7 @@
 
 #include "agent/command.hpp"
 #include "agent/options.hpp"
+#include "launch/lookout.hpp"
 #include "membership/applicant.hpp"
 #include "os/fd.hpp"
 #include "transport/tcp/credentials.hpp"
@@ -16,7 +17,8 @@ struct Provisions {
   static Result<Provisions> gather(const Options& options);
 
   Command command;
-  os::Fd listener{};  ///< For this host's processes.
+  os::Fd listener{};                         ///< For this host's processes.
+  std::optional<launch::Lookout> lookout{};  ///< If another launcher has started them.
   os::Fd events{};
   os::Fd board{};  ///< The first view's.
   membership::Applicant applicant{};

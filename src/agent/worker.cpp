@@ -28,7 +28,9 @@ Fault fault_of(os::Exit exit) {
 }  // namespace
 
 Worker::~Worker() {
-  kill();
+  if (!adopted_) kill();
+  // An adopted process may hold its lifeline for longer than the agent's process lasts.
+  if (adopted_ && watcher_.joinable()) watcher_.detach();
   if (watcher_.joinable()) watcher_.join();
   if (connection_) loop_.forget(connection_->fd());
 }
@@ -49,8 +51,8 @@ void Worker::join(os::Connection connection, std::shared_ptr<os::Lifeline> lifel
   loop_.on_readable(connection_->fd(), [this] { read(); });
   lifeline_ = std::move(lifeline);
   log_ = {lifeline_, &lifeline_->log};
-  watcher_ = os::start_thread("sf-watcher", [this, watched = lifeline_] {
-    loop_.post([this, died = watched->await_end()] { lifeline_ended(died); });
+  watcher_ = os::start_thread("sf-watcher", [this, &loop = loop_, watched = lifeline_] {
+    loop.post([this, died = watched->await_end()] { lifeline_ended(died); });
   });
 }
 
@@ -59,9 +61,34 @@ void Worker::reaped(os::Exit exit) {
   const bool wrapper = pid() != started_.pid();
   lose(fault_of(wrapper ? exit.behind_shell() : exit));
   kill();  // A wrapper takes the process that it wraps with it.
+  close_handles();
+  log_.reset();
+}
+
+void Worker::adopt(int pid) {
+  adopted_ = true;
+  started_ = os::ProcessHandle(pid);
+}
+
+void Worker::vanished(std::optional<os::Exit> exit) {
+  close_handles();
+  const Fault unseen = joined() ? Fault{Loss::left, "has ended"}
+                                : Fault{Loss::crashed, "ended before it joined the job"};
+  const Fault fault = exit ? fault_of(joined() ? *exit : exit->behind_shell()) : unseen;
+  status_ = exit ? exit->status() : static_cast<int>(!joined());
+  lose(fault);
+  log_.reset();
+}
+
+void Worker::let_go(const std::string& reason) {
+  retire();
+  close_handles();
+  send(wire::Refusal{{ErrorKind::excluded, "this host is out of the job: " + reason, {}}});
+}
+
+void Worker::close_handles() {
   started_.close();
   member_.close();
-  log_.reset();
 }
 
 void Worker::lifeline_ended(bool died) {

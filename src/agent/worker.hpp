@@ -20,7 +20,8 @@
 namespace standfast::agent {
 
 /// A process that the agent has started, and the watch that it keeps on it. The process that joins
-/// the job is the started one, or a descendant if that is a wrapper. The agent's thread owns it.
+/// the job is the started one, or a descendant if that is a wrapper. If another launcher started
+/// it, the worker has adopted it. The agent's thread owns it.
 class Worker {
  public:
   struct Listener {
@@ -45,6 +46,12 @@ class Worker {
   void failed_to_start(const Error& error);
   void join(os::Connection connection, std::shared_ptr<os::Lifeline> lifeline);
   void reaped(os::Exit exit);
+  /// In place of `started`. It may be told of a wrapper first, and then of the process that joins.
+  void adopt(int pid);
+  /// In place of `reaped`, for an adopted process or one that was never found.
+  void vanished(std::optional<os::Exit> exit);
+  /// Tells an adopted process that it is in no job any more, and leaves it to its launcher.
+  void let_go(const std::string& reason);
 
   /// Beats for the agent, and looks for the process's beat.
   void check(Instant now);
@@ -82,6 +89,7 @@ class Worker {
   void lifeline_ended(bool died);
   void lose(const membership::Fault& fault);
   void check_beats(Instant now);
+  void close_handles();
 
   WorkerId id_;
   os::EventLoop& loop_;
@@ -102,6 +110,7 @@ class Worker {
   int checks_to_loss_ = 0;
   bool retired_ = false;
   bool doomed_ = false;
+  bool adopted_ = false;
   std::optional<int> status_;
 };
 

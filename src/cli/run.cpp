@@ -7,6 +7,7 @@
 #include "agent/guardian.hpp"
 #include "base/try.hpp"
 #include "cli/run_flags.hpp"
+#include "cli/slurm_defaults.hpp"
 #include "os/system.hpp"
 
 namespace standfast::cli {
@@ -119,11 +120,17 @@ Action define_run(CLI::App& command) {
   add.group = "";
   for (const char* name : {"rdzv-backend", "rdzv-conf", "monitor-interval", "start-method"})
     add.value(name, typed->ignored, "", "");
+  // Only the library passes it.
+  command.add_option("--adopt", typed->options.adoption)->group("");
 
   return [typed, &command]() -> Result<int> {
+    const bool adopting = !typed->options.adoption.empty();
+    if (!adopting) SF_TRY(take_slurm_defaults(*typed));
     const Result<agent::Options> options = interpret(*typed, command.remaining());
     SF_TRY(options);
-    return agent::run_job(options.value());
+    if (!adopting) return agent::run_job(options.value());
+    SF_TRY(agent::leave_agent(options.value()));
+    return 0;
   };
 }
 

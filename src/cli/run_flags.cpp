@@ -170,7 +170,13 @@ Status read_ranks_and_programs(const RunFlags& flags, Words rest, Options& optio
   Program first = flags.first;
   first.ranks = std::max<std::size_t>(ranks.size(), 1);
   SF_TRY(read_count(flags.ranks, first));
-  SF_TRY(read_programs(first, rest, options.programs));
+  if (options.adoption.empty()) {
+    SF_TRY(read_programs(first, rest, options.programs));
+  } else if (ranks.empty() || options.run_id.empty()) {
+    return refuse("--adopt needs --ranks and --rdzv-id");
+  } else {
+    options.programs = {first};
+  }
   if (options.ranks() > limits::kRanks)
     return refuse(
         fmt::format("a job has at most {} ranks, not {}", limits::kRanks, options.ranks()));

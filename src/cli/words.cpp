@@ -3,11 +3,11 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <charconv>
 #include <sstream>
 
 #include "base/limits.hpp"
 #include "base/try.hpp"
+#include "launch/variables.hpp"
 
 namespace standfast::cli {
 namespace {
@@ -48,12 +48,7 @@ Result<std::size_t> read_whole(std::string_view flag, std::string_view text, std
   constexpr std::string_view kSpace = " \t\r\n";
   std::string_view digits = text.substr(std::min(text.find_first_not_of(kSpace), text.size()));
   digits = digits.substr(0, digits.find_last_not_of(kSpace) + 1);
-  std::size_t value = 0;
-  const auto [end, problem] = std::from_chars(digits.begin(), digits.end(), value);
-  if (problem == std::errc{} && end == digits.end() && value >= least && value <= most)
-    return value;
-  return refuse(
-      fmt::format("{} takes a whole number from {} to {}, not '{}'", flag, least, most, text));
+  return launch::parse_whole(flag, digits, least, most);
 }
 
 Result<std::vector<Rank>> read_ranks(std::string_view flag, std::string_view text) {

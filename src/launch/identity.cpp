@@ -44,8 +44,12 @@ std::string slurm_step(const Variables& variables) {
                 {"SLURM_CLUSTER_NAME", "SLURM_JOB_ID", "SLURM_RESTART_COUNT", "SLURM_STEP_ID"});
 }
 
+bool has_slurms_pmix(const Variables& variables) {
+  return variables.text("PMIX_NAMESPACE").starts_with("slurm.") && in_slurm_step(variables);
+}
+
 Identity of_pmix(const Variables& variables) {
-  if (variables.text("PMIX_NAMESPACE").starts_with("slurm.") && in_slurm_step(variables))
+  if (has_slurms_pmix(variables))
     return {Launcher::pmix, slurm_step(variables), variables.text("SLURM_NODEID")};
   // Open MPI 4 has only 16 bits for a namespace, but draws a long key for each job.
   return {Launcher::pmix,
@@ -87,6 +91,11 @@ Result<std::optional<Identity>> identify(const Variables& variables) {
 std::optional<Identity> identity_of(int pid) { return identity_in(os::environment_of(pid)); }
 
 std::optional<Identity> own_identity() { return identity_in(os::own_environment()); }
+
+bool is_task_of_srun(const Identity& own, const Variables& variables) {
+  return own.launcher == Launcher::slurm ||
+         (own.launcher == Launcher::pmix && has_slurms_pmix(variables));
+}
 
 int find_launcher(const Identity& own) {
   int pid = ::getppid();

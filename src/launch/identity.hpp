@@ -32,6 +32,8 @@ Result<std::optional<Identity>> identify(const Variables& variables);
 std::optional<Identity> identity_of(int pid);
 std::optional<Identity> own_identity();
 
+bool is_task_of_srun(const Identity& own, const Variables& variables);
+
 /// The nearest ancestor of this process that does not share its identity, or 0.
 int find_launcher(const Identity& own);
 

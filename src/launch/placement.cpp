@@ -64,8 +64,8 @@ Result<Placement> on_one_host(const Variables& variables, const char* world, con
   return Placement::block(size.value(), 0, size.value());
 }
 
-Result<Placement> under_pmix(const Variables& variables, Patience& patience) {
-  const bool slurm = variables.text("PMIX_NAMESPACE").starts_with("slurm.");
+Result<Placement> under_pmix(const Identity& own, const Variables& variables, Patience& patience) {
+  const bool slurm = is_task_of_srun(own, variables);
   // It may be a shell, in which one program after another is run.
   if (variables.text(slurm ? "SLURM_STEP_NUM_TASKS" : "OMPI_COMM_WORLD_SIZE") == "1")
     return Placement::block(1, 0, 1);
@@ -81,7 +81,7 @@ Result<Placement> ask(const Identity& own, const Variables& variables, Patience&
     case Launcher::torchrun:
       return under_torchrun(own.rank, variables);
     case Launcher::pmix:
-      return under_pmix(variables, patience);
+      return under_pmix(own, variables, patience);
     case Launcher::slurm:
       return under_slurm(variables);
     case Launcher::hydra:

@@ -42,18 +42,17 @@ os::Launch describe(const std::string& name, const std::string& job_id,
   ranks.reserve(placement.local.size());
   for (const Rank rank : placement.local) ranks.push_back(number(rank));
   os::Launch launch{
-      .arguments = {"standfast", "adopt", "--socket", name, "--nnodes",
+      .arguments = {"standfast", "run", "--adopt", name, "--nnodes",
                     std::to_string(placement.hosts), "--node-rank", std::to_string(placement.host),
                     "--ranks", fmt::format("{}", fmt::join(ranks, ","))},
       .environment = os::own_environment()};
   // These are torchrun's own settings, and those that only say what to start.
   std::erase_if(launch.environment, [](const auto& set) { return set.first.starts_with("PET_"); });
-  for (const char* setting : {"STANDFAST_NPROC_PER_NODE", "STANDFAST_SPARES", "STANDFAST_STANDBY"})
+  for (const char* setting :
+       {"STANDFAST_NPROC_PER_NODE", "STANDFAST_STANDALONE", "STANDFAST_STANDBY"})
     launch.environment.erase(setting);
+  launch.environment["STANDFAST_SPARES"] = "0";
 
-  std::vector<std::string> endpoints;
-  endpoints.reserve(placement.endpoints.size());
-  for (const wire::Address& endpoint : placement.endpoints) endpoints.push_back(endpoint.text());
   const auto unless_set = [&](const char* variable, const std::string& value) {
     if (!os::variable(variable)) launch.environment[variable] = value;
   };
@@ -61,7 +60,7 @@ os::Launch describe(const std::string& name, const std::string& job_id,
   if (placement.hosts == 1) {
     launch.environment.erase("STANDFAST_RDZV_ENDPOINT");
   } else {
-    unless_set("STANDFAST_RDZV_ENDPOINT", fmt::format("{}", fmt::join(endpoints, ",")));
+    unless_set("STANDFAST_RDZV_ENDPOINT", list_of(placement.endpoints));
   }
   return launch;
 }

@@ -44,6 +44,12 @@ Result<std::vector<Rank>> parse_ranks(std::string_view source, std::string_view 
   return Error(ErrorKind::invalid_argument, fmt::format("{} names a rank twice: {}", source, text));
 }
 
+std::string list_of(const std::vector<wire::Address>& addresses) {
+  std::string list;
+  for (const wire::Address& address : addresses) list += (list.empty() ? "" : ",") + address.text();
+  return list;
+}
+
 std::vector<std::string_view> split_list(std::string_view text) {
   std::vector<std::string_view> items;
   std::size_t start = 0;

@@ -8,6 +8,7 @@
 
 #include "base/ids.hpp"
 #include "os/process.hpp"
+#include "wire/layout.hpp"
 
 namespace standfast::launch {
 
@@ -32,6 +33,9 @@ Result<std::size_t> parse_whole(std::string_view source, std::string_view text, 
 /// Reads "2,0,4" as distinct ranks of a world of `size`, and sorts them.
 Result<std::vector<Rank>> parse_ranks(std::string_view source, std::string_view text,
                                       std::size_t size);
+
+/// "a:29400,b:29400".
+std::string list_of(const std::vector<wire::Address>& addresses);
 
 /// What stands between the commas that are not in brackets.
 std::vector<std::string_view> split_list(std::string_view text);

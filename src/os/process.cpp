@@ -1,13 +1,16 @@
 #include "os/process.hpp"
 
 #include <fcntl.h>
+#include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <array>
 #include <cerrno>
 #include <csignal>
+#include <cstdint>
 #include <cstring>
 #include <sstream>
 
@@ -20,6 +23,17 @@ namespace standfast::os {
 namespace {
 
 constexpr int kSignalStatus = 128;
+
+/// The first version of the kernel's pidfd_info, which older headers lack.
+struct PidfdInfo {
+  static constexpr std::uint64_t kExit = 1U << 3U;
+
+  std::uint64_t mask = kExit;
+  std::uint64_t cgroup = 0;
+  std::array<std::uint32_t, 11> ids{};
+  std::int32_t exit_code = 0;
+};
+constexpr auto kGetPidfdInfo = _IOWR(0xFF, 11, PidfdInfo);
 
 std::vector<char*> pointers_to(std::vector<std::string>& texts) {
   std::vector<char*> pointers;
@@ -165,6 +179,21 @@ ProcessHandle::ProcessHandle(int pid)
     : pid_(pid),
       handle_(static_cast<int>(::syscall(SYS_pidfd_open, pid, 0))),
       by_pid_(!handle_.valid() && errno != ESRCH && pid > 0) {}
+
+bool ProcessHandle::has_ended() const {
+  if (handle_.valid()) return await_readable(handle_, Duration::zero());
+  if (!by_pid_) return pid_ != 0;
+  const auto facts = facts_of(pid_);
+  return !facts || facts->ended;
+}
+
+std::optional<Exit> ProcessHandle::exit() const {
+  if (const auto facts = facts_of(pid_); facts && facts->ended) return facts->exit;
+  PidfdInfo info;
+  if (::ioctl(handle_.get(), kGetPidfdInfo, &info) != 0 || (info.mask & PidfdInfo::kExit) == 0)
+    return std::nullopt;
+  return Exit{info.exit_code};
+}
 
 void ProcessHandle::signal(int signal) const {
   if (handle_.valid()) {

@@ -71,6 +71,11 @@ class ProcessHandle {
 
   [[nodiscard]] int pid() const { return pid_; }
   void signal(int signal) const;
+  /// Readable once the process has ended, or -1.
+  [[nodiscard]] int fd() const { return handle_.get(); }
+  [[nodiscard]] bool has_ended() const;
+  /// Of a process that has ended. Before Linux 6.15 it is known only until the parent reaps it.
+  [[nodiscard]] std::optional<Exit> exit() const;
   /// Signals no more, and keeps the pid.
   void close() {
     handle_ = Fd();

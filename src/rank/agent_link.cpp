@@ -43,7 +43,8 @@ Result<std::unique_ptr<AgentLink>> AgentLink::greet(os::Connection connection,
   const auto lifeline = os::Lifeline::attach(page.value());
   SF_TRY(lifeline);
 
-  auto link = std::make_unique<AgentLink>(std::move(connection), lifeline.value(), timeout);
+  auto link = std::make_unique<AgentLink>(std::move(connection), lifeline.value(), timeout,
+                                          hello.rank.has_value());
   std::vector<os::Fd> files;
   files.push_back(std::move(page).value());
   if (os::Fd voice(hello.rank ? ::fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0) : -1); voice.valid())
@@ -71,7 +72,12 @@ void AgentLink::listen(std::function<void(Delivery)> handler) {
     for (Result<Delivery> next = receive(); next.ok(); next = receive()) {
       handle(std::move(next).value());
     }
-    if (!closing_) end_orphaned("is gone");
+    if (closing_) return;
+    if (!adopted_) end_orphaned("is gone");
+    heartbeat_.reset();
+    handle(
+        {wire::Refusal{{ErrorKind::excluded, "this host is out of the job: its agent is gone", {}}},
+         {}});
   });
 }
 

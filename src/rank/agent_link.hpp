@@ -4,6 +4,7 @@
 #include <functional>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <thread>
 #include <vector>
@@ -24,10 +25,12 @@ class AgentLink final : public Link {
   static Result<std::unique_ptr<AgentLink>> open_as(const std::string& agent, Rank rank,
                                                     Duration timeout);
 
-  AgentLink(os::Connection connection, std::shared_ptr<os::Lifeline> lifeline, Duration timeout)
+  AgentLink(os::Connection connection, std::shared_ptr<os::Lifeline> lifeline, Duration timeout,
+            bool adopted)
       : connection_(std::move(connection)),
-        log_(lifeline->log),
-        heartbeat_(std::move(lifeline), timeout) {}
+        lifeline_(std::move(lifeline)),
+        heartbeat_(std::in_place, lifeline_, timeout),
+        adopted_(adopted) {}
   ~AgentLink() override { close(); }
 
   /// Waits for the next message. Only before `listen`.
@@ -37,11 +40,12 @@ class AgentLink final : public Link {
     return connection_.await_input(patience);
   }
 
-  /// It ends the process if the agent hangs up.
+  /// It ends the process if the agent hangs up, unless another launcher started it: the handler is
+  /// then given a Refusal.
   void listen(std::function<void(Delivery)> handler) override;
   void close() override;
   void send(const wire::FromRank& message) override { send_with(message, {}); }
-  wire::FlightLog& log() override { return log_; }
+  wire::FlightLog& log() override { return lifeline_->log; }
 
  private:
   static Result<std::unique_ptr<AgentLink>> greet(os::Connection connection,
@@ -49,8 +53,9 @@ class AgentLink final : public Link {
   void send_with(const wire::FromRank& message, std::vector<os::Fd> files);
 
   os::Connection connection_;
-  wire::FlightLog& log_;
-  Heartbeat heartbeat_;
+  std::shared_ptr<os::Lifeline> lifeline_;
+  std::optional<Heartbeat> heartbeat_;
+  bool adopted_;
   std::mutex sending_;
   std::atomic<bool> closing_ = false;
   std::thread reader_;

@@ -122,10 +122,8 @@ Result<wire::Answer> Runtime::ask(wire::Query query, Duration timeout) {
 
 void Runtime::leave(std::optional<std::string_view> failure) {
   if (forked() || left_.exchange(true)) return;
-  const Error cause(ErrorKind::aborted, "this process has left the job");
-  mailbox_.close(cause);
-  store_->close(cause);
-  std::vector<wire::Progress> progress = groups_.close(wire::to_failure(cause));
+  std::vector<wire::Progress> progress =
+      fail_all({ErrorKind::aborted, "this process has left the job"});
   if (!failure) {
     // Peers may still lack each other's notices for a collective that this rank has completed.
     for (std::size_t index = 0; index < progress.size() && transports_->linked(); ++index)
@@ -137,6 +135,12 @@ void Runtime::leave(std::optional<std::string_view> failure) {
   transports_->close();
   tell_controller(
       wire::Leave{std::move(progress), std::string(failure->substr(0, limits::kCauseBytes))});
+}
+
+std::vector<wire::Progress> Runtime::fail_all(const Error& cause) {
+  mailbox_.close(cause);
+  store_->close(cause);
+  return groups_.close(wire::to_failure(cause));
 }
 
 void Runtime::linger() {
@@ -192,6 +196,13 @@ void Runtime::warn(std::string_view text) {
 }
 
 void Runtime::receive(Delivery delivery) {
+  const auto* refusal = std::get_if<wire::Refusal>(&delivery.message);
+  if (refusal != nullptr && refusal->failure.kind == ErrorKind::excluded) {
+    // Its agent has let it go: the process is another launcher's to end.
+    if (!left_.exchange(true)) fail_all(wire::to_error(refusal->failure));
+    transports_->close();
+    return;
+  }
   if (store_->receive(delivery.message)) return;
   transports_->prepare_for(delivery.message);
   if (const auto* repair = std::get_if<wire::Repair>(&delivery.message)) {

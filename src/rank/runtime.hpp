@@ -64,6 +64,7 @@ class Runtime final : public state::Context {
   void warn(std::string_view text) override;
 
  private:
+  std::vector<wire::Progress> fail_all(const Error& cause);
   void receive(Delivery delivery);
   void install(const wire::Repair& repair, const std::vector<os::Fd>& files);
   Status deposit(std::size_t offset, std::size_t size);

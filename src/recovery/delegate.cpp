@@ -75,6 +75,7 @@ void Delegate::hear(HostId from, const Knock& knock) {
   if (!admitted() || guests_.contains(from) || ledger_->roll().over) return;
   const Placement& placement = ledger_->placement();
   if (placement.find(from) == nullptr) {
+    if (!ledger_->terms().replaces) return;  // It is of the launcher's next attempt, or program.
     auto answer = doorman_.ask(now_, knock.applicant, ledger_->terms(), placement.hosts());
     if (knock.applicant.terms.encrypt && !ledger_->terms().encrypt)
       answer.refusal = "it asks for --encrypt, and the job runs without";
