@@ -3,6 +3,8 @@
 PACKAGES := g++ cmake ninja-build ccache pkg-config python3-venv python3-dev \
 	libasio-dev libcli11-dev libfmt-dev libhwy-dev libmsgpack-cxx-dev libssl-dev \
 	libxxhash-dev nlohmann-json3-dev libgtest-dev libgmock-dev librapidcheck-dev libpmix-dev
+# The launchers, and what the Slurm that is unpacked for them needs.
+TEST_PACKAGES := iproute2 openmpi-bin mpich libhwloc15 liblz4-1 libnuma1 libpam0g libreadline8
 # The benchmark's peer program cannot be linted without an mpi.h.
 LINT_PACKAGES := clang-format-19 clang-tidy-19 libmpich-dev
 
@@ -18,7 +20,7 @@ SANITIZED_JOBS := $(patsubst %,tests/jobs/test_%.py,results mistakes groups mess
 # The simulator has one thread, and its sweeps take too long under ThreadSanitizer to be worth it.
 SWEEPS := *Conformance*:*EveryMoment*:Uniform.*:Repaired.*
 
-.PHONY: setup configure build linters format lint test test-kills test-huge sanitize demo bench clean
+.PHONY: setup configure build linters format lint test-tools test test-kills test-huge sanitize demo bench clean
 .NOTPARALLEL:
 
 setup: configure
@@ -53,7 +55,11 @@ lint: linters
 	@$(NINJA) -C build build.ninja
 	$(VENV_PYTHON) tools/tidy.py
 
-test: build lint
+test-tools:
+	@tools/install_packages.sh $(TEST_PACKAGES)
+	@tools/unpack_slurm.sh build/slurm
+
+test: build lint test-tools
 	build/tests/unit --gtest_brief=1
 	$(VENV_PYTHON) -m pytest tests
 

@@ -3,6 +3,7 @@
 import os
 import re
 import shlex
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -35,11 +36,26 @@ def test_find_package_and_the_installed_command(prefix, tmp_path):
     assert run(prefix / "bin/standfast", "run", "-n", "2", tmp_path / "user") == "sum 3\nsum 3\n"
 
 
-def test_pkg_config(prefix, tmp_path):
+@pytest.fixture(scope="module")
+def user(prefix):
     folder = str(prefix / "lib/pkgconfig")
     flags = run("pkg-config", "--cflags", "--libs", "standfast", PKG_CONFIG_PATH=folder)
-    run("c++", "-std=c++20", HERE / "user.cpp", "-o", tmp_path / "user", *shlex.split(flags))
-    assert run(tmp_path / "user", LD_LIBRARY_PATH=str(prefix / "lib")) == "sum 1\n"
+    run("c++", "-std=c++20", HERE / "user.cpp", "-o", prefix.parent / "user", *shlex.split(flags))
+    return prefix.parent / "user"
+
+
+def test_pkg_config(prefix, user):
+    assert run(user, LD_LIBRARY_PATH=str(prefix / "lib")) == "sum 1\n"
+
+
+@pytest.mark.parametrize("library", ["lib", "lib/x86_64-linux-gnu", "."])  # The last is a wheel's.
+def test_under_another_launcher_the_library_finds_the_command(prefix, user, tmp_path, library):
+    shutil.copytree(prefix / "lib", tmp_path / library, dirs_exist_ok=True)
+    (tmp_path / "bin").symlink_to(prefix / "bin")
+    both = "for rank in 0 1; do RANK=$rank LOCAL_RANK=$rank $0 & done; wait"
+    torchrun = {"TORCHELASTIC_RUN_ID": str(tmp_path), "WORLD_SIZE": "2", "LOCAL_WORLD_SIZE": "2"}
+    paths = {"LD_LIBRARY_PATH": str(tmp_path / library), "PATH": "/nowhere"}
+    assert run("/bin/sh", "-c", both, user, **torchrun, **paths) == "sum 3\nsum 3\n"
 
 
 def test_the_library_exports_only_the_public_api(prefix):
