@@ -58,7 +58,8 @@ class STANDFAST_API Job {
 
 /// Joins the job that `standfast run` started, without waiting for the other ranks; a process can
 /// do so once. Without a launcher it makes a world of one. A spare waits here until it is given a
-/// rank, and then has RANK and LOCAL_RANK set.
+/// rank, and then has RANK and LOCAL_RANK set. Under torchrun, mpirun or srun it waits until every
+/// host has an agent, which the host's lowest rank starts here.
 STANDFAST_API Result<Job> init(InitOptions options = {});
 
 /// Whether this process takes the place of a lost rank. It needs no `init`.

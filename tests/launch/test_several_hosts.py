@@ -22,6 +22,10 @@ def remote_shell(cluster):
     return path
 
 
+def threads_of(pid):
+    return [proc(task.name, "comm") for task in Path(f"/proc/{pid}/task").iterdir()]
+
+
 def mpirun(cluster, *flags):
     places = ("--host", "a:2,b:2", "--map-by", "node", "-n", 4)
     return (*OPEN_MPI, "--mca", "plm_rsh_agent", remote_shell(cluster), *places, *flags)
@@ -65,8 +69,16 @@ def test_the_exchange_through_pmix_has_a_deadline(hosts, tmp_path):
 
 def test_a_host_that_never_comes_is_an_error_of_init_on_the_others(hosts, tmp_path):
     job = Launch(hosts, tmp_path, join_timeout="1s")
-    job.start("srun", "--nodes=2", "--ntasks-per-node=2", *PROGRAM, "absent=2,3")
-    assert "did not start within 1 s: 1 of 2" in one_error(job.finish(), "error", [0, 1])["text"]
+    job.start("srun", "--nodes=2", *PROGRAM, "absent=1")
+    assert "did not start within 1 s: 1 of 2" in one_error(job.finish(), "error", [0])["text"]
+
+
+def test_an_agent_does_not_outwait_its_own_ranks(hosts, tmp_path):
+    job = Launch(hosts, tmp_path, events="events").start("srun", "--nodes=2", *PROGRAM, "absent=1")
+    pid = job.reported("started", 2)[0]
+    job.until(lambda _: "sf-heartbeat\n" in threads_of(pid))  # It has reached its agent.
+    send(pid, signal.SIGKILL)
+    assert "while they waited for the other hosts" in job.finish().events("exit")[0]["reason"]
 
 
 def test_mpich_across_hosts_is_refused(hosts, tmp_path):
