@@ -8,35 +8,42 @@ void Depot::seat(const Seated& seated) {
   Owner& owner = owners_[seated.rank];
   if (owner.tenure != seated.seat.tenure) {
     owner = {.tenure = seated.seat.tenure, .watches = std::move(owner.watches)};
-    serve_all(owner);
+    for (const std::string& key : watched(owner)) serve(owner, key);
   }
-  if (!seated.seat.host_lost) return;
-  for (auto& [rank, each] : owners_)
-    std::erase_if(each.watches, [&](const Watch& watch) { return watch.from == seated.seat.host; });
+  if (!seated.seat.host_lost || !lost_.insert(seated.seat.host).second) return;
+  for (auto& [rank, each] : owners_) {
+    for (auto& [key, watches] : each.watches)
+      std::erase_if(watches, [&](const auto& watch) { return lost_.contains(watch.first.first); });
+    std::erase_if(each.watches, [](const auto& entry) { return entry.second.empty(); });
+  }
 }
 
 Status Depot::commit(Rank rank, Items items) {
   if (items.empty()) return {};
   Owner& owner = owners_[rank];
-  for (auto& [key, item] : items) item.edition = successor(owner.edition);
+  std::vector<std::string> keys;
+  for (auto& [key, item] : items) {
+    item.edition = successor(owner.edition);
+    if (owner.watches.contains(key)) keys.push_back(key);
+  }
   SF_TRY(owner.shelf.merge(std::move(items)));
   owner.edition = successor(owner.edition);
-  serve_all(owner);
+  for (const std::string& key : keys) serve(owner, key);
   return {};
 }
 
 void Depot::fetch(HostId from, const Fetch& fetch) {
   Owner& owner = owners_[fetch.owner];
-  Watch watch{from, fetch};
-  if (!serve(owner, watch)) owner.watches.push_back(std::move(watch));
+  const Watcher watcher{from, fetch.ticket};
+  Watch watch{fetch.tenure};
+  if (!lost_.contains(from) && !serve(owner, fetch.key, watcher, watch))
+    owner.watches[fetch.key].emplace(watcher, watch);
 }
 
-void Depot::withdraw(HostId from, Ticket ticket) {
-  for (auto& [rank, owner] : owners_) {
-    std::erase_if(owner.watches, [&](const Watch& watch) {
-      return watch.from == from && watch.fetch.ticket == ticket;
-    });
-  }
+void Depot::withdraw(HostId from, const Fetch& fetch) {
+  std::map<std::string, Watches>& watches = owners_[fetch.owner].watches;
+  watches[fetch.key].erase({from, fetch.ticket});
+  if (watches[fetch.key].empty()) watches.erase(fetch.key);
 }
 
 /// It follows a fence that the holder reached on this host, so it is never ahead.
@@ -50,22 +57,32 @@ void Depot::collect(HostId from, const Collect& collect) {
   letters_.push_back({from, std::move(collected)});
 }
 
-bool Depot::serve(const Owner& owner, Watch& watch) {
+bool Depot::serve(const Owner& owner, const std::string& key, const Watcher& watcher,
+                  Watch& watch) {
   // A host that is behind asks again when it learns of the new holder.
-  if (watch.fetch.tenure != owner.tenure) return watch.fetch.tenure < owner.tenure;
-  const Item* item = owner.shelf.find(watch.fetch.key);
+  if (watch.tenure != owner.tenure) return watch.tenure < owner.tenure;
+  const auto& [host, ticket] = watcher;
+  const Item* item = owner.shelf.find(key);
   if (item != nullptr) {
-    letters_.push_back({watch.from, Fetched{watch.fetch.ticket, shown_to(watch.from, *item)}});
+    letters_.push_back({host, Fetched{ticket, shown_to(host, *item)}});
   } else if (!std::exchange(watch.told, true)) {
-    letters_.push_back({watch.from, Fetched{watch.fetch.ticket, std::nullopt}});
+    letters_.push_back({host, Fetched{ticket, std::nullopt}});
   }
   return item != nullptr;
 }
 
-void Depot::serve_all(Owner& owner) {
-  for (Watch& watch : std::exchange(owner.watches, {})) {
-    if (!serve(owner, watch)) owner.watches.push_back(std::move(watch));
+void Depot::serve(Owner& owner, const std::string& key) {
+  const auto node = owner.watches.extract(key);
+  for (auto& [watcher, watch] : node.mapped()) {
+    if (!serve(owner, key, watcher, watch)) owner.watches[key].emplace(watcher, watch);
   }
+}
+
+std::vector<std::string> Depot::watched(const Owner& owner) {
+  std::vector<std::string> keys;
+  keys.reserve(owner.watches.size());
+  for (const auto& [key, watches] : owner.watches) keys.push_back(key);
+  return keys;
 }
 
 /// Of a local value, other hosts learn only that it is there.

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <map>
+#include <set>
+#include <string>
 #include <utility>
 #include <vector>
 
@@ -20,7 +22,7 @@ class Depot {
   [[nodiscard]] Edition edition(Rank rank) { return owners_[rank].edition; }
 
   void fetch(HostId from, const Fetch& fetch);
-  void withdraw(HostId from, Ticket ticket);
+  void withdraw(HostId from, const Fetch& fetch);
   void collect(HostId from, const Collect& collect);
 
   /// The answers that have become due, those to this host included.
@@ -28,25 +30,28 @@ class Depot {
 
  private:
   struct Watch {
-    HostId from{};
-    Fetch fetch;
+    Tenure tenure{};
     bool told = false;  ///< That the key is missing so far.
   };
+  using Watcher = std::pair<HostId, Ticket>;
+  using Watches = std::map<Watcher, Watch>;
 
   struct Owner {
     Tenure tenure{};
     Edition edition{};
     Shelf shelf{};
-    std::vector<Watch> watches{};
+    std::map<std::string, Watches> watches{};  ///< By key.
   };
 
-  /// Whether the watch is over.
-  bool serve(const Owner& owner, Watch& watch);
-  void serve_all(Owner& owner);
+  /// Returns whether the watch is over.
+  bool serve(const Owner& owner, const std::string& key, const Watcher& watcher, Watch& watch);
+  void serve(Owner& owner, const std::string& key);
+  static std::vector<std::string> watched(const Owner& owner);
   [[nodiscard]] Item shown_to(HostId host, const Item& item) const;
 
   HostId self_;
   std::map<Rank, Owner> owners_;
+  std::set<HostId> lost_;
   std::vector<Letter> letters_;
 };
 

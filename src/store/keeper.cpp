@@ -18,34 +18,14 @@ wire::Failure never_committed(const Seat& seat) {
 
 }  // namespace
 
-/// Ends the readings that are `chosen`, and returns them.
-template <typename Chosen>
-std::vector<Keeper::Reading> Keeper::withdraw(Chosen chosen) {
-  std::vector<Reading> ended;
-  std::erase_if(readings_, [&](const auto& entry) {
-    const auto& [ticket, reading] = entry;
-    if (!chosen(reading)) return false;
-    if (reading.asked && !owners_[reading.get.owner].seat.host_lost)
-      send(*reading.asked, Withdraw{ticket});
-    ended.push_back(reading);
-    return true;
-  });
-  return ended;
-}
-
 Chores Keeper::hear(Rank rank, Request request) {
   const Client client{rank, request.id, request.replaying};
   const auto commit = [&](Commit& body) {
     const Status status = depot_.commit(rank, std::move(body.items));
     tell(client, status.ok() ? Answer{} : Answer{.failure = wire::to_failure(status.error())});
   };
-  const auto forget = [&](Forget& /*body*/) {
-    withdraw([&](const Reading& r) { return r.client.rank == rank && r.client.id == client.id; });
-    std::erase_if(fencings_, [&](const auto& entry) {
-      return entry.second.client.rank == rank && entry.second.client.id == client.id;
-    });
-  };
-  std::visit(Overloaded{commit, forget, [&](Fence& body) { start_fence(client, std::move(body)); },
+  std::visit(Overloaded{commit, [&](Forget& /*body*/) { forget(client); },
+                        [&](Fence& body) { start_fence(client, std::move(body)); },
                         [&](Get& body) { read(client, body); }},
              request.body);
   return finish();
@@ -60,7 +40,8 @@ Chores Keeper::learn(const News& news) {
   const auto veto = [&](const Veto& event) {
     veto_ = event.cause;
     if (!veto_) return;
-    for (const Reading& r : withdraw([](const Reading& each) { return !each.client.replaying; }))
+    for (const Reading& r :
+         withdraw_all([](const Reading& each) { return !each.client.replaying; }))
       tell(r.client, {.failure = veto_});
     finish_collecting();
   };
@@ -74,14 +55,14 @@ void Keeper::seat(const Seated& seated) {
   Owner& owner = owners_[seated.rank];
   if (owner.seat.tenure != seated.seat.tenure) owner = {.seat = owner.seat};
   if (seated.seat.loss) {
-    withdraw([&](const Reading& reading) { return reading.client.rank == seated.rank; });
+    withdraw_all([&](const Reading& reading) { return reading.client.rank == seated.rank; });
     std::erase_if(fencings_, [&](const auto& f) { return f.second.client.rank == seated.rank; });
   }
   // Its readers start again. An answer that is on its way may be from an earlier holder, and only
   // one to a later question can say that a lost holder never committed the key.
   owner.seat.host_lost = owner.seat.host_lost || seated.seat.host_lost;
   const std::vector<Reading> readers =
-      withdraw([&](const Reading& reading) { return reading.get.owner == seated.rank; });
+      withdraw_all([&](const Reading& reading) { return reading.get.owner == seated.rank; });
   owner.seat = seated.seat;
   depot_.seat(seated);
   for (const Reading& reading : readers) read(reading.client, reading.get);
@@ -89,9 +70,9 @@ void Keeper::seat(const Seated& seated) {
 }
 
 void Keeper::start_fence(const Client& client, Fence fence) {
-  ticket_ = successor(ticket_);
-  fencings_.emplace(ticket_, Fencing{client, fence.collect});
-  chores_.emplace_back(Arrival{client.rank, ticket_, std::move(fence.members), fence.timeout,
+  const Ticket ticket{client.rank, client.id, ++attempts_};
+  fencings_.emplace(ticket, Fencing{client, fence.collect});
+  chores_.emplace_back(Arrival{client.rank, ticket, std::move(fence.members), fence.timeout,
                                depot_.edition(client.rank), client.replaying});
 }
 
@@ -104,7 +85,7 @@ void Keeper::decide(const Decision& decision) {
   }
   for (const Guest& guest : decision.guests) {
     const auto found = fencings_.find(guest.ticket);
-    if (found == fencings_.end() || found->second.client.rank != guest.rank) continue;
+    if (found == fencings_.end()) continue;
     Fencing& fencing = found->second;
     if (decision.failure || !fencing.collect) {
       tell(fencing.client, {.failure = decision.failure});
@@ -115,8 +96,8 @@ void Keeper::decide(const Decision& decision) {
     tell(fencing.client, {.provisional = true});
     fencing.lacking = decision.guests;
     for (const Guest& member : decision.guests) collect(member);
+    finish_collecting();
   }
-  finish_collecting();
 }
 
 void Keeper::collect(const Guest& guest) {
@@ -158,10 +139,10 @@ void Keeper::read(const Client& client, const Get& get) {
   const Owner& owner = owners_[get.owner];
   const Seat& seat = owner.seat;
   const Item* copy = owner.copied >= owner.fenced ? owner.copy.find(get.key) : nullptr;
-  ticket_ = successor(ticket_);
+  const Ticket ticket{client.rank, client.id, ++attempts_};
   if (client.replaying && seat.loss) {
     // A replacement reads from the rank's next holder, which the same repair brings.
-    readings_.emplace(ticket_, Reading{client, get});
+    readings_.emplace(ticket, Reading{client, get});
     tell(client, {.failure = seat.loss, .provisional = true});
   } else if (copy != nullptr) {
     give(client, get, *copy);
@@ -171,8 +152,8 @@ void Keeper::read(const Client& client, const Get& get) {
          {.failure = {
               {ErrorKind::peer_failed, cause + "its values went with its host", {get.owner}}}});
   } else {
-    readings_.emplace(ticket_, Reading{client, get, seat.host});
-    send(seat.host, Fetch{ticket_, get.owner, seat.tenure, get.key});
+    readings_.emplace(ticket, Reading{client, get, seat.host, seat.tenure});
+    send(seat.host, Fetch{ticket, get.owner, seat.tenure, get.key});
   }
 }
 
@@ -186,10 +167,36 @@ void Keeper::take_item(const Fetched& fetched) {
     readings_.erase(found);
   } else if (seat.loss || (veto_ && !reading.client.replaying)) {
     tell(reading.client, {.failure = veto_ ? *veto_ : never_committed(seat)});
-    withdraw([&](const Reading& each) { return &each == &reading; });
+    withdraw(fetched.ticket);
   } else {
     tell(reading.client, {.failure = not_found("it was not committed"), .provisional = true});
   }
+}
+
+Keeper::Reading Keeper::withdraw(Ticket ticket) {
+  Reading reading = std::move(readings_.extract(ticket).mapped());
+  const Get& get = reading.get;
+  if (reading.asked && !owners_[get.owner].seat.host_lost)
+    send(*reading.asked, Withdraw{{ticket, get.owner, reading.tenure, get.key}});
+  return reading;
+}
+
+std::vector<Keeper::Reading> Keeper::withdraw_all(
+    const std::function<bool(const Reading&)>& chosen) {
+  std::vector<Reading> ended;
+  for (auto next = readings_.begin(); next != readings_.end();) {
+    const auto& [ticket, reading] = *next++;
+    if (chosen(reading)) ended.push_back(withdraw(ticket));
+  }
+  return ended;
+}
+
+void Keeper::forget(const Client& client) {
+  const Ticket first{client.rank, client.id};
+  const Ticket beyond{client.rank, client.id, attempts_ + 1};
+  fencings_.erase(fencings_.lower_bound(first), fencings_.lower_bound(beyond));
+  const auto found = readings_.lower_bound(first);
+  if (found != readings_.end() && found->first < beyond) withdraw(found->first);
 }
 
 void Keeper::give(const Client& client, const Get& get, const Item& item) {
@@ -205,7 +212,7 @@ void Keeper::give(const Client& client, const Get& get, const Item& item) {
 
 void Keeper::receive(HostId from, Note note) {
   std::visit(Overloaded{[&](Fetch& fetch) { depot_.fetch(from, fetch); },
-                        [&](Withdraw& withdrawal) { depot_.withdraw(from, withdrawal.ticket); },
+                        [&](Withdraw& withdrawal) { depot_.withdraw(from, withdrawal.fetch); },
                         [&](Collect& request) { depot_.collect(from, request); },
                         [&](Fetched& fetched) { take_item(fetched); },
                         [&](Collected& collected) { take_copy(std::move(collected)); }},

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <optional>
 #include <variant>
@@ -53,6 +54,7 @@ class Keeper {
     Client client;
     Get get;
     std::optional<HostId> asked{};
+    Tenure tenure{};
   };
 
   struct Fencing {
@@ -70,8 +72,10 @@ class Keeper {
   void read(const Client& client, const Get& get);
   void take_item(const Fetched& fetched);
   void give(const Client& client, const Get& get, const Item& item);
-  template <typename Chosen>
-  std::vector<Reading> withdraw(Chosen chosen);
+  Reading withdraw(Ticket ticket);
+  /// Ends the readings that are `chosen`, and returns them.
+  std::vector<Reading> withdraw_all(const std::function<bool(const Reading&)>& chosen);
+  void forget(const Client& client);
 
   void seat(const Seated& seated);
   void receive(HostId from, Note note);
@@ -83,7 +87,7 @@ class Keeper {
   Depot depot_;
   std::map<Rank, Owner> owners_;
   std::optional<wire::Failure> veto_;
-  Ticket ticket_{};
+  std::uint64_t attempts_ = 0;
   std::map<Ticket, Reading> readings_;
   std::map<Ticket, Fencing> fencings_;
   Chores chores_;

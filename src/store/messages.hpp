@@ -1,6 +1,7 @@
 // What the store's parts say to each other.
 #pragma once
 
+#include <compare>
 #include <cstdint>
 #include <map>
 #include <optional>
@@ -15,8 +16,16 @@ namespace standfast::store {
 
 /// Counts the commits of one holder of a rank, from 1.
 enum class Edition : std::uint64_t {};
-/// Numbers what one host has asked of the others.
-enum class Ticket : std::uint64_t {};
+
+/// One attempt at a rank's request. A host uses each only once.
+struct Ticket {
+  Rank rank{};
+  std::uint64_t id = 0;
+  std::uint64_t attempt = 0;
+  SF_FIELDS(rank, id, attempt)
+
+  auto operator<=>(const Ticket&) const = default;
+};
 
 struct Item {
   KeyScope scope = KeyScope::global;
@@ -132,8 +141,8 @@ struct Fetch {
 };
 
 struct Withdraw {
-  Ticket ticket{};
-  SF_FIELDS(ticket)
+  Fetch fetch;
+  SF_FIELDS(fetch)
 };
 
 struct Fetched {
