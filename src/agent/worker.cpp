@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <csignal>
+#include <cstdint>
 #include <utility>
 
 #include "base/text.hpp"
@@ -17,6 +18,8 @@ using membership::Fault;
 using membership::Loss;
 
 constexpr int kCannotRun = 126;  // A shell's status for it.
+// A rank that sends without a pause must not keep the agent from its heartbeat.
+constexpr std::size_t kMessagesInTurn = 16;
 
 Fault fault_of(os::Exit exit) {
   constexpr std::array kOwnDoing{SIGSEGV, SIGBUS, SIGABRT, SIGFPE, SIGILL, SIGTRAP, SIGSYS};
@@ -48,7 +51,7 @@ void Worker::failed_to_start(const Error& error) {
 void Worker::join(os::Connection connection, std::shared_ptr<os::Lifeline> lifeline) {
   member_ = os::ProcessHandle(connection.peer_pid());
   connection_ = std::move(connection);
-  loop_.on_readable(connection_->fd(), [this] { read(); });
+  loop_.on_readable(connection_->fd(), [this] { read(kMessagesInTurn); });
   lifeline_ = std::move(lifeline);
   log_ = {lifeline_, &lifeline_->log};
   watcher_ = os::start_thread("sf-watcher", [this, &loop = loop_, watched = lifeline_] {
@@ -131,12 +134,12 @@ void Worker::check_beats(Instant now) {
 }
 
 void Worker::lose(const Fault& fault) {
-  read();  // What it said before its end comes first.
+  read(SIZE_MAX);  // What it said before its end comes first.
   if (!std::exchange(retired_, true)) listener_.lost(*this, fault);
 }
 
-void Worker::read() {
-  while (connection_) {
+void Worker::read(std::size_t most) {
+  for (; connection_ && most > 0; --most) {
     const std::optional<os::Packet> packet = connection_->receive();
     if (connection_->ended()) {
       loop_.forget(connection_->fd());

@@ -84,7 +84,7 @@ class Worker {
   std::optional<Posting> posting;  ///< A spare has none.
 
  private:
-  void read();
+  void read(std::size_t most);
   void flush();
   void lifeline_ended(bool died);
   void lose(const membership::Fault& fault);

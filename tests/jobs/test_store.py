@@ -198,8 +198,10 @@ def follow_a_move(world):
     report("peers", store.local_peers)
 
 
-def test_a_host_is_replaced_and_its_ranks_publish_anew():
-    options = {"hosts": (2, 1), "standbys": 1, "flags": QUICK_HEARTBEAT, "env": PATH}
+def test_a_host_is_replaced_and_its_ranks_publish_anew(tmp_path):
+    python_jobs.hide_torch(tmp_path)  # Spares start sooner.
+    env = {"PYTHONPATH": os.pathsep.join([str(tmp_path), PATH["PYTHONPATH"]])}
+    options = {"hosts": (2, 1), "standbys": 1, "flags": QUICK_HEARTBEAT, "env": env}
     with Cluster(*program(follow_a_move), **options) as cluster:
         cluster.assembled()
         cluster.reported("ready", 3)

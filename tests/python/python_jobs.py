@@ -58,11 +58,16 @@ def await_spares(count):
         time.sleep(0.02)
 
 
+def hide_torch(folder):
+    """From the processes that have the folder on their PYTHONPATH."""
+    Path(folder, "torch.py").write_text("raise ModuleNotFoundError('torch', name='torch')")
+
+
 def launch(*program, ranks=4, flags=(), inject=(), torch=False, cwd=None):
     """Without `torch`, the job runs as if PyTorch were not installed, so spares start quickly."""
     with tempfile.TemporaryDirectory() as folder:
         if not torch:
-            Path(folder, "torch.py").write_text("raise ModuleNotFoundError('torch', name='torch')")
+            hide_torch(folder)
         log = Path(folder, "events.jsonl")
         command = [COMMAND, "run", "-n", ranks, "--events", log, *flags]
         for fault in inject:

@@ -133,9 +133,10 @@ def test_a_world_of_one_without_numpy():
         import standfast
         store = standfast.store()
         store.put("k", 5, scope="remote")
+        store._native.put("as C++ would", 0, "int8", b"\\xf9", 0)
         store.commit()
         store.fence(collect=True)
-        print(store.get(0, "k"), store.size, store.local_peers)
+        print(store.get(0, "k"), store.get(0, "as C++ would"), store.size, store.local_peers)
         store.get(0, "other", timeout=0.01)
     """
     done = subprocess.run(
@@ -145,7 +146,7 @@ def test_a_world_of_one_without_numpy():
         timeout=DEADLINE,
         check=False,
     )
-    assert done.stdout == "5 1 [0]\n"
+    assert done.stdout == "5 -7 1 [0]\n"
     assert 'NotFound: get of "other" from rank 0' in done.stderr
 
 

@@ -263,7 +263,7 @@ TEST_F(Hosts, AReplacementsSetUpWaitsOnlyForOtherReplacements) {
 }
 
 TEST_F(Hosts, NoReadIsOlderThanTheLastFenceOrHolderWhateverTheOrder) {
-  std::mt19937 random(1);  // NOLINT(cert-msc51-cpp)
+  std::mt19937 random(1);
   const auto pick = [&](int count) { return static_cast<int>(random() % count); };
   const auto stir = [&] {
     const int host = pick(kHosts);
