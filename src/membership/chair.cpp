@@ -64,7 +64,10 @@ void Chair::tick(Instant now) {
   due_ = true;
   if (!seated_ && minutes_.roll.is_quorum(promised_)) seat(now);
   canvass();
-  if (seated_) beat();
+  if (!seated_) return;
+  backed_ = backed(now, minutes_.timeout / 2);
+  if (!backed_) excused_until_ = now + minutes_.timeout / 2;
+  beat();
 }
 
 /// The voters change, so the promises that it has may cease to be a quorum.
@@ -78,14 +81,12 @@ void Chair::canvass() {
 
 void Chair::beat() {
   for (const auto& [host, follower] : followers_)
-    minutes_.send(host, Beat{ballot_, follower.echo, minutes_.floor});
+    minutes_.send(host, Beat{ballot_, backed_ ? follower.echo : 0, minutes_.standing.floor});
 }
 
 void Chair::advance(Instant now, const Decree& decree) {
   // A host that the decree removes is told too.
-  for (const auto& [host, follower] : followers_) {
-    if (follower.applied) minutes_.send(host, Chosen{decree});
-  }
+  for (const auto& [host, follower] : followers_) minutes_.send(host, Chosen{decree});
   std::erase_if(followers_, [&](const auto& entry) { return !minutes_.roll.has(entry.first); });
   // Another's decree may have taken the slot. A motion that counts twice is ignored.
   if (proposal_ && proposal_->decree != decree) {
@@ -105,12 +106,13 @@ void Chair::advance(Instant now, const Decree& decree) {
 }
 
 void Chair::raise_floor() {
-  const Slot before = minutes_.floor;
+  const Slot before = minutes_.standing.floor;
   Slot least = minutes_.standing.applied;
   for (const auto& [host, follower] : followers_)
     least = std::min(least, follower.applied.value_or(before));
   minutes_.raise_floor(least);
-  if (minutes_.roll.over && minutes_.floor > before) beat();  // All are waiting for this to exit.
+  if (minutes_.roll.over && minutes_.standing.floor > before)
+    beat();  // All are waiting for this to exit.
 }
 
 void Chair::propose(Instant now) {
@@ -135,7 +137,8 @@ Decree Chair::draft(Instant now) {
     if (now - follower.heard >= minutes_.timeout) decree.silent.push_back(host);
   }
   // If it is this host that is cut off, the decree could outlast the cut and exclude the innocent.
-  if (!decree.silent.empty() && !backed(now, minutes_.timeout / 2)) decree.silent.clear();
+  if (!decree.silent.empty() && (now < excused_until_ || !backed(now, minutes_.timeout / 2)))
+    decree.silent.clear();
   return decree;
 }
 

@@ -39,7 +39,7 @@ class Chair {
     Instant heard;
     bool answered = false;  ///< If not, `heard` is only when the watch began.
     std::uint64_t echo = 0;
-    std::optional<Slot> applied{};  ///< Once this is known, it is sent every decree.
+    std::optional<Slot> applied{};  ///< Once this is known, it has been sent what it lacks.
   };
 
   void seat(Instant now);
@@ -60,7 +60,9 @@ class Chair {
   std::deque<Motion> motions_;
   std::map<HostId, Follower> followers_;
   Instant last_decree_;
-  bool due_ = false;  ///< A beat has passed since the last decree.
+  bool backed_ = true;     ///< At the last beat.
+  Instant excused_until_;  ///< When a cut heals, the hosts come back one after another.
+  bool due_ = false;       ///< A beat has passed since the last decree.
 };
 
 }  // namespace standfast::membership

@@ -34,6 +34,14 @@ std::optional<HostId> Council::controller() const {
   return leader_ ? std::optional(leader_->ballot.host) : std::nullopt;
 }
 
+bool Council::steady(Instant now, Duration span) const {
+  return now - in_touch_ < minutes_.timeout / 2 && (!regained_ || now - *regained_ >= span);
+}
+
+void Council::note_touch() {
+  if (now_ - std::exchange(in_touch_, now_) >= minutes_.timeout / 2) regained_ = now_;
+}
+
 void Council::submit(Instant now, Bytes entry) {
   now_ = now;
   const Motion& motion =
@@ -56,7 +64,7 @@ void Council::tick(Instant now) {
     suspect_ = std::exchange(leader_, std::nullopt)->ballot.host;
     wait_to_stand(0);
   }
-  if (leading() && chair_->backed(now, minutes_.timeout / 2)) in_touch_ = now;
+  if (leading() && chair_->backed(now, minutes_.timeout / 2)) note_touch();
   if (leading() && !chair_->backed(now, minutes_.timeout) && now - in_touch_ >= minutes_.timeout) {
     chair_.reset();
     wait_to_stand(0);
@@ -84,8 +92,9 @@ void Council::work() {
   working_ = false;
 }
 
+/// A controller that has lost its vote keeps its role.
 void Council::stand() {
-  if (std::ranges::count(minutes_.roll.voters, minutes_.self) == 0) return;
+  if (!chair_ && std::ranges::count(minutes_.roll.voters, minutes_.self) == 0) return;
   leader_.reset();
   chair_.emplace(minutes_, Ballot{++highest_round_, minutes_.self}, suspect_);
   for (const Motion& motion : unapplied_) chair_->hear(motion);
@@ -126,7 +135,7 @@ void Council::hear(HostId from, const Promise& promise) {
   const bool seated = chair_->seated();
   if (promise.ballot <= chair_->ballot()) {
     chair_->hear(now_, from, promise);
-    if (!seated && chair_->seated()) in_touch_ = now_;
+    if (!seated && chair_->seated()) note_touch();
   } else if (seated) {
     stand();
   } else {
@@ -164,7 +173,7 @@ void Council::hear(HostId /*from*/, const Chosen& chosen) {
   }
   standing.applied = decree.slot;
   standing.time = decree.time;
-  minutes_.recent.push_back(decree);
+  standing.recent.push_back(decree);
   accepted_.reset();
   minutes_.roll = apply_(counted);
   std::erase_if(standing.motions, [&](const auto& each) { return !minutes_.roll.has(each.first); });
@@ -181,7 +190,9 @@ void Council::hear(HostId from, const Beat& beat) {
   highest_round_ = std::max(highest_round_, beat.ballot.round);
   minutes_.raise_floor(beat.floor);
   if (leader_ && leader_->ballot == beat.ballot) {
-    if (std::exchange(leader_->echo, beat.echo) != beat.echo) in_touch_ = leader_->heard = now_;
+    if (beat.echo <= leader_->echo) return;
+    leader_ = {beat.ballot, now_, beat.echo};
+    note_touch();
     return;
   }
   if (leader_ ? beat.ballot < leader_->ballot : leading() && beat.ballot < chair_->ballot()) return;
@@ -195,6 +206,7 @@ void Council::hear(HostId from, const Beat& beat) {
 void Council::hear(HostId from, const Pulse& pulse) {
   highest_round_ = std::max(highest_round_, pulse.promised.round);
   if (!leading()) return;
+  if (suspect_ == from) suspect_.reset();
   if (std::max(pulse.promised, promised_) > chair_->ballot()) {
     stand();  // A candidate that came to nothing has left a promise that would block every decree.
   } else {

@@ -37,12 +37,14 @@ class Council {
   /// The host that holds the controller's role, as far as this one knows.
   [[nodiscard]] std::optional<HostId> controller() const;
   /// Whether every host is known to have applied all that this one has.
-  [[nodiscard]] bool all_informed() const { return minutes_.floor >= minutes_.standing.applied; }
+  [[nodiscard]] bool all_informed() const { return standing().floor >= standing().applied; }
 
   /// One timeout to miss the controller, and two to find the next.
   static constexpr Duration patience(Duration timeout) { return 3 * timeout; }
   /// Whether it has been out of touch with any quorum for so long that it must stop.
   [[nodiscard]] bool stranded() const { return now_ - in_touch_ >= patience(minutes_.timeout); }
+  /// Whether it has been in touch with a quorum for all of the last `span`.
+  [[nodiscard]] bool steady(Instant now, Duration span) const;
 
  private:
   struct Leader {
@@ -64,6 +66,7 @@ class Council {
   void stand();
   void wait_to_stand(int beats);
   void pulse();
+  void note_touch();
   [[nodiscard]] bool leading() const { return chair_ && chair_->seated(); }
 
   Minutes::Send send_;
@@ -84,6 +87,7 @@ class Council {
   std::optional<HostId> suspect_;  ///< The last leader, if it fell silent.
   Instant stands_at_;              ///< If it has neither by then.
   Instant in_touch_;
+  std::optional<Instant> regained_;  ///< When it last came back into touch.
   std::uint64_t pulses_ = 0;
 };
 

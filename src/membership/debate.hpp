@@ -99,8 +99,9 @@ struct Chosen {
 /// The controller's heartbeat.
 struct Beat {
   Ballot ballot;
-  std::uint64_t echo = 0;  ///< The last Pulse that it has heard, so that a one-way cut shows.
-  Slot floor{};            ///< Every host has applied this much.
+  /// The last Pulse that it has heard, so that a one-way cut shows. 0 while it hears no quorum.
+  std::uint64_t echo = 0;
+  Slot floor{};  ///< Every host has applied this much.
   SF_FIELDS(ballot, echo, floor)
 };
 

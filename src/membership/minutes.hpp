@@ -1,19 +1,21 @@
 #pragma once
 
-#include <deque>
 #include <functional>
 #include <map>
+#include <vector>
 
 #include "membership/debate.hpp"
 
 namespace standfast::membership {
 
-/// How far the decrees have got. A host that joins is given this, and not the decrees.
+/// How far the decrees have got. A host that joins is given this.
 struct Standing {
   Slot applied{};
   Instant time;
   std::map<HostId, std::uint64_t> motions;  ///< How many of each host's have counted.
-  SF_FIELDS(applied, time, motions)
+  Slot floor{};                             ///< Every host has applied this much.
+  std::vector<Decree> recent;               ///< Those above the floor, for whoever lacks them.
+  SF_FIELDS(applied, time, motions, floor, recent)
 };
 
 /// What one host knows to have been chosen.
@@ -24,14 +26,15 @@ struct Minutes {
 
   /// Sends a host that has applied `theirs` the decrees that it lacks.
   void update(HostId host, Slot theirs) const {
-    for (const Decree& decree : recent) {
+    for (const Decree& decree : standing.recent) {
       if (decree.slot > theirs) send(host, Chosen{decree});
     }
   }
 
   void raise_floor(Slot slot) {
-    floor = std::max(floor, slot);
-    while (!recent.empty() && recent.front().slot <= floor) recent.pop_front();
+    if (slot <= standing.floor) return;
+    standing.floor = slot;
+    std::erase_if(standing.recent, [&](const Decree& decree) { return decree.slot <= slot; });
   }
 
   HostId self{};
@@ -39,8 +42,6 @@ struct Minutes {
   Send send;           ///< To any host, this one too.
   Standing standing;
   Roll roll;
-  Slot floor{};
-  std::deque<Decree> recent{};  ///< Those above the floor.
 };
 
 }  // namespace standfast::membership

@@ -12,6 +12,16 @@ using membership::Knock;
 using membership::Refuse;
 using membership::RollCall;
 
+namespace {
+
+bool blames_a_link(const Entry& entry) {
+  const auto* said = std::get_if<entry::Said>(&entry);
+  return std::holds_alternative<entry::Severed>(entry) ||
+         (said != nullptr && std::holds_alternative<wire::Unreachable>(said->message));
+}
+
+}  // namespace
+
 void Delegate::open_lobby(Instant now) {
   now_ = now;
   if (admitted() || lobby_ || failed_) return;
@@ -60,7 +70,9 @@ void Delegate::tick(Instant now) {
 
 void Delegate::submit(Instant now, const Entry& entry) {
   now_ = now;
-  if (!failed_) council_->submit(now, wire::encode(entry));
+  const Duration patience = Ledger::link_patience(ledger_->terms().heartbeat_timeout);
+  if (failed_ || (blames_a_link(entry) && !council_->steady(now, patience))) return;
+  council_->submit(now, wire::encode(entry));
 }
 
 void Delegate::send(HostId to, const Talk& talk) const { listener_.send(to, wire::encode(talk)); }
@@ -72,14 +84,17 @@ void Delegate::hear(HostId from, const Knock& knock) {
     return;
   }
   // After the end, it is likely to be looking for the next job at this port.
-  if (!admitted() || guests_.contains(from) || ledger_->roll().over) return;
+  if (!admitted() || ledger_->roll().over) return;
   const Placement& placement = ledger_->placement();
-  if (placement.find(from) == nullptr) {
+  if (placement.has_lost(from)) {
+    send(from, Refuse{"the job has gone on without it"});
+    return;
+  }
+  if (!placement.knows(from) && !guests_.contains(from)) {
     if (!ledger_->terms().replaces) return;  // It is of the launcher's next attempt, or program.
     auto answer = doorman_.ask(now_, knock.applicant, ledger_->terms(), placement.hosts());
     if (knock.applicant.terms.encrypt && !ledger_->terms().encrypt)
       answer.refusal = "it asks for --encrypt, and the job runs without";
-    if (placement.knows(from)) answer.refusal = "the job has gone on without it";
     if (answer.refusal) send(from, Refuse{*answer.refusal});
     if (answer.refusal || !answer.admitted) return;
     submit(now_, entry::Arrived{knock.applicant});
@@ -103,15 +118,20 @@ void Delegate::hear(HostId /*from*/, const Admit& admission) {
     fail("the job sent a " + read.error().message());
     return;
   }
+  founder_ = admission.founder;
   enter(std::move(ledger), admission.standing);
 }
 
-void Delegate::hear(HostId from, const membership::Debate& debate) {
+void Delegate::hear(HostId from, const Remark& remark) {
   if (!admitted()) {
     meet(from);  // The host that was to admit this one may have died.
     return;
   }
-  council_->receive(now_, from, debate);
+  // A controller that has been excluded may not know it, and must not be followed.
+  const bool deposed = std::holds_alternative<membership::Beat>(remark.debate) &&
+                       ledger_->placement().has_lost(from);
+  if (remark.founder != founder_ || deposed) return;
+  council_->receive(now_, from, remark.debate);
   admit_guests();
 }
 
@@ -131,7 +151,8 @@ void Delegate::tend_lobby() {
     return;
   }
   auto ledger = std::make_unique<Ledger>(hosts.value());
-  tell_all(Admit{{}, wire::encode(*ledger)});
+  founder_ = id();
+  tell_all(Admit{founder_, {}, wire::encode(*ledger)});
   enter(std::move(ledger), {});
 }
 
@@ -140,12 +161,13 @@ void Delegate::enter(std::unique_ptr<Ledger> ledger, const membership::Standing&
   doors_.clear();
   ledger_ = std::move(ledger);
   for (const Applicant& host : ledger_->placement().hosts()) listener_.introduce(host);
-  council_.emplace(
-      now_,
-      membership::Minutes{id(), ledger_->terms().heartbeat_timeout,
-                          [this](HostId to, const membership::Debate& debate) { send(to, debate); },
-                          standing, ledger_->roll()},
-      [this](const membership::Decree& decree) { return apply(decree); });
+  council_.emplace(now_,
+                   membership::Minutes{id(), ledger_->terms().heartbeat_timeout,
+                                       [this](HostId to, const membership::Debate& debate) {
+                                         send(to, Remark{founder_, debate});
+                                       },
+                                       standing, ledger_->roll()},
+                   [this](const membership::Decree& decree) { return apply(decree); });
   listener_.admitted();
   const Placement& placement = ledger_->placement();
   act(placement.briefing(id()));
@@ -165,6 +187,7 @@ membership::Roll Delegate::apply(const membership::Decree& decree) {
   }
   for (const HostId host : decree.silent) act(ledger_->exclude(decree.time, host));
   act(ledger_->tick(decree.time));
+  if (listener_.applied) listener_.applied(decree);
   return ledger_->roll();
 }
 
@@ -180,7 +203,7 @@ void Delegate::admit_guests() {
   for (auto& [guest, let_in] : guests_) {
     if (let_in || ledger_->placement().find(guest) == nullptr) continue;
     let_in = true;
-    send(guest, Admit{council_->standing(), wire::encode(*ledger_)});
+    send(guest, Admit{founder_, council_->standing(), wire::encode(*ledger_)});
   }
 }
 

@@ -16,13 +16,22 @@ namespace standfast::recovery {
 
 /// Lets a host in, with all that has been decided so far.
 struct Admit {
+  HostId founder{};
   membership::Standing standing;
   Bytes ledger;
-  SF_FIELDS(standing, ledger)
+  SF_FIELDS(founder, standing, ledger)
 };
 
-using Talk = std::variant<membership::Knock, membership::RollCall, membership::Refuse, Admit,
-                          membership::Debate>;
+/// A host that was started again may be wanted by the old job and a new one at once, so each job
+/// goes by the host that founded it.
+struct Remark {
+  HostId founder{};
+  membership::Debate debate;
+  SF_FIELDS(founder, debate)
+};
+
+using Talk =
+    std::variant<membership::Knock, membership::RollCall, membership::Refuse, Admit, Remark>;
 
 /// A host's part in running a job: it knocks until it is admitted, and from then on keeps its copy
 /// of the ledger in step with the others', and admits further hosts.
@@ -37,6 +46,8 @@ class Delegate {
     std::function<void(const Order&)> act;
     /// It was refused, or has no quorum. Nothing more happens.
     std::function<void(const std::string& reason)> failed;
+    /// After a decree's orders. It may be empty.
+    std::function<void(const membership::Decree&)> applied{};
   };
 
   Delegate(membership::Applicant self, Listener listener)
@@ -49,7 +60,8 @@ class Delegate {
   void receive(Instant now, HostId from, std::span<const std::byte> bytes);
   /// Once every beat.
   void tick(Instant now);
-  /// Once admitted.
+  /// Once admitted. That a peer cannot be reached is left out if this host has itself been out of
+  /// touch meanwhile: it is said again if it lasts.
   void submit(Instant now, const Entry& entry);
 
   [[nodiscard]] HostId id() const { return self_.host.id; }
@@ -66,7 +78,7 @@ class Delegate {
   void hear(HostId from, const membership::RollCall& call);
   void hear(HostId from, const membership::Refuse& refusal);
   void hear(HostId from, const Admit& admission);
-  void hear(HostId from, const membership::Debate& debate);
+  void hear(HostId from, const Remark& remark);
 
   void send(HostId to, const Talk& talk) const;
   void tend_lobby();
@@ -84,11 +96,12 @@ class Delegate {
   std::map<HostId, std::uint64_t> doors_;  ///< Where it knocks, with each one's last roll call.
   std::optional<membership::Lobby> lobby_;
 
+  HostId founder_{};
   std::unique_ptr<Ledger> ledger_;
   std::optional<membership::Council> council_;
   membership::Doorman doorman_;
-  std::map<HostId, bool>
-      guests_;  ///< Those that have knocked here, and whether each has been let in.
+  /// Those that have knocked here, and whether each has been let in.
+  std::map<HostId, bool> guests_;
 };
 
 }  // namespace standfast::recovery

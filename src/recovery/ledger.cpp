@@ -220,6 +220,11 @@ void Ledger::remove(HostId host, const std::string& cause) {
   orders_.emplace_back(HostLost{*placement_.find(host), cause});
   placement_.remove(host, orders_);
   quarrels_.forget(host);
+  for (const Rank rank : all_ranks(layout_.sites.size())) {
+    // It may have been placed there by this very entry.
+    const Placement::Seat& seat = placement_.seat(rank);
+    if (seat.host == host && !seat.removed) roster_.note_host(rank, host);
+  }
   roster_.lose_host(host);
   for (const Rank rank : all_ranks(layout_.sites.size())) {
     if (placement_.seat(rank).host == host)

@@ -141,7 +141,8 @@ Orders Placement::briefing(HostId host) const {
   Orders orders;
   for (std::size_t rank = 0; rank < seats_.size(); ++rank) {
     const Seat& seat = seats_[rank];
-    if (seat.host != host || seat.removed) continue;
+    const bool hands_over = seat.homeless && seat.buddy == host && usable(seat.host);
+    if (seat.removed || (seat.host != host && !hands_over)) continue;
     orders.emplace_back(order_for(rank_at(rank)));
     if (!seat.homeless) orders.emplace_back(Guard{{rank_at(rank), seat.tenure}, seat.buddy});
   }

@@ -47,9 +47,8 @@ class Placement {
 
   [[nodiscard]] const std::vector<membership::Applicant>& hosts() const { return hosts_; }
   [[nodiscard]] const membership::Applicant* find(HostId host) const;
-  [[nodiscard]] bool knows(HostId host) const {
-    return find(host) != nullptr || gone_.contains(host);
-  }
+  [[nodiscard]] bool has_lost(HostId host) const { return gone_.contains(host); }
+  [[nodiscard]] bool knows(HostId host) const { return find(host) != nullptr || has_lost(host); }
   [[nodiscard]] bool has_lost_hosts() const { return hosts_.size() < most_hosts_; }
   [[nodiscard]] bool all_closing() const { return closing_.size() == hosts_.size(); }
   [[nodiscard]] const std::vector<Seat>& seats() const { return seats_; }
