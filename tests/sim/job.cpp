@@ -1,7 +1,6 @@
 #include "sim/job.hpp"
 
 #include <algorithm>
-#include <stdexcept>
 #include <utility>
 
 #include "base/overloaded.hpp"
@@ -9,20 +8,13 @@
 #include "wire/codec.hpp"
 
 namespace standfast::sim {
-namespace {
 
 using membership::Loss;
 
-constexpr unsigned kUsual = 16;  // The weight of what a process does.
-constexpr unsigned kSlow = 4;    // The weight of what goes through the agent.
-constexpr Duration kLongestRun = 20 * kTimeout;
-
-}  // namespace
-
 Job::Job(Setup setup, Program program)
-    : setup_(std::move(setup)),
+    : Stage(setup.seed, setup.burst),
+      setup_(std::move(setup)),
       program_(std::move(program)),
-      random_(setup_.seed),
       controller_(setup_.ranks, {2 * kHeartbeatTimeout, kTimeout, setup_.max_restarts}) {
   network(kFirstWorld, all_ranks(setup_.ranks));
   while (seats_.size() < setup_.ranks) seats_.push_back({os::make_memory_file("vault", 0).value()});
@@ -35,69 +27,36 @@ void Job::start(Rank rank, bool replacement) {
   seat.process = std::make_unique<Process>(
       engine::Place{rank, setup_.ranks}, kTimeout, setup_.chunk_bytes, seat.vault.duplicate(),
       replacement ? std::nullopt : std::optional(networks_.at(kFirstWorld).board(rank)), program_,
-      now_);
+      now());
   feed(recovery::Seated{rank, {"sim", ++processes_}});
 }
 
-bool Job::step() {
-  if (std::ranges::all_of(seats_, &Seat::removed)) return false;
-  ++steps_;
-  std::vector<Action>& actions = actions_;
-  actions.clear();
-  for (std::size_t rank = 0; rank < setup_.ranks; ++rank) offer(rank_at(rank), actions);
-  if (actions.empty()) {
-    tick();  // Time passes only when nothing else can happen.
-    return true;
-  }
-  std::uint64_t total = 0;
-  for (const Action& action : actions) total += action.weight;
-  std::uint64_t lot = random_() % total;
-  auto chosen = actions.begin();
-  while (lot >= chosen->weight) lot -= chosen++->weight;
-  chosen->run();
-  return true;
+bool Job::ended() const { return std::ranges::all_of(seats_, &Seat::removed); }
+
+void Job::gather() {
+  for (std::size_t rank = 0; rank < setup_.ranks; ++rank) gather_for(rank_at(rank));
 }
 
-void Job::offer(Rank rank, std::vector<Action>& actions) {
+void Job::gather_for(Rank rank) {
   Seat& seat = seats_[index_of(rank)];
   Process& process = *seat.process;
-  const auto add = [&](bool possible, unsigned weight, const auto& action) {
-    if (possible) actions.push_back({weight, action});
-  };
   for (Network* live : live_networks_) {
     for (Network::Link& link : live->links_from(rank)) {
-      add(!link.frames.empty(), link.speed, [this, &link] {
-        for (auto frames = 1 + (random_() % setup_.burst); frames > 0 && !link.frames.empty();
-             --frames)
-          link.deliver();
-        seats_[index_of(link.to)].process->stir();
-      });
+      if (!link.frames.empty()) offer_delivery(link, seats_[index_of(link.to)].process.get());
     }
   }
   if (seat.removed) return;
 
-  add(seat.health == Health::starting, kSlow, [this, rank] {
+  offer(seat.health == Health::starting, kSlow, [this, rank] {
     seats_[index_of(rank)].health = Health::running;
     Process& joining = *seats_[index_of(rank)].process;
     if (!controller_.running() && !joining.replacement()) joining.world().engine.stop();
     feed(recovery::Joined{rank});
   });
-  add(!process.sent.empty(), kSlow, [this, rank] { hear(rank); });
-  add(seat.health == Health::dead && process.sent.empty(), kSlow,
-      [this, rank] { feed(recovery::Lost{rank, {Loss::killed, "was killed"}}); });
-  if (seat.health != Health::running) return;
-
-  add(!process.orders.empty(), kSlow, [&process] { process.take_order(); });
-  add(!process.callbacks.empty(), kUsual, [&process] { process.call_back(); });
-  for (End& group : process.ends) {
-    add(group.stirred && group.engine.busy(), kUsual,
-        [&group] { group.stirred = group.engine.poll(); });
-  }
-  add(process.can_resume(), kUsual, [this, rank] {
-    Process& resumed = *seats_[index_of(rank)].process;
-    resumed.resume();
-    if (resumed.finished()) end(rank);  // It exits at once, with frames still on their way.
-  });
+  offer(!process.sent.empty(), kSlow, [this, rank] { hear(rank); });
+  offer(seat.health == Health::dead && process.sent.empty(), kSlow,
+        [this, rank] { feed(recovery::Lost{rank, {Loss::killed, "was killed"}}); });
+  if (seat.health == Health::running) offer_work(process, [this, rank] { end(rank); });
 }
 
 void Job::hear(Rank rank) {
@@ -112,27 +71,15 @@ void Job::hear(Rank rank) {
 }
 
 Network& Job::network(GroupId group, const std::vector<Rank>& members) {
-  const auto [entry, made] = networks_.try_emplace(group, members, random_);
+  const auto [entry, made] = networks_.try_emplace(group, members, random());
   if (made) live_networks_.push_back(&entry->second);
   return entry->second;
-}
-
-bool Job::run(std::size_t steps) {
-  while (steps > 0 && step()) --steps;
-  return steps == 0;
-}
-
-void Job::settle() {
-  while (step()) {
-    if (elapsed() > kLongestRun)
-      throw std::runtime_error("the job hangs, with seed " + std::to_string(setup_.seed));
-  }
 }
 
 void Job::kill(Rank rank) {
   Seat& seat = seats_[index_of(rank)];
   if (seat.health == Health::dead) return;
-  seat.process->sent.resize(random_() % (seat.process->sent.size() + 1));
+  seat.process->sent.resize(random()() % (seat.process->sent.size() + 1));
   end(rank);
 }
 
@@ -143,18 +90,17 @@ void Job::freeze(Rank rank) {
 
 void Job::end(Rank rank) {
   seats_[index_of(rank)].health = Health::dead;
-  for (Network* live : live_networks_) live->lose_sender(rank, random_);
+  for (Network* live : live_networks_) live->lose_sender(rank, random());
 }
 
 void Job::tick() {
-  now_ += membership::beat_interval(kHeartbeatTimeout);
   for (std::size_t index = 0; index < setup_.ranks; ++index) {
     Seat& seat = seats_[index];
     if (seat.health == Health::running) {
       ++seat.beats;
-      for (End& group : seat.process->ends) group.engine.check_deadlines(now_);
+      for (End& group : seat.process->ends) group.engine.check_deadlines(now());
     }
-    if (!seat.removed && seat.detector.silent(now_, seat.beats)) {
+    if (!seat.removed && seat.detector.silent(now(), seat.beats)) {
       end(rank_at(index));
       feed(recovery::Lost{rank_at(index), {Loss::killed, "is frozen"}});
     }
@@ -163,7 +109,7 @@ void Job::tick() {
 }
 
 void Job::feed(const recovery::Event& event) {
-  for (const recovery::Effect& effect : controller_.step(now_, event)) {
+  for (const recovery::Effect& effect : controller_.step(now(), event)) {
     effects_.push_back(effect);
     apply(effect);
   }

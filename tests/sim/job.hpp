@@ -1,21 +1,15 @@
-// A whole job in one thread. A seed decides what happens next, so a run replays exactly.
+// A whole job on one host, in one thread. A seed decides what happens next, so a run replays
+// exactly.
 #pragma once
 
-#include <chrono>
 #include <cstdint>
 #include <map>
-#include <random>
 #include <vector>
 
-#include "membership/detector.hpp"
 #include "recovery/controller.hpp"
-#include "sim/network.hpp"
-#include "sim/process.hpp"
+#include "sim/stage.hpp"
 
 namespace standfast::sim {
-
-inline constexpr Duration kHeartbeatTimeout = std::chrono::seconds(3);
-inline constexpr Duration kTimeout = std::chrono::seconds(60);
 
 struct Setup {
   std::uint64_t seed = 0;
@@ -27,24 +21,14 @@ struct Setup {
   std::function<void(Rank, wire::Verdict&)> tamper{};
 };
 
-class Job {
+class Job final : public Stage {
  public:
   Job(Setup setup, Program program);
-
-  /// Lets one thing happen. False once every process has ended.
-  bool step();
-  /// At most so many steps. False if the job ended first.
-  bool run(std::size_t steps);
-  /// Runs to the end. Throws if the job hangs.
-  void settle();
 
   /// Both do nothing to a rank that has no living holder.
   void kill(Rank rank);
   void freeze(Rank rank);
 
-  [[nodiscard]] std::mt19937_64& random() { return random_; }
-  [[nodiscard]] std::size_t steps() const { return steps_; }
-  [[nodiscard]] Duration elapsed() const { return now_.time_since_epoch(); }
   [[nodiscard]] bool protecting() const { return controller_.protecting(); }
 
   /// What the controller has ordered so far, of one kind.
@@ -69,33 +53,27 @@ class Job {
     membership::Detector detector{kHeartbeatTimeout};
   };
 
-  struct Action {
-    unsigned weight = 0;
-    std::function<void()> run;
-  };
+  [[nodiscard]] bool ended() const override;
+  void gather() override;
+  void tick() override;
 
   void start(Rank rank, bool replacement);
-  void offer(Rank rank, std::vector<Action>& actions);
+  void gather_for(Rank rank);
   void hear(Rank rank);
   Network& network(GroupId group, const std::vector<Rank>& members);
   void end(Rank rank);
-  void tick();
   void feed(const recovery::Event& event);
   void apply(const recovery::Effect& effect);
   void send(Rank rank, wire::ToRank message, std::optional<transport::Board> board = {});
 
   Setup setup_;
   Program program_;
-  std::mt19937_64 random_;
-  Instant now_;
-  std::size_t steps_ = 0;
   int processes_ = 0;
   recovery::Controller controller_;
   recovery::Effects effects_;
   std::map<GroupId, Network> networks_;
   std::vector<Network*> live_networks_;
   std::vector<Seat> seats_;
-  std::vector<Action> actions_;  ///< What can happen in this step.
 };
 
 }  // namespace standfast::sim

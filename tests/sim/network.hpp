@@ -11,6 +11,8 @@
 
 namespace standfast::sim {
 
+class Process;
+
 /// The boards of one group, one for each member, and the links between them. Unlike shared memory,
 /// a link takes its time, and loses what a dead sender had not yet got across. Chance
 /// decides whether the ranks behave as on one host, or as on several.
@@ -29,6 +31,7 @@ class Network {
     Rank to_in_group{};
     unsigned speed = 1;  ///< Its chance of being served, against 16 for a process.
     std::deque<Frame> frames{};
+    Process* reader = nullptr;
   };
 
   /// All ranks here are world ranks.

@@ -16,7 +16,7 @@ Process::Process(engine::Place place, Duration timeout, std::size_t chunk_bytes,
       chunk_bytes_(chunk_bytes),
       replacement_(!board),
       now_(now),
-      vault_(std::move(vault)),
+      vault_(std::move(vault), std::bind_front(&Process::deposit, this)),
       fiber_([this, &program] {
         program(*this);
         leave();
@@ -39,6 +39,14 @@ End& Process::attach(std::uint64_t key, std::vector<Rank> members, bool survivor
   tell_controller(wire::Attach{0, key, std::move(members), survivors_only});
   await([this, before = ends.size()] { return ends.size() > before; });
   return ends.back();
+}
+
+Status Process::deposit(std::size_t offset, std::size_t size) {
+  if (!deposits) return {};
+  deposited_ = false;
+  tell_controller(wire::Deposit{offset, size});
+  await([this] { return deposited_; });
+  return {};
 }
 
 void Process::leave() {
@@ -124,7 +132,7 @@ void Process::take_order() {
                    repair_ = repair;
                  },
                  [&](const wire::Refusal& refusal) { repair_ = wire::to_error(refusal.failure); },
-                 [](const auto&) {}},
+                 [&](const wire::Deposited&) { deposited_ = true; }, [](const auto&) {}},
       wire::decode<wire::ToRank>(order.message).value());
 }
 

@@ -80,11 +80,14 @@ class Process final : public state::Context {
   std::deque<std::shared_ptr<engine::Callback>> callbacks;
   wire::FlightLog log{};
   std::list<End> ends;
+  bool deposits = false;  ///< It has its agent copy its vault to a buddy.
+  bool outcast = false;   ///< The job has gone on without it, which its host may not know.
 
  private:
   End& add(std::vector<Rank> members, std::string name);
   engine::Engine* engine_of(GroupId group);
   void await(std::function<bool()> condition);
+  Status deposit(std::size_t offset, std::size_t size);
   void leave();
 
   engine::Place place_;
@@ -97,6 +100,7 @@ class Process final : public state::Context {
   std::optional<Result<wire::Repair>> repair_;
   std::string failure_;
   int warnings_ = 0;
+  bool deposited_ = false;
   Fiber fiber_;  ///< Last: its stack refers to the rest.
 };
 

@@ -5,8 +5,7 @@
 
 #include <map>
 
-#include "base/try.hpp"
-#include "sim/job.hpp"
+#include "sim/training.hpp"
 
 namespace standfast::sim {
 namespace {
@@ -14,89 +13,6 @@ namespace {
 using recovery::Replace;
 using state::Stepper;
 using ::testing::HasSubstr;
-
-struct Model {
-  std::vector<float> weights = std::vector<float>(1100);
-  float scale = 1;
-  std::uint64_t noise = 0;  ///< Per rank.
-
-  bool operator==(const Model&) const = default;
-};
-
-/// Called before a step's commit and after it. An error makes the rank fail.
-using Hook = std::function<Status(Process&, Stepper&, bool committed)>;
-
-class Training {
- public:
-  explicit Training(const Setup& setup, std::uint64_t steps = 3, Hook hook = {})
-      : job(setup, [this](Process& process) { play(process); }),
-        steps_(steps),
-        hook_(std::move(hook)) {}
-
-  void run_until_protected() {
-    while (!job.protecting() && job.step()) {
-    }
-  }
-
-  std::map<int, Model> results;
-  std::map<int, std::string> errors;
-  std::uint64_t commits = 0;
-  int warnings = 0;
-  Job job;
-
- private:
-  void play(Process& process) {
-    Model model{.noise = static_cast<std::uint64_t>(process.rank())};
-    Memory state;
-    state.replicated(model.weights).replicated(model.scale).per_rank(model.noise);
-    Stepper loop = process.protect(state);
-    Status status = loop.begin({.total = steps_});
-    while (status.ok()) {
-      const Result<bool> more = loop.next();
-      if (!more.ok() || !more.value()) break;
-      status = train(process, loop, model);
-    }
-    warnings += process.warnings();
-    if (!status.ok() && loop.status().ok()) {
-      process.fail(status.error().message());
-    } else if (loop.status().ok()) {
-      results[process.rank()] = model;
-    } else {
-      errors[process.rank()] = loop.status().error().message();
-    }
-  }
-
-  Status train(Process& process, Stepper& loop, Model& model) {
-    EXPECT_EQ(number(loop.step()), commits) << "a committed step ran again, or one was skipped";
-    std::vector<float> gradient = model.weights;
-    for (float& value : gradient) {
-      model.noise = (model.noise * 6364136223846793005U) + 1;
-      value += static_cast<float>(model.noise >> 40U) * model.scale;
-    }
-    float norm = gradient[0];
-    const bool reduced =
-        process.run({Collective::allreduce, gradient, gradient}).ok() &&
-        process.run({Collective::allreduce, std::span(&norm, 1), std::span(&norm, 1)}).ok();
-    if (reduced && hook_) SF_TRY(hook_(process, loop, false));
-    if (!reduced || !loop.commit()) return {};
-    commits = std::max(commits, number(loop.step()) + 1);
-    model.weights = gradient;
-    process.pause();  // It may die with half an update.
-    model.scale = 1 / norm;
-    return hook_ ? hook_(process, loop, true) : Status();
-  }
-
-  std::uint64_t steps_;
-  Hook hook_;
-};
-
-std::map<int, Model> fault_free(std::size_t ranks, std::uint64_t steps) {
-  Training clean({.ranks = ranks}, steps);
-  clean.job.settle();
-  EXPECT_EQ(clean.results.size(), ranks);
-  EXPECT_EQ(clean.warnings, 0);
-  return clean.results;
-}
 
 TEST(Repaired, AKillAtEveryMoment) {
   const sim::Setup setup{.seed = 3, .ranks = 3, .chunk_bytes = 1024};
