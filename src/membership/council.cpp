@@ -69,11 +69,9 @@ void Council::tick(Instant now) {
     chair_.reset();
     wait_to_stand(0);
   }
-  if (leader_) {
-    pulse();
-  } else if (chair_) {
+  if (chair_) {
     chair_->tick(now);
-  } else if (now >= stands_at_) {
+  } else if (!leader_ && now >= stands_at_) {
     stand();
   }
   work();
@@ -190,6 +188,7 @@ void Council::hear(HostId from, const Beat& beat) {
   highest_round_ = std::max(highest_round_, beat.ballot.round);
   minutes_.raise_floor(beat.floor);
   if (leader_ && leader_->ballot == beat.ballot) {
+    pulse();  // Only in answer, so that a host that hears nothing falls silent.
     if (beat.echo <= leader_->echo) return;
     leader_ = {beat.ballot, now_, beat.echo};
     note_touch();

@@ -105,7 +105,7 @@ struct Beat {
   SF_FIELDS(ballot, echo, floor)
 };
 
-/// Another host's heartbeat, to the controller.
+/// Answers a Beat.
 struct Pulse {
   Ballot promised;
   std::uint64_t count = 0;
