@@ -262,6 +262,20 @@ TEST(Quorum, TheLowerOfTwoHostsMayQuit) {
   expect_success(campaign);
 }
 
+TEST(Quorum, ANewcomerTakesOverAndUpdatesAHostThatHasNotHeardOfIt) {
+  Campaign campaign({.hosts = 2});
+  Cluster& cluster = campaign.cluster;
+  campaign.open(0);
+  Host& first = cluster.hosts[0];
+  Host& behind = cluster.hosts[1];
+  cluster.cut(first, behind, kForever);
+  const Host& newcomer = cluster.start({});
+  cluster.run_until([&] { return newcomer.delegate.admitted(); });
+  first.kill();
+  ASSERT_FALSE(behind.delegate.ledger().placement().knows(newcomer.id()));
+  expect_success(campaign);
+}
+
 TEST(Quorum, NobodyIsBlamedOnceItIsHealed) {
   for (Duration time = kBeat; time < kPatience - (6 * kBeat); time += kBeat) {
     Campaign campaign({.seed = static_cast<std::uint64_t>(time / kBeat)});
