@@ -3,8 +3,8 @@
 PACKAGES := g++ cmake ninja-build ccache pkg-config python3-venv python3-dev \
 	libasio-dev libcli11-dev libfmt-dev libhwy-dev libmsgpack-cxx-dev libssl-dev \
 	libxxhash-dev nlohmann-json3-dev libgtest-dev libgmock-dev librapidcheck-dev libpmix-dev
-# The launchers, and what the Slurm that is unpacked for them needs.
-TEST_PACKAGES := iproute2 openmpi-bin mpich libhwloc15 liblz4-1 libnuma1 libpam0g libreadline8
+# Spin, the launchers, and what the Slurm that is unpacked for them needs.
+TEST_PACKAGES := spin iproute2 openmpi-bin mpich libhwloc15 liblz4-1 libnuma1 libpam0g libreadline8
 # The benchmark's peer program cannot be linted without an mpi.h.
 LINT_PACKAGES := clang-format-19 clang-tidy-19 libmpich-dev
 
@@ -18,9 +18,9 @@ SANITIZED_JOBS := $(patsubst %,tests/jobs/test_%.py,results mistakes groups mess
 	tests/jobs/test_repair.py::test_subgroups_and_messages_in_the_loop \
 	tests/jobs/test_repair.py::test_kills_at_random_moments
 # The simulator has one thread, and its sweeps take too long under ThreadSanitizer to be worth it.
-SWEEPS := *Conformance*:*EveryMoment*:Uniform.*:Repaired.*
+SWEEPS := *Conformance*:*EveryMoment*:Uniform.*:Repaired.*:HostSweep.*
 
-.PHONY: setup configure build linters format lint test-tools test test-kills test-huge sanitize demo bench clean
+.PHONY: setup configure build linters format lint test-tools test test-kills test-huge sanitize model demo bench clean
 .NOTPARALLEL:
 
 setup: configure
@@ -82,6 +82,10 @@ sanitize: setup
 		$$folder/tests/unit --gtest_brief=1 "--gtest_filter=-$$skipped"; \
 		STANDFAST_TEST_BUILD=$$folder $(VENV_PYTHON) -m pytest $(SANITIZED_JOBS); \
 	done
+
+model:
+	@tools/install_packages.sh g++ spin
+	model/check.sh
 
 demo: setup
 	@$(VENV_PYTHON) examples/demo.py $(if $(TEXT),--text "$(TEXT)") $(ARGS)
