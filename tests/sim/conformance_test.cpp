@@ -23,19 +23,25 @@ using enum Collective;
 constexpr std::array kReducing{allreduce, reduce, reduce_scatter, reduce_scatterv};
 
 /// As one rank of a real job, with three tasks in flight.
-void take_part(const std::vector<Task>& tasks) {
+void take_part(const Setup& setup, const std::vector<Shape>& shapes) {
   static standfast::Job job = init().value();
   const Group& world = job.world();
-  ASSERT_EQ(world.size(), tasks.front().shares.size());
+  const Rank rank{world.rank()};
+  ASSERT_EQ(world.size(), setup.ranks);
+  std::mt19937_64 random(setup.seed);
+  std::list<Task> tasks;
   std::list<Buffers> buffers;
   std::list<Work> works;
-  for (auto task = tasks.begin(); task != tasks.end() || !works.empty(); works.pop_front()) {
-    while (task != tasks.end() && works.size() < 3)
-      works.push_back(world.start(buffers.emplace_back(*task++, Rank{world.rank()}).call()));
+  for (auto shape = shapes.begin(); shape != shapes.end() || !works.empty(); works.pop_front()) {
+    while (shape != shapes.end() && works.size() < 3) {
+      const Task& task = tasks.emplace_back(*shape++, setup.ranks, random, rank);
+      works.push_back(world.start(buffers.emplace_back(task, rank).call()));
+    }
     const Status status = works.front().wait();
     ASSERT_TRUE(status.ok()) << status.error().message();
     buffers.front().check(status);
     buffers.pop_front();
+    tasks.pop_front();
   }
 }
 
@@ -43,15 +49,15 @@ void take_part(const std::vector<Task>& tasks) {
 void expect_all_right(
     Setup setup, const std::vector<Shape>& shapes,
     std::span<const kernels::Target* const> targets = kernels::supported_targets().first(1)) {
+  if (os::variable(rank::env::kAgent)) {
+    take_part(setup, shapes);
+    return;
+  }
   setup.burst = 16;
   std::mt19937_64 random(setup.seed);
   std::vector<Task> tasks;
   tasks.reserve(shapes.size());
   for (const Shape& shape : shapes) tasks.emplace_back(shape, setup.ranks, random);
-  if (os::variable(rank::env::kAgent)) {
-    take_part(tasks);
-    return;
-  }
 
   std::size_t finished = 0;
   const Program program = [&](Process& process) {

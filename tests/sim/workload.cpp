@@ -137,7 +137,7 @@ std::vector<Collective> every_collective() {
   return kinds;
 }
 
-Task::Task(const Shape& shape, std::size_t ranks, std::mt19937_64& random)
+Task::Task(const Shape& shape, std::size_t ranks, std::mt19937_64& random, std::optional<Rank> only)
     : call{.kind = shape.kind, .op = shape.op, .root = static_cast<int>(random() % ranks)} {
   const Facts facts(shape.kind);
   const bool in_place = random() % 2 == 0 || shape.kind == broadcast;
@@ -164,7 +164,9 @@ Task::Task(const Shape& shape, std::size_t ranks, std::mt19937_64& random)
         std::max(share.input.first + share.input.count, share.output.first + share.output.count);
     share.before = draw_elements(shape, end + 1, random);
   }
-  for (std::size_t rank = 0; rank < ranks; ++rank) work_out(*this, shape, counts, rank);
+  for (std::size_t rank = 0; rank < ranks; ++rank) {
+    if (only.value_or(rank_at(rank)) == rank_at(rank)) work_out(*this, shape, counts, rank);
+  }
   for (Share& share : shares) {
     if (!scattered) share.input.offsets = share.output.offsets = {};  // The library packs them.
   }

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <random>
 #include <string>
 #include <vector>
@@ -26,7 +27,9 @@ std::vector<Collective> every_collective();
 /// One collective for all ranks of a group, with random inputs, root, tables and choice of in
 /// place, and the memory that a plain reference says each rank must end with.
 struct Task {
-  Task(const Shape& shape, std::size_t ranks, std::mt19937_64& random);
+  /// It can save the time for all results but one rank's.
+  Task(const Shape& shape, std::size_t ranks, std::mt19937_64& random,
+       std::optional<Rank> only = {});
 
   /// Where a buffer lies in a rank's memory, in elements.
   struct Side {
