@@ -11,6 +11,7 @@ namespace {
 
 constexpr Duration kShortestSleep = std::chrono::milliseconds(5);
 constexpr unsigned kMovesUnwatched = 64;
+constexpr int kSpinsInFetch = 25;  // A look at the links is a system call, and takes as long.
 
 }  // namespace
 
@@ -122,7 +123,7 @@ void Driver::drive(Lock& lock, Patience patience, Duration limit, Done done, Loo
       idle_since.reset();
       if (++moves % kMovesUnwatched != 0) continue;
     } else if (spins < patience.spins) {
-      ++spins;
+      spins += machine_.mirror() != nullptr ? kSpinsInFetch : 1;
       os::relax();
       continue;
     }
