@@ -106,8 +106,10 @@ void Council::wait_to_stand(int beats) {
   stands_at_ = now_ + (beats + turn) * beat_interval(minutes_.timeout);
 }
 
+/// Pulses are counted by this host's clock, so an echo shows its own age.
 void Council::pulse() {
-  minutes_.send(leader_->ballot.host, Pulse{promised_, ++pulses_, minutes_.standing.applied});
+  pulses_ = std::max(pulses_ + 1, static_cast<std::uint64_t>(now_.time_since_epoch().count()));
+  minutes_.send(leader_->ballot.host, Pulse{promised_, pulses_, minutes_.standing.applied});
 }
 
 void Council::hear(HostId from, const Prepare& prepare) {
@@ -191,7 +193,9 @@ void Council::hear(HostId from, const Beat& beat) {
     pulse();  // Only in answer, so that a host that hears nothing falls silent.
     if (beat.echo <= leader_->echo) return;
     leader_ = {beat.ballot, now_, beat.echo};
-    note_touch();
+    // One that a cut has held up says nothing of the present.
+    const Instant sent{Duration(static_cast<Duration::rep>(beat.echo))};
+    if (now_ - sent < minutes_.timeout / 2) note_touch();
     return;
   }
   if (leader_ ? beat.ballot < leader_->ballot : leading() && beat.ballot < chair_->ballot()) return;

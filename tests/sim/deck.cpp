@@ -204,7 +204,7 @@ void Deck::apply(const recovery::Remove& order) {
 }
 
 void Deck::apply(const recovery::Dismiss& order) {
-  apply(recovery::Remove{.rank = order.rank, .kill = true});
+  apply(recovery::Remove{order.rank, {}, {}, true});
 }
 
 void Deck::apply(const recovery::Install& order) {
