@@ -4,7 +4,8 @@ PACKAGES := g++ cmake ninja-build ccache pkg-config python3-venv python3-dev \
 	libasio-dev libcli11-dev libfmt-dev libhwy-dev libmsgpack-cxx-dev libssl-dev \
 	libxxhash-dev nlohmann-json3-dev libgtest-dev libgmock-dev librapidcheck-dev libpmix-dev
 # Spin, the launchers, and what the Slurm that is unpacked for them needs.
-TEST_PACKAGES := spin iproute2 openmpi-bin mpich libhwloc15 liblz4-1 libnuma1 libpam0g libreadline8
+TEST_PACKAGES := spin iproute2 nftables openssl \
+	openmpi-bin mpich libhwloc15 liblz4-1 libnuma1 libpam0g libreadline8
 # The benchmark's peer program cannot be linted without an mpi.h.
 LINT_PACKAGES := clang-format-19 clang-tidy-19 libmpich-dev
 

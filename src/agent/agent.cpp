@@ -17,7 +17,8 @@ using Topic = Mesh::Topic;
 constexpr Duration kGrace = std::chrono::seconds(5);  // Between a request to end and SIGKILL.
 constexpr Duration kQuickestSearch = std::chrono::milliseconds(20);
 constexpr Duration kSlowestSearch = std::chrono::seconds(1);
-constexpr Duration kSearchWarning = std::chrono::seconds(30);
+constexpr Duration kRecruiting = std::chrono::milliseconds(250);
+constexpr Duration kSearchWarning = std::chrono::seconds(10);
 constexpr int kNothingStarted = 2;
 
 membership::Applicant& with_own_pid(membership::Applicant& applicant) {
@@ -56,9 +57,11 @@ recovery::Delegate::Listener Agent::delegate_listener() {
 
 Mesh::Listener Agent::mesh_listener() {
   const auto found = [this] {
-    // A running job at another endpoint is given time to answer first.
-    const bool only = options_.cluster.endpoints.size() == 1;
-    loop_.after(only ? Duration() : heartbeat_timeout() / 4, [this] {
+    // This host may have been lost from a running job, which is given time to answer or to call.
+    // On loopback that job would have taken a single endpoint over.
+    const bool sure = !provisions_.applicant.terms.replaces ||
+                      (provisions_.loopback && options_.cluster.endpoints.size() == 1);
+    loop_.after(sure ? Duration() : 4 * kRecruiting, [this] {
       if (phase_ == Phase::working) delegate_.open_lobby(now());
     });
   };
@@ -145,11 +148,16 @@ void Agent::seek() {
     return;
   }
   if (!delegate_.admitted() || delegate_.recruiting()) mesh_->seek();
-  loop_.after(std::clamp(elapsed / 10, kQuickestSearch, kSlowestSearch), [this] { seek(); });
+  loop_.after(delegate_.admitted() ? kRecruiting
+                                   : std::clamp(elapsed / 10, kQuickestSearch, kSlowestSearch),
+              [this] { seek(); });
 }
 
 std::string Agent::describe_search() const {
-  return delegate_.lobby() ? delegate_.lobby()->describe() : mesh_->attempts();
+  if (!delegate_.lobby()) return mesh_->attempts();
+  return delegate_.lobby()->describe() + "; it listens at " +
+         options_.cluster.endpoints.front().text() +
+         (provisions_.loopback ? ", which only this machine can reach" : "");
 }
 
 void Agent::on_admitted() {
@@ -168,6 +176,9 @@ void Agent::on_admitted() {
                            [this](const recovery::Entry& entry) { submit(entry); },
                            [this](const Error& error) { end_now({1, error.message()}); }});
   if (!mesh_) return;
+  mesh_->set_patience(recovery::Ledger::link_patience(heartbeat_timeout()));
+  if (deck_->standby() && !options_.cluster.standby)
+    relay_.say("the job has its hosts, so this one stands by");
   for (const membership::Applicant& host : ledger().placement().hosts())
     journal_.host_joined(host, false);
 }

@@ -87,6 +87,7 @@ void Command::describe_job(const Options& options, const membership::Terms& term
   variables_["WORLD_SIZE"] = variables_["ROLE_WORLD_SIZE"] = std::to_string(layout.sites.size());
   variables_["LOCAL_WORLD_SIZE"] = std::to_string(options.ranks());
   variables_["GROUP_RANK"] = std::to_string(index);
+  if (index == std::ssize(layout.hosts)) variables_.erase("GROUP_RANK");  // A standby has no place.
   variables_["GROUP_WORLD_SIZE"] = std::to_string(layout.hosts.size());
   variables_["ROLE_NAME"] = options.role;
   variables_["MASTER_ADDR"] = terms.master_address;
@@ -117,6 +118,7 @@ os::Launch Command::worker(WorkerId id, const std::optional<Posting>& posting) c
   for (const char* name : env::kRanks)
     launch.environment[name] = std::to_string(number(posting->rank));
   launch.environment["LOCAL_RANK"] = std::to_string(posting->berth);
+  launch.environment["GROUP_RANK"] = std::to_string(posting->host);
   return launch;
 }
 

@@ -17,6 +17,7 @@ struct Posting {
   Tenure tenure{};
   std::uint32_t berth = 0;
   std::uint32_t space = 0;
+  std::uint32_t host = 0;  ///< Its host's index in the layout.
 };
 
 /// How the job's processes are started: with which program, arguments and variables.

@@ -66,7 +66,7 @@ void Deck::tick(Instant now) {
 /// Starting a spare takes cores that a repair needs, so it waits until that is over.
 void Deck::keep_spares() {
   const bool wanted = ties_.options.spares || standby_ || ties_.ledger.controller().protecting();
-  if (wanted && !repairing_) spares_.replenish();
+  if (wanted && !repairing_) spares_.replenish(ties_.options.spares ? 0 : holders_.size());
 }
 
 void Deck::ask_to_end(os::Signal signal) {
@@ -166,7 +166,8 @@ void Deck::apply(const recovery::Place& order) {
   if (order.source != self_ && !ties_.vaults.has_arrived(rank, tenure))
     awaiting_vault_.insert(rank);
 
-  const Posting posting{rank, tenure, order.berth, ties_.ledger.placement().seat(rank).space};
+  const wire::Site site = ties_.ledger.placement().layout().site(rank);
+  const Posting posting{rank, tenure, order.berth, site.space, site.host};
   Worker& worker = tenure == Tenure{} ? crew_.start(posting) : spares_.take(posting);
   running_.insert(holders_[rank] = &worker);
   if (tenure == Tenure{}) return;

@@ -49,6 +49,7 @@ class Deck {
   void kill_all() { crew_.kill_all(); }
   void let_go(const std::string& reason) { crew_.let_go(reason); }
   void follow_guests() { crew_.follow_guests(); }
+  [[nodiscard]] bool standby() const { return standby_; }
   /// Whether every process that has held a rank here has ended.
   [[nodiscard]] bool deserted() const { return running_.empty(); }
   /// From the flight log, if the rank is on this host.

@@ -80,7 +80,7 @@ void Mesh::try_endpoint(std::size_t index, const Result<std::vector<wire::Addres
   if (held_.empty() || index == 0) {
     Result<std::vector<os::Fd>> sockets =
         transport::tcp::claim_endpoint(resolved.value(), loopback_);
-    if (!sockets.ok()) attempts_[typed] = sockets.error().message();
+    if (!sockets.ok()) attempts_["cannot listen"] = sockets.error().message();
     if (sockets.ok() && !sockets.value().empty()) {
       for (os::Fd& socket : sockets.value()) medium_.listen(std::move(socket));
       held_.insert(index);

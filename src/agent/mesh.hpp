@@ -50,6 +50,7 @@ class Mesh {
   /// What has come of each endpoint.
   [[nodiscard]] std::string attempts() const;
 
+  void set_patience(Duration patience) { switchboard_.set_patience(patience); }
   void introduce(const membership::Applicant& host);
   void drop(HostId host) { switchboard_.drop(channel::PeerId{number(host)}); }
   /// It is written in a later turn of the loop.

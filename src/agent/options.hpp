@@ -23,12 +23,14 @@ struct Program {
 
 /// How this host finds the others. With no endpoints it is alone, and listens for no host.
 struct Cluster {
-  std::uint32_t hosts = 1;  ///< That hold ranks at the start.
+  std::uint32_t hosts = 1;     ///< That hold ranks at the start.
+  std::uint32_t expected = 1;  ///< With the standbys that the start is to wait a moment for.
   std::optional<std::uint32_t> node_rank;
   std::vector<Rank> ranks;  ///< This host's, if it names them.
   bool standby = false;
   std::vector<wire::Address> endpoints;  ///< Whoever can listen at the first founds the job.
   std::string job;                       ///< Hosts that differ in it are strangers.
+  std::string command;  ///< Tells jobs of one name apart, unless the user has given that name.
   Duration join_timeout = std::chrono::minutes(10);
   Duration rejoin_timeout = std::chrono::seconds(30);
 

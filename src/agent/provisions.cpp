@@ -33,6 +33,7 @@ membership::Applicant describe_host(const Options& options) {
       .node_rank = cluster.node_rank,
       .ranks = cluster.ranks,
       .terms = {.hosts = cluster.hosts,
+                .expected = cluster.expected,
                 .heartbeat_timeout = options.heartbeat_timeout,
                 .timeout = options.timeout,
                 .rejoin_timeout = cluster.rejoin_timeout,
@@ -43,7 +44,8 @@ membership::Applicant describe_host(const Options& options) {
                 .job_id = os::random_name(),
                 .open = !cluster.endpoints.empty(),
                 .master_address = options.master_address,
-                .master_port = options.master_port}};
+                .master_port = options.master_port},
+      .command = cluster.command};
   for (std::uint32_t space = 0; space < options.programs.size(); ++space)
     applicant.berths.insert(applicant.berths.end(), options.programs[space].ranks, {space});
   return applicant;

@@ -13,8 +13,10 @@ class Spares {
  public:
   Spares(Crew& crew, std::size_t wanted) : crew_(crew), wanted_(wanted) {}
 
-  void replenish() {
-    while (usable() && waiting_.size() < wanted_) waiting_.push_back(&crew_.make_spare());
+  /// Keeps `fewer` than are wanted, but at least one.
+  void replenish(std::size_t fewer) {
+    while (usable() && (waiting_.empty() || waiting_.size() + fewer < wanted_))
+      waiting_.push_back(&crew_.make_spare());
   }
 
   /// The warmest process that can be had.

@@ -41,6 +41,8 @@ class Directory {
             std::size_t largest_frame)
       : office_(office), listener_(listener), patience_(patience), largest_frame_(largest_frame) {}
 
+  void set_patience(Duration patience) { patience_ = patience; }
+
   /// Entries last, so that one who was dropped stays so.
   Peer& operator[](PeerId id);
   [[nodiscard]] const Peer* find(PeerId id) const;

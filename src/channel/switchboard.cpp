@@ -40,6 +40,8 @@ class Switchboard::Parts {
         listener_(std::move(listener)),
         patience_(patience) {}
 
+  void set_patience(Duration patience) { directory.set_patience(patience_ = patience); }
+
   bool poll(Instant now) {
     polling_ = true;
     const transport::Medium::News news = office.medium->poll(now);
@@ -157,6 +159,8 @@ Switchboard::Switchboard(Identity self, std::unique_ptr<transport::Medium> mediu
 Switchboard::~Switchboard() {
   for (auto& [id, peer] : parts_->directory) peer.conversation.close(Header::Kind::farewell);
 }
+
+void Switchboard::set_patience(Duration patience) { parts_->set_patience(patience); }
 
 void Switchboard::introduce(PeerId peer, const std::vector<wire::Address>& addresses) {
   Directory::Peer& entry = parts_->directory[peer];

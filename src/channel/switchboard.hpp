@@ -54,6 +54,8 @@ class Switchboard {
   /// Writes and acknowledges what the links take at once. Wait for `settled` to lose nothing.
   ~Switchboard();
 
+  void set_patience(Duration patience);
+
   /// Where the peer listens. The link is made on first use, by either end.
   void introduce(PeerId peer, const std::vector<wire::Address>& addresses);
   /// Finds out who listens at a numeric address: one attempt, ending in `met` or `missed`.

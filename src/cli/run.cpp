@@ -39,6 +39,8 @@ class Definer {
     with_variable(command_.add_option(letter + spellings(name), into, help))
         ->type_name(type)
         ->take_last()
+        // An unset shell variable must not pass for the default.
+        ->check([](const std::string& text) { return text.empty() ? "it is empty" : ""; })
         ->group(group);
   }
 

@@ -101,7 +101,18 @@ Status read_programs(Program program, Words words, std::vector<Program>& program
   }
 }
 
-/// Jobs with different names then seldom meet. It lies below the ports that the kernel hands out.
+/// Without the programs' folders, which may differ from host to host.
+std::string command_of(const std::vector<Program>& programs) {
+  std::string text;
+  for (const Program& program : programs) {
+    text += (text.empty() ? "" : " : ") +
+            std::filesystem::path(program.words.front()).filename().string();
+    for (const std::string& word : std::span(program.words).subspan(1)) text += " " + word;
+  }
+  return text;
+}
+
+/// Different jobs then seldom meet. It lies below the ports that the kernel hands out.
 std::uint16_t port_for(const std::string& job) {
   constexpr std::uint64_t kFirst = 20000;
   constexpr std::uint64_t kCount = 9000;
@@ -115,12 +126,13 @@ Status read_endpoints(const RunFlags& flags, bool several, Options& options) {
       !options.run_id.empty()
           ? options.run_id
           : std::filesystem::path(options.programs.front().words.front()).filename().string();
+  if (options.run_id.empty()) cluster.command = command_of(options.programs);
   const bool by_master = several && flags.endpoints.empty();
   // The agents then listen at the master's port, so the ranks are given another.
   const std::uint16_t port = by_master ? std::exchange(options.master_port, 0) : 0;
   auto endpoints = read_addresses(by_master ? "--master-addr" : "--rdzv-endpoint",
                                   by_master ? options.master_address : flags.endpoints,
-                                  port != 0 ? port : port_for(cluster.job));
+                                  port != 0 ? port : port_for(cluster.job + cluster.command));
   SF_TRY(endpoints);
   cluster.endpoints = std::move(endpoints).value();
   if (std::erase_if(cluster.endpoints, [](const auto& each) { return each.port == 0; }) > 0 &&
@@ -136,7 +148,9 @@ Status read_endpoints(const RunFlags& flags, bool several, Options& options) {
 Status read_cluster(const RunFlags& flags, Options& options) {
   Cluster& cluster = options.cluster;
   const std::size_t colon = flags.hosts.find(':');
-  std::uint32_t most = 1;
+  std::uint32_t& most = cluster.expected;
+  if (flags.hosts.starts_with(':') || flags.hosts.ends_with(':'))
+    return refuse(fmt::format("--nnodes takes N or MIN:MAX, not '{}'", flags.hosts));
   SF_TRY(read_number<std::uint32_t>("--nnodes", flags.hosts.substr(0, colon), 1, limits::kRanks,
                                     cluster.hosts));
   SF_TRY(read_number<std::uint32_t>("--nnodes", flags.hosts.substr(colon + 1), cluster.hosts,

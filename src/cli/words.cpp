@@ -1,5 +1,6 @@
 #include "cli/words.hpp"
 
+#include <arpa/inet.h>
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -31,7 +32,10 @@ Result<wire::Address> read_address(std::string_view flag, const std::string& tex
   const std::size_t end = bare ? std::string::npos : text.find(bracketed ? ']' : ':');
   const std::string host = bracketed ? text.substr(1, end - 1) : text.substr(0, end);
   const std::string rest = end == std::string::npos ? "" : text.substr(end + (bracketed ? 1 : 0));
-  if (host.empty() || text.find('/') != std::string::npos ||
+  in6_addr parsed{};
+  const bool garbled =
+      bare && ::inet_pton(AF_INET6, host.substr(0, host.find('%')).c_str(), &parsed) != 1;
+  if (host.empty() || garbled || text.find('/') != std::string::npos ||
       (bracketed && end == std::string::npos) || !(rest.empty() || rest.starts_with(':'))) {
     return refuse(fmt::format("{} takes HOST:PORT or [IPV6]:PORT, not '{}'", flag, text));
   }

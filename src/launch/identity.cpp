@@ -28,8 +28,8 @@ std::string digest(const std::string& text) {
 }
 
 Identity of_torchrun(const Variables& variables) {
-  Identity identity{Launcher::torchrun,
-                    joined(variables, {"TORCHELASTIC_RUN_ID", "MASTER_ADDR", "MASTER_PORT"}),
+  // Not MASTER_ADDR, which each host may spell in its own way.
+  Identity identity{Launcher::torchrun, joined(variables, {"TORCHELASTIC_RUN_ID", "MASTER_PORT"}),
                     // Each torchrun counts its own restarts, so hosts may disagree on them.
                     joined(variables, {"GROUP_RANK", "TORCHELASTIC_RESTART_COUNT"})};
   // It is FOLDER/ATTEMPT/RANK/error.json, in a folder that each torchrun names at random.

@@ -12,7 +12,8 @@ namespace standfast::membership {
 
 /// The settings that hold for a whole job. They are those of its lowest host.
 struct Terms {
-  std::uint32_t hosts = 1;  ///< That hold ranks at the start.
+  std::uint32_t hosts = 1;     ///< That hold ranks at the start.
+  std::uint32_t expected = 0;  ///< With standbys. The start waits a moment for so many.
   Duration heartbeat_timeout{};
   Duration timeout{};
   Duration rejoin_timeout{};  ///< For which the ranks of a lost host wait for another.
@@ -25,8 +26,8 @@ struct Terms {
   bool open = false;   ///< Other hosts can join.
   std::string master_address;
   std::uint16_t master_port = 0;
-  SF_FIELDS(hosts, heartbeat_timeout, timeout, rejoin_timeout, max_restarts, replaces, tcp_only,
-            encrypt, job_id, secret, open, master_address, master_port)
+  SF_FIELDS(hosts, expected, heartbeat_timeout, timeout, rejoin_timeout, max_restarts, replaces,
+            tcp_only, encrypt, job_id, secret, open, master_address, master_port)
 };
 
 /// Room for one rank. Its index on its host is the local rank.
@@ -45,7 +46,8 @@ struct Applicant {
   std::optional<std::uint32_t> node_rank;
   std::vector<Rank> ranks;  ///< By berth, if it names its own.
   Terms terms;
-  SF_FIELDS(host, pid, port, berths, standby, node_rank, ranks, terms)
+  std::string command;  ///< Empty if the user has named the job.
+  SF_FIELDS(host, pid, port, berths, standby, node_rank, ranks, terms, command)
 
   /// "host gpu-17 (agent 4400)".
   [[nodiscard]] std::string name() const {

@@ -54,6 +54,14 @@ Doorman::Answer Doorman::ask(Instant now, const Applicant& applicant, const Term
     return {false, fmt::format("its --nnodes is {}, and the job's is {}", applicant.terms.hosts,
                                terms.hosts)};
   }
+  // With nothing else to tell two jobs apart, this host's own would never run.
+  const auto worker = std::ranges::find(present, false, &Applicant::standby);
+  if (!applicant.standby && !applicant.node_rank && worker != present.end() &&
+      applicant.command != worker->command) {
+    return {false, fmt::format("it runs `{}`, and the job runs `{}`; if they belong together, give "
+                               "all hosts one --rdzv-id",
+                               applicant.command, worker->command)};
+  }
   if (present.size() >= limits::kHosts)
     return {false, fmt::format("a job has at most {} hosts", limits::kHosts)};
   const auto rival =
@@ -69,6 +77,7 @@ Doorman::Answer Doorman::ask(Instant now, const Applicant& applicant, const Term
 std::optional<std::string> Lobby::hear(Instant now, const Knock& knock) {
   const HostId id = knock.applicant.host.id;
   if (!guests_.contains(id)) {
+    if (workers() == 0 && !knock.applicant.standby) terms_ = knock.applicant.terms;
     const Doorman::Answer answer = doorman_.ask(now, knock.applicant, terms_, present_);
     if (!answer.admitted) return answer.refusal;
     present_.push_back(knock.applicant);
@@ -91,8 +100,13 @@ std::size_t Lobby::workers() const {
   return std::ranges::count(present_, false, &Applicant::standby);
 }
 
-std::optional<std::uint64_t> Lobby::call_roll() {
-  if (workers() < terms_.hosts || std::exchange(called_, true)) return std::nullopt;
+std::optional<std::uint64_t> Lobby::call_roll(Instant now) {
+  if (workers() < terms_.hosts) enough_since_.reset();
+  if (workers() < terms_.hosts || called_) return std::nullopt;
+  enough_since_ = enough_since_.value_or(now);
+  if (present_.size() < terms_.expected && now - *enough_since_ < terms_.heartbeat_timeout)
+    return std::nullopt;
+  called_ = true;
   return ++roll_call_;
 }
 

@@ -37,12 +37,13 @@ class Lobby {
 
   /// Once enough have come, the number of a roll call that all others are to be sent, so that a
   /// host that died while it waited is in no view.
-  std::optional<std::uint64_t> call_roll();
+  std::optional<std::uint64_t> call_roll(Instant now);
   /// Whether all have answered it.
   [[nodiscard]] bool complete() const;
 
   [[nodiscard]] const std::vector<Applicant>& present() const { return present_; }
-  /// "2 of 3 hosts have come: ...".
+  [[nodiscard]] std::uint32_t hosts() const { return terms_.hosts; }
+  /// "2 of 3 hosts came: ...".
   [[nodiscard]] std::string describe() const;
 
  private:
@@ -53,11 +54,12 @@ class Lobby {
 
   [[nodiscard]] std::size_t workers() const;
 
-  Terms terms_;
+  Terms terms_;  ///< Of the first host that is no standby.
   Doorman doorman_;
   std::vector<Applicant> present_;  ///< The founder first, then in the order of arrival.
   std::map<HostId, Guest> guests_;
   std::uint64_t roll_call_ = 0;
+  std::optional<Instant> enough_since_;
   bool called_ = false;
 };
 

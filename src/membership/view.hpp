@@ -41,7 +41,9 @@ enum class Loss : std::uint8_t {
 struct Fault {
   Loss loss = Loss::killed;
   std::string cause;  ///< Completes the holder's name: "was killed by SIGKILL".
-  SF_FIELDS(loss, cause)
+  /// As a restart. The loss of a host is one, whatever its ranks, and its leaving is none.
+  bool counts = true;
+  SF_FIELDS(loss, cause, counts)
 };
 
 }  // namespace standfast::membership

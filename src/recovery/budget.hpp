@@ -15,15 +15,15 @@ class Budget {
   explicit Budget(std::optional<int> max_restarts) : max_restarts_(max_restarts) {}
 
   /// Counts a fault. If it is one too many, says why.
-  std::optional<std::string> spend(Rank rank, membership::Loss loss) {
+  std::optional<std::string> spend(Rank rank, const membership::Fault& fault) {
     Strikes& strikes = strikes_[rank];
-    if (loss != membership::Loss::killed && ++strikes.own >= limits::kOwnFaults) {
+    if (fault.loss != membership::Loss::killed && ++strikes.own >= limits::kOwnFaults) {
       return "it failed " + std::to_string(strikes.own) + " times in a row";
     }
     if (++strikes.any >= limits::kAnyFaults) {
       return "it was lost " + std::to_string(strikes.any) + " times in a row";
     }
-    if (max_restarts_ && ++restarts_ > *max_restarts_) {
+    if (fault.counts && max_restarts_ && ++restarts_ > *max_restarts_) {
       return "--max-restarts is " + std::to_string(*max_restarts_);
     }
     return std::nullopt;

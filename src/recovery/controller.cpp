@@ -132,7 +132,7 @@ void Controller::repair(const wire::Verdict& verdict) {
 
 bool Controller::replace(Rank rank, const Fault& fault) {
   const std::optional<std::string> reason = policy_.replaces
-                                                ? budget_.spend(rank, fault.loss)
+                                                ? budget_.spend(rank, fault)
                                                 : "only `standfast run` can start a replacement";
   if (reason) {
     blamed_ = {ErrorKind::peer_failed, view_.name(rank) + " " + fault.cause, {rank}};

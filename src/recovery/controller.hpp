@@ -32,6 +32,11 @@ class Controller {
 
   Effects step(Instant now, const Event& event);
 
+  /// The rank has no host yet, so its time to get ready has not begun.
+  void postpone(Instant now, Rank rank) {
+    seats_[index_of(rank)].due = now + policy_.arrival_deadline;
+  }
+
   /// Whether the ranks are inside their protected loop, and a lost one would be replaced.
   [[nodiscard]] bool protecting() const { return loop_ == LoopState::open; }
   /// Whether no evidence has stopped the world.

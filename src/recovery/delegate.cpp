@@ -141,10 +141,10 @@ void Delegate::tend_lobby() {
       if (host.host.id != id()) send(host.host.id, talk);
     }
   };
-  if (const auto number = lobby_->call_roll()) tell_all(RollCall{*number});
+  if (const auto number = lobby_->call_roll(now_)) tell_all(RollCall{*number});
   if (!lobby_->complete()) return;
 
-  const auto hosts = membership::number_ranks(lobby_->present(), self_.terms.hosts);
+  const auto hosts = membership::number_ranks(lobby_->present(), lobby_->hosts());
   if (!hosts.ok()) {
     tell_all(Refuse{hosts.error().message()});
     fail(hosts.error().message());

@@ -45,21 +45,21 @@ membership::Roll Ledger::roll() const {
 }
 
 Orders Ledger::enter(Instant now, HostId from, const Entry& entry) {
-  now_ = now;
+  advance(now);
   if (over_ || placement_.find(from) == nullptr) return {};
   std::visit([&](const auto& each) { take(from, each); }, entry);
   return finish();
 }
 
 Orders Ledger::exclude(Instant now, HostId silent) {
-  now_ = now;
+  advance(now);
   if (over_) return {};
   remove(silent, "has been silent for " + name_duration(terms_.heartbeat_timeout));
   return finish();
 }
 
 Orders Ledger::tick(Instant now) {
-  now_ = now;
+  advance(now);
   if (over_) return {};
   while (const auto ruling =
              quarrels_.rule(now, terms_.heartbeat_timeout / 2, placement_.hosts())) {
@@ -69,6 +69,11 @@ Orders Ledger::tick(Instant now) {
   feed(Tick{});
   fences_.tick(now, controller_.view());
   return finish();
+}
+
+void Ledger::advance(Instant now) {
+  now_ = now;
+  for (const Rank rank : placement_.vacancies()) controller_.postpone(now, rank);
 }
 
 Orders Ledger::finish() {
@@ -91,18 +96,27 @@ Orders Ledger::finish() {
 }
 
 void Ledger::watch_vacancies() {
-  if (!controller_.protecting() || controller_.running()) return;
+  if (!controller_.protecting() || controller_.running()) {
+    vacant_.clear();
+    return;
+  }
   if (const std::vector<Rank> ranks = placement_.orphans(); !ranks.empty()) {
     feed(Ending{"no host has a copy of the per-rank state of " + name_ranks(ranks)});
     return;
   }
   const std::vector<Rank> ranks = placement_.vacancies();
+  if (std::exchange(vacant_, ranks) != ranks && !ranks.empty()) {
+    orders_.emplace_back(
+        Effect(Warn{fmt::format("no host has room for {}; waiting up to {} for one to join",
+                                name_ranks(ranks), name_duration(terms_.rejoin_timeout))}));
+  }
   const auto is_overdue = [&](Rank rank) {
     return now_ - placement_.seat(rank).vacated >= terms_.rejoin_timeout;
   };
   if (std::ranges::any_of(ranks, is_overdue)) {
     feed(
-        Ending{fmt::format("no host came to take {} within {} (see --standby and --rejoin-timeout)",
+        Ending{fmt::format("no host came to take {} within {} (a --standby takes as many as its "
+                           "-n; see also --rejoin-timeout)",
                            name_ranks(ranks), name_duration(terms_.rejoin_timeout))});
   }
 }
@@ -139,8 +153,11 @@ void Ledger::take(HostId /*from*/, const entry::Fenced& fenced) {
   if (is_seated({fenced.arrival.rank, fenced.tenure})) fences_.arrive(now_, fenced.arrival);
 }
 
-void Ledger::take(HostId /*from*/, const entry::Lost& lost) {
-  if (is_seated(lost.who)) feed(Lost{lost.who.rank, lost.fault});
+void Ledger::take(HostId from, const entry::Lost& lost) {
+  if (!is_seated(lost.who)) return;
+  membership::Fault fault = lost.fault;
+  fault.counts = placement_.usable(from);
+  feed(Lost{lost.who.rank, fault});
 }
 
 void Ledger::take(HostId /*from*/, const entry::Exited& exited) {
@@ -218,6 +235,7 @@ void Ledger::conclude(const Inquiries::Inquiry& inquiry) {
 void Ledger::remove(HostId host, const std::string& cause) {
   if (placement_.find(host) == nullptr) return;
   orders_.emplace_back(HostLost{*placement_.find(host), cause});
+  bool counts = placement_.usable(host);
   placement_.remove(host, orders_);
   quarrels_.forget(host);
   for (const Rank rank : all_ranks(layout_.sites.size())) {
@@ -228,7 +246,9 @@ void Ledger::remove(HostId host, const std::string& cause) {
   roster_.lose_host(host);
   for (const Rank rank : all_ranks(layout_.sites.size())) {
     if (placement_.seat(rank).host == host)
-      feed(Lost{rank, {Loss::killed, "was lost with its host, which " + cause}});
+      feed(Lost{
+          rank,
+          {Loss::killed, "was lost with its host, which " + cause, std::exchange(counts, false)}});
   }
   fences_.lose_host(host);
 }

@@ -41,7 +41,7 @@ class Ledger {
   }
 
   SF_FIELDS(terms_, placement_, layout_, controller_, roster_, table_, fences_, inquiries_,
-            quarrels_, over_)
+            quarrels_, vacant_, over_)
 
  private:
   void take(HostId from, const entry::Started& started);
@@ -64,6 +64,7 @@ class Ledger {
   void feed(const Event& event);
   void follow(Effect& effect);
   void answer(const std::vector<store::Reply>& replies);
+  void advance(Instant now);
   void watch_vacancies();
   Orders finish();
 
@@ -76,6 +77,7 @@ class Ledger {
   store::Fences fences_;
   Inquiries inquiries_;
   Quarrels quarrels_;
+  std::vector<Rank> vacant_;  ///< As the user was last told.
   bool over_ = false;
 
   Instant now_;

@@ -50,6 +50,8 @@ class Placement {
   [[nodiscard]] bool has_lost(HostId host) const { return gone_.contains(host); }
   [[nodiscard]] bool knows(HostId host) const { return find(host) != nullptr || has_lost(host); }
   [[nodiscard]] bool has_lost_hosts() const { return hosts_.size() < most_hosts_; }
+  /// Whether it is a member, and is not closing.
+  [[nodiscard]] bool usable(HostId host) const;
   [[nodiscard]] bool all_closing() const { return closing_.size() == hosts_.size(); }
   [[nodiscard]] const std::vector<Seat>& seats() const { return seats_; }
   [[nodiscard]] const Seat& seat(Rank rank) const { return seats_[index_of(rank)]; }
@@ -65,7 +67,6 @@ class Placement {
   SF_FIELDS(hosts_, closing_, gone_, most_hosts_, seats_)
 
  private:
-  [[nodiscard]] bool usable(HostId host) const;
   [[nodiscard]] Place order_for(Rank rank) const;
   [[nodiscard]] HostId buddy_for(HostId host) const;
   bool move(Seat& seat, const membership::Applicant& host) const;

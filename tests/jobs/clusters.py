@@ -41,7 +41,7 @@ class Cluster(Job):
     ):
         self.program, self.options, self.shape = program, options, hosts
         self.endpoints = endpoints or f"127.0.0.1:{free_port()}"
-        self.flags = ["--nnodes", len(hosts), *flags]
+        self.flags = flags
         self.hosts, self.lost, self.folder = [], [], None
         self._stack = contextlib.ExitStack()
         for node in [*range(len(hosts)), *[None] * standbys] if start else []:
@@ -50,7 +50,7 @@ class Cluster(Job):
     def add(self, node, *flags, program=None, endpoints=None, env=None, **options):
         """Starts the host with this node rank, or a standby for None."""
         sizes = [held if isinstance(held, int) else len(held) for held in self.shape]
-        place = ["--standby"] if node is None else ["--node-rank", node]
+        place = ["--standby"] if node is None else ["--nnodes", len(sizes), "--node-rank", node]
         if node is not None and not isinstance(self.shape[node], int):
             place += ["--ranks", ",".join(map(str, self.shape[node]))]
         options = {**self.options, **options}
@@ -58,7 +58,7 @@ class Cluster(Job):
         host = Job(
             *(program or self.program),
             ranks=max(sizes) if node is None else sizes[node],
-            flags=[*self.flags, "--rdzv-endpoint", endpoints or self.endpoints, *place, *flags],
+            flags=["--rdzv-endpoint", endpoints or self.endpoints, *place, *self.flags, *flags],
             folder=self.folder,
             **options,
         )

@@ -56,8 +56,9 @@ class Network:
     def address(host, family=4):
         return f"10.77.0.{host + 1}" if family == 4 else f"fd77::{host + 1}"
 
-    def endpoint(self, host, family=4):
-        address = self.address(host, family)
+    @classmethod
+    def endpoint(cls, host, family=4):
+        address = cls.address(host, family)
         return f"{address}:29400" if family == 4 else f"[{address}]:29400"
 
     def inside(self, host):

@@ -1,5 +1,7 @@
 """Hosts in network namespaces: address families, interfaces, and links that lead nowhere."""
 
+import time
+
 import pytest
 from clusters import Cluster
 from networks import Network, command, needs_root
@@ -109,17 +111,28 @@ def test_two_hosts_that_reach_the_controller_and_not_each_other():
         assert any(network.address(host, family) in loss["cause"] for host in (1, 2)), loss
 
 
-def test_a_cut_that_heals_in_time_costs_nothing():
-    with (
-        Network(3) as network,
-        network.start(
-            PROTECTED, "paced", hosts=SHAPE, flags=["--heartbeat-timeout", 20]
-        ) as cluster,
-    ):
+def test_hosts_that_are_started_again_found_no_second_job():
+    options = {"hosts": (2, 2), "standbys": 2, "flags": QUICK_HEARTBEAT}
+    with Network(4) as network, network.start(PROTECTED, "paced", **options) as cluster:
+        for node in range(2):
+            guarded(cluster, 1 + 2 * node)
+            cluster.kill(cluster.hosts[node])
+            cluster.advance(2 + 2 * node)
+        for node in range(2):
+            cluster.add(node, via=network.inside(node))
+        cluster.assembled()
+        outcome = finish(cluster)
+    assert outcome.stderr.count("this one stands by") == 2
+
+
+def test_a_cut_that_heals_within_the_lowest_hosts_timeout_costs_nothing():
+    options = {"hosts": SHAPE, "endpoints": Network.endpoint(0), "start": False}
+    with Network(3) as network, Cluster(PROTECTED, "paced", **options) as cluster:
+        for host, timeout in enumerate((30, 0.6, 0.6)):
+            cluster.add(host, "--heartbeat-timeout", timeout, via=network.inside(host))
         guarded(cluster, 3)
         network.isolate(1)
         cluster.release(4)
-        resent = (*network.inside(0), "ss", "-Htni", "state", "established")
-        cluster.until(lambda _: "backoff:" in command(*resent))
+        time.sleep(3)  # The cut's length: past the patience that the others' own flags would give.
         network.heal(1)
         assert lost_ranks(finish(cluster)) == []

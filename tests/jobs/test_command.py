@@ -177,6 +177,8 @@ def test_a_full_disk_for_the_events_does_not_end_the_job():
         ("run --timeout nan true", "'nan' is not a time"),
         ("run --heartbeat-timeout 1ms true", "at least 100 ms"),
         ("run --nnodes 2 true", "needs --rdzv-endpoint or --master-addr"),
+        ("run --nnodes 2: true", "N or MIN:MAX"),
+        ("run --nnodes 2 --rdzv-endpoint 127.0.0.1:1:2 true", "HOST:PORT"),
         ("run --nnodes 3:2 true", "--nnodes takes a whole number from 3"),
         ("run --nnodes 2 --node-rank 2 true", "--node-rank takes a whole number from 0 to 1"),
         ("run --nnodes 2 --rdzv-endpoint localhost:http true", "the port of --rdzv-endpoint"),

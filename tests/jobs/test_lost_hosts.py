@@ -43,7 +43,7 @@ def test_ranks_are_replaced_on_their_own_hosts():
 
 @pytest.mark.parametrize(("node", "number"), [(0, "SIGKILL"), (1, "SIGKILL"), (2, "SIGSTOP")])
 def test_a_standby_takes_the_ranks_of_a_lost_host(node, number):
-    with paced("groups=1", standbys=1) as cluster:
+    with paced("groups=1", standbys=1, flags=["--max-restarts", 1]) as cluster:
         guarded(cluster, 3)
         agents = [host.agent() for host in cluster.hosts]
         cluster.signal_host(cluster.hosts[node], signal.Signals[number])
@@ -145,6 +145,27 @@ def test_with_no_host_to_take_its_ranks_the_job_ends():
     assert outcome.status == 1 and error["ranks"] == [3]
     assert error["text"].startswith(f"{name_of(outcome, 3)} was lost with its host, which {SILENT}")
     assert "no host came to take rank 3 within 300 ms" in error["text"]
+
+
+def test_the_wait_for_a_host_is_announced_and_outlasts_the_timeout():
+    with paced(flags=["--timeout", 2, "--rejoin-timeout", 3, "--max-restarts", 1]) as cluster:
+        guarded(cluster, 3)
+        cluster.kill(cluster.hosts[2])
+        cluster.release(STEPS)
+        outcome = cluster.finish()
+    (warning,) = outcome.events("warning")
+    assert warning["text"] == "no host has room for rank 3; waiting up to 3 s for one to join"
+    assert lost_ranks(outcome) == [3] and "no host came" in outcome.events("gave_up")[0]["reason"]
+
+
+def test_a_replacement_on_a_standby_starts_with_its_predecessors_place():
+    script = 'echo place $RANK $LOCAL_RANK $GROUP_RANK >&2; exec "$@"'
+    program = ("sh", "-c", script, "sh", PROTECTED, "paced")
+    with Cluster(*program, hosts=SHAPE, standbys=1, flags=QUICK_HEARTBEAT) as cluster:
+        guarded(cluster, 3)
+        cluster.kill(cluster.hosts[1])
+        outcome = finish(cluster)
+    assert outcome.stderr.count("place 1 0 1\n") == outcome.stderr.count("place 2 1 1\n") == 2
 
 
 def test_a_host_that_is_lost_along_with_its_buddy_ends_the_job():

@@ -38,10 +38,11 @@ def network():
 
 
 @pytest.fixture
-def training(network):
+def training(network, request):
     script = Path(__file__).with_name("paced_demo.py")
-    options = {"hosts": (1, 1, 1), "standbys": 1, "flags": FLAGS, "env": ENV}
+    options = {"hosts": (1, 1, 1), "flags": FLAGS, "env": ENV}
     with network.start(script, *ARGUMENTS, **options) as cluster:
+        cluster.add(None, "--spares", getattr(request, "param", 0), via=network.inside(3))
         cluster.assembled()
         cluster.advance(2)
         yield cluster
@@ -62,9 +63,12 @@ def stopped_by_itself(host):
     return outcome.stderr
 
 
+@pytest.mark.parametrize("training", [1], indirect=True, ids=["with warm spares"])
 def test_a_host_is_killed(training):
+    training.hosts[3].events("spare_ready")
     training.kill(training.hosts[1])
-    assert len(finish(training, [1]).events("controller")) == 1
+    outcome = finish(training, [1])
+    assert len(outcome.events("controller")) == 1 and outcome.events("replaced")[0]["warm"]
 
 
 def test_the_controllers_host_is_killed(training):
@@ -95,4 +99,4 @@ def test_links_are_reset_twenty_times(network, training):
     for step in range(3, 23):
         assert network.reset_links(step % 3) >= 2
         training.advance(step)
-    assert finish(training, []).stderr.replace("has joined the job", "").count("warning") == 0
+    assert finish(training, []).events("warning") == []

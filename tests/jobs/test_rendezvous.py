@@ -4,7 +4,6 @@ import itertools
 import random
 import socket
 import subprocess
-import time
 
 import pytest
 from clusters import KEY, Cluster, free_port, run_on_hosts
@@ -54,7 +53,7 @@ def test_hosts_start_in_any_order(order):
     [
         "--nnodes=2 --rdzv_backend=c10d --rdzv_endpoint=localhost:{port} --rdzv_id=7",
         "--nnodes 2:2 --master-addr 127.0.0.1 --master-port {port} --node-rank {node}",
-        "--nnodes 2 --master-addr ::1 --rdzv-id job{port}",
+        "--nnodes 2 --master-addr ::1 --rdzv-id job",
         "--nnodes 2 --rdzv-endpoint [::1]:{port}",
     ],
 )
@@ -98,6 +97,14 @@ def test_ranks_that_two_hosts_name_are_refused_on_both():
 def test_all_hosts_exit_with_the_status_of_the_rank_that_failed():
     outcome = run_on_hosts("sh", "-c", "exit $((RANK == 3 ? 7 : 0))")
     assert outcome.status == 7 and outcome.stderr.count("the job failed: rank 3 ") == 2
+
+
+@pytest.mark.parametrize("rank", range(3))
+def test_fail_fast_ends_every_host_for_the_same_reason(rank):
+    script = f"[ $RANK = {rank} ] && exit 7; exec sleep 600"
+    flags = ["--fail-fast", "--heartbeat-timeout", 100]
+    outcome = run_on_hosts("sh", "-c", script, hosts=(1, 1, 1), flags=flags)
+    assert outcome.status == 1 and outcome.stderr.count(f"the job failed: rank {rank} ") == 3
 
 
 def test_hosts_that_are_given_one_events_file_lose_none_of_their_events(tmp_path):
@@ -176,6 +183,7 @@ def test_a_stranger_is_refused_and_both_sides_say_why(running, flags, options, w
     [
         (("--nnodes", 3), "its --nnodes is 3, and the job's is 2"),
         (("--node-rank", 1), "node rank 1 is held by host"),
+        ((), "it runs `protected`, and the job runs `protected paced`"),
         (("--standby", "--encrypt"), "the job runs without"),
     ],
 )
@@ -196,15 +204,65 @@ def test_strays_go_unnoticed(running):
         stray.close()
 
 
-def test_two_jobs_at_once_need_no_ports_chosen():
-    name = f"{time.time_ns()}"
+def test_two_jobs_at_once_need_no_ports_or_names_chosen():
+    def host(job):
+        flags = ["--nnodes", 2, "--master-addr", "localhost"]
+        return Job("sh", "-c", f"echo {job} $RANK", ranks=1, flags=flags, env=ENV)
 
-    def host(job, node):
-        flags = ["--nnodes", 2, "--node-rank", node, "--master-addr", "localhost"]
-        return Job(HEALTHY, "pipelined", ranks=1, flags=[*flags, "--rdzv-id", name + job], env=ENV)
+    with host("a") as a0, host("b") as b0, host("b") as b1, host("a") as a1:
+        said = [line for job in (a0, a1, b0, b1) for line in lines(job.finish())]
+    assert sorted(said) == ["a 0", "a 1", "b 0", "b 1"]
 
-    with host("a", 0) as a0, host("b", 0) as b0, host("b", 1) as b1, host("a", 1) as a1:
-        assert [job.finish().stderr for job in (a0, a1, b0, b1)] == [""] * 4
+
+def test_a_standby_may_hold_the_first_endpoint():
+    with Cluster(*SAY_PLACE, hosts=(1, 1), start=False) as cluster:
+        cluster.add(None)
+        connect(port_of(cluster)).close()
+        cluster.add(0)
+        cluster.add(1)
+        assert lines(cluster.finish()) == ["0 0 2 1 0 2", "1 0 2 1 1 2"]
+
+
+def test_the_start_waits_a_moment_for_the_hosts_of_a_range():
+    flags = ["--nnodes", "1:2", "--heartbeat-timeout", 100]
+    with Cluster(*SAY_PLACE, hosts=(1, 1), flags=flags, start=False) as cluster:
+        cluster.add(0)
+        connect(port_of(cluster)).close()
+        cluster.add(1)
+        assert lines(cluster.finish()) == ["0 0 1 1 0 1"]
+
+
+def test_a_port_that_another_program_holds_is_named():
+    with socket.create_server(("127.0.0.1", 0)) as holder:
+        endpoint = f"127.0.0.1:{holder.getsockname()[1]}"
+        outcome = run("true", flags=["--rdzv-endpoint", endpoint, "--join-timeout", 0.5], env=ENV)
+    assert outcome.status == 2 and f"listen on {endpoint}: Address already in use" in outcome.stderr
+
+
+def test_a_flag_whose_value_is_empty_is_refused():
+    outcome = run("true", flags=["--nnodes", ""])
+    assert outcome.status == 2 and "--nnodes" in outcome.stderr and "empty" in outcome.stderr
+
+
+def test_key_files_as_editors_save_them(tmp_path):
+    with Cluster(HEALTHY, "pipelined", hosts=(1, 1), start=False) as cluster:
+        for node, text in enumerate((f"{KEY}!", f"\ufeff{KEY}!\r\n")):
+            file = tmp_path / f"key {node}"
+            file.write_bytes(text.encode())
+            file.chmod(0o600)
+            cluster.add(node, "--key-file", file, env={"STANDFAST_KEY": f"{KEY}{node}"})
+        assert len(cluster.finish().succeeded().by_rank("done")) == 2
+
+
+def test_certificates_take_the_place_of_the_key(tmp_path):
+    certificate, key = tmp_path / "host.pem", tmp_path / "host.key"
+    words = "openssl req -x509 -nodes -newkey ed25519 -subj /CN=host -days 1 -out"
+    subprocess.run([*words.split(), certificate, "-keyout", key], check=True, capture_output=True)
+    flags = ["--tls-cert", certificate, "--tls-key", key, "--tls-ca", certificate, "--encrypt"]
+    with Cluster(HEALTHY, "pipelined", hosts=(1, 1), flags=flags, start=False) as cluster:
+        for node in range(2):
+            cluster.add(node, env={"STANDFAST_KEY": f"{KEY}{node}"})
+        assert len(cluster.finish().succeeded().by_rank("done")) == 2
 
 
 def test_hosts_that_share_a_home_need_no_set_up(tmp_path):

@@ -58,10 +58,11 @@ TEST(Key, HostsThatStartAtOnceMakeOnePrivateKey) {
   EXPECT_EQ(find_key(scratch.path("else/where/standfast/key")).value(), other);
 }
 
-TEST(Key, TheVariableComesBeforeAFile) {
+TEST(Key, ANamedFileComesFirstAndThenTheVariable) {
   const Scratch scratch;
   os::set_variable("STANDFAST_KEY", std::string(kKey) + "\n");
-  EXPECT_EQ(find_key(scratch.file("another key that is long enough")).value(), kKey);
+  EXPECT_EQ(find_key("").value(), kKey);
+  EXPECT_EQ(find_key(scratch.file("another long enough key")).value(), "another long enough key");
   os::set_variable("STANDFAST_KEY", "");
   EXPECT_EQ(complaint(find_key("")), "STANDFAST_KEY is empty");
   EXPECT_FALSE(std::filesystem::exists(scratch.path(".config")));
@@ -147,7 +148,7 @@ TEST(Network, OneProcessAtATimeClaimsAnEndpoint) {
   const std::vector<wire::Address> endpoint{{"127.0.0.1", port}};
   auto first = claim_endpoint(endpoint, true).value();
   ASSERT_FALSE(first.empty());
-  EXPECT_TRUE(claim_endpoint(endpoint, true).value().empty());
+  EXPECT_THAT(complaint(claim_endpoint(endpoint, true)), ::testing::HasSubstr("in use"));
 
   // The end that closes first lingers on the port.
   const os::Fd client = start_connecting(endpoint[0]);

@@ -17,7 +17,7 @@ class Credentials {
   /// Both ends of a link must have the same. The values travel.
   enum class Kind : char { key = 'k', certificates = 'c', token = 't', encrypted = 'e' };
 
-  /// For agents: TLS 1.3 with STANDFAST_KEY, or else the key in `key_file`, or else the one in the
+  /// For agents: TLS 1.3 with the key in `key_file`, or else STANDFAST_KEY, or else the one in the
   /// user's default key file, which is made on first use.
   static Result<Credentials> from_key(const std::string& key_file);
   /// For agents: TLS 1.3, and both sides show a certificate that `authority` has signed.

@@ -110,9 +110,9 @@ Status make_key(const std::string& folder, const std::string& path) {
 }  // namespace
 
 Result<std::string> find_key(const std::string& key_file) {
+  if (!key_file.empty()) return read_key(key_file);
   // An empty one is a secret that failed to arrive, and must not pass for none.
   if (const char* key = std::getenv("STANDFAST_KEY")) return clean(key, "STANDFAST_KEY");
-  if (!key_file.empty()) return read_key(key_file);
   const auto folder = default_folder();
   SF_TRY(folder);
   const std::string path = folder.value() + "/key";

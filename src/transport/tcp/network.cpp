@@ -181,8 +181,6 @@ Result<std::vector<os::Fd>> claim_endpoint(std::span<const wire::Address> resolv
     const std::string action = "listen on " + where.text();
     if (os::Fd socket = open_listener(where); socket.valid()) {
       sockets.push_back(std::move(socket));
-    } else if (errno == EADDRINUSE) {
-      return std::vector<os::Fd>();
     } else if (errno != EAFNOSUPPORT && errno != EADDRNOTAVAIL) {
       return os::failure(action);
     }

@@ -46,8 +46,8 @@ Result<std::vector<wire::Address>> resolve(const wire::Address& address);
 bool is_loopback(std::string_view host);
 
 /// Listens on a rendezvous endpoint's port, in both families: on loopback if `loopback`, or else on
-/// all addresses. Gives no socket if none of `resolved` is this machine's, or if the port is taken.
-/// A port whose last owner has just ended can be had at once.
+/// all addresses. Gives no socket if none of `resolved` is this machine's, and an error if the port
+/// is taken. A port whose last owner has just ended can be had at once.
 Result<std::vector<os::Fd>> claim_endpoint(std::span<const wire::Address> resolved, bool loopback);
 
 }  // namespace standfast::transport::tcp
