@@ -67,6 +67,7 @@ void Chair::tick(Instant now) {
   if (!seated_) return;
   backed_ = backed(now, minutes_.timeout / 2);
   if (!backed_) excused_until_ = now + minutes_.timeout / 2;
+  raise_floor();  // With no follower left, no pulse would.
   beat();
 }
 

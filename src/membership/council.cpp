@@ -119,8 +119,10 @@ void Council::hear(HostId from, const Prepare& prepare) {
     minutes_.update(from, prepare.applied);
     return;
   }
-  // A host that alone has lost touch with the controller does not unseat it.
-  if (controller().value_or(from) != from && from != minutes_.self) return;
+  // A host that alone has lost touch with the controller does not unseat it. One that is ahead may
+  // know that the controller has left.
+  const bool ahead = prepare.applied > minutes_.standing.applied;
+  if (controller().value_or(from) != from && from != minutes_.self && !ahead) return;
   if (prepare.ballot > promised_) {
     promised_ = prepare.ballot;
     if (chair_ && chair_->ballot() < promised_) chair_.reset();
