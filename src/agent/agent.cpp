@@ -12,7 +12,6 @@ namespace standfast::agent {
 namespace {
 
 using membership::beat_interval;
-using Topic = Mesh::Topic;
 
 constexpr Duration kGrace = std::chrono::seconds(5);  // Between a request to end and SIGKILL.
 constexpr Duration kQuickestSearch = std::chrono::milliseconds(20);
@@ -35,17 +34,17 @@ Agent::Agent(Options options, Provisions provisions, Relay& relay)
       clock_(membership::watcher_clock(options_.heartbeat_timeout)),
       journal_(std::move(provisions_.events), relay),
       delegate_(with_own_pid(provisions_.applicant), delegate_listener()),
-      vaults_({[this](HostId to, auto bytes) { mesh_->send(to, Topic::vaults, bytes); },
+      vaults_({[this](HostId to, auto maker) { mesh_->queue(to, Topic::vaults, std::move(maker)); },
                [this](Rank rank) {
                  if (deck_) deck_->on_vault(rank);
                },
                [this](const Error& error) { end_now({1, error.message()}); }}),
       store_(delegate_.id(),
-             {[this](HostId to, const Bytes& bytes) { mesh_->send(to, Topic::store, bytes); },
+             {[this](HostId to, auto maker) { mesh_->queue(to, Topic::store, std::move(maker)); },
               [this](const recovery::Entry& entry) { submit(entry); }}) {}
 
 recovery::Delegate::Listener Agent::delegate_listener() {
-  return {.send = [this](HostId to, const Bytes& bytes) { mesh_->send(to, Topic::ledger, bytes); },
+  return {.send = [this](HostId to, const Bytes& bytes) { mesh_->send(to, bytes); },
           .introduce =
               [this](const membership::Applicant& host) {
                 if (mesh_ && host.host.id != delegate_.id()) mesh_->introduce(host);

@@ -47,7 +47,7 @@ class Agent {
   [[nodiscard]] std::string describe_search() const;
   void on_admitted();
   void on_guests_changed();
-  void on_frame(HostId from, Mesh::Topic topic, std::span<const std::byte> bytes);
+  void on_frame(HostId from, Topic topic, std::span<const std::byte> bytes);
   void on_unreachable(HostId host, const Error& error);
   void on_signal(os::Signal signal);
   void submit(const recovery::Entry& entry);

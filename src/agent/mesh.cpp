@@ -1,5 +1,9 @@
 #include "agent/mesh.hpp"
 
+#include <fmt/core.h>
+
+#include <bit>
+#include <cstdint>
 #include <utility>
 
 #include "recovery/ledger.hpp"
@@ -11,8 +15,10 @@ namespace {
 using channel::PeerId;
 
 constexpr std::size_t kLargestFrame = 1024 * limits::kMiB;  // The whole ledger is one.
+constexpr std::uint64_t kRefusalsShown = 8;
 
 HostId host_of(PeerId peer) { return HostId{number(peer)}; }
+PeerId peer_of(HostId host) { return PeerId{number(host)}; }
 
 }  // namespace
 
@@ -28,18 +34,19 @@ Mesh::Mesh(const Options& options, Provisions& provisions,
       switchboard_({PeerId{number(provisions.applicant.host.id)}, options.cluster.job,
                     provisions.applicant.name()},
                    std::move(medium), recovery::Ledger::link_patience(options.heartbeat_timeout),
-                   kLargestFrame, switchboard_listener()) {
+                   kLargestFrame, switchboard_listener()),
+      pacer_({[this](HostId host) { return switchboard_.backlog(peer_of(host)); },
+              [this](HostId to, auto head, auto body) {
+                switchboard_.send(peer_of(to), head, body);
+              }}) {
   medium_.listen(std::move(provisions.port));
   loop_.on_readable(switchboard_.fd(), [this] { poll(); });
 }
 
 channel::Switchboard::Listener Mesh::switchboard_listener() {
   return {
-      .frame =
-          [this](PeerId from, std::span<const std::byte> bytes) {
-            if (!bytes.empty())
-              listener_.frame(host_of(from), static_cast<Topic>(bytes.front()), bytes.subspan(1));
-          },
+      .frame = [this](PeerId from,
+                      std::span<const std::byte> bytes) { receive(host_of(from), bytes); },
       .met =
           [this](const wire::Address& address, PeerId peer) {
             calling_.erase(address.text());
@@ -55,7 +62,16 @@ channel::Switchboard::Listener Mesh::switchboard_listener() {
       .unreachable = [this](PeerId peer,
                             const Error& error) { listener_.unreachable(host_of(peer), error); },
       .shunned = [this](PeerId peer) { listener_.shunned(host_of(peer)); },
-      .turned_away = listener_.turned_away};
+      .turned_away =
+          [this, count = std::uint64_t{0}](const std::string& text) mutable {
+            // Anyone can cause these, so they must not fill the log.
+            if (++count < kRefusalsShown) {
+              listener_.turned_away(text);
+            } else if (std::has_single_bit(count)) {
+              listener_.turned_away(fmt::format(
+                  "{} ({} callers so far; the next warning comes at {})", text, count, 2 * count));
+            }
+          }};
 }
 
 void Mesh::seek() {
@@ -105,11 +121,43 @@ std::string Mesh::attempts() const {
 }
 
 void Mesh::introduce(const membership::Applicant& host) {
-  switchboard_.introduce(PeerId{number(host.host.id)}, host.host.at(host.port));
+  switchboard_.introduce(peer_of(host.host.id), host.host.at(host.port));
 }
 
-void Mesh::send(HostId to, Topic topic, std::span<const std::byte> bytes) {
-  switchboard_.send(PeerId{number(to)}, std::as_bytes(std::span(&topic, 1)), bytes);
+void Mesh::drop(HostId host) {
+  pacer_.drop(host);
+  switchboard_.drop(peer_of(host));
+}
+
+void Mesh::send(HostId to, std::span<const std::byte> bytes) {
+  const Topic topic = Topic::ledger;
+  switchboard_.send(peer_of(to), std::as_bytes(std::span(&topic, 1)), bytes);
+  poll_soon();
+}
+
+void Mesh::queue(HostId to, Topic topic, Pacer::Maker maker) {
+  pacer_.queue(to, topic, std::move(maker));
+  poll_soon();
+}
+
+void Mesh::receive(HostId from, std::span<const std::byte> frame) {
+  if (frame.empty()) return;
+  const auto topic = static_cast<Topic>(frame.front());
+  if (topic == Topic::ledger) {
+    listener_.frame(from, topic, frame.subspan(1));
+  } else if (const auto message = pacer_.receive(from, topic, frame.subspan(1))) {
+    listener_.frame(from, topic, *message);
+  }
+}
+
+void Mesh::poll() {
+  switchboard_.poll(now_());  // Its acknowledgements make room.
+  if (!pacer_.pump()) return;
+  switchboard_.flush();
+  poll_soon();
+}
+
+void Mesh::poll_soon() {
   if (std::exchange(flushing_, true)) return;
   loop_.post([this] {
     flushing_ = false;

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <cstdint>
 #include <functional>
 #include <map>
 #include <memory>
@@ -10,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "agent/pacer.hpp"
 #include "agent/provisions.hpp"
 #include "channel/switchboard.hpp"
 #include "os/event_loop.hpp"
@@ -21,9 +21,6 @@ namespace standfast::agent {
 /// This agent's links to the others, and its search for them. The agent's thread owns it.
 class Mesh {
  public:
-  /// Which part of an agent a frame is for.
-  enum class Topic : std::uint8_t { ledger, vaults, store };
-
   struct Listener {
     std::function<void(HostId, Topic, std::span<const std::byte>)> frame;
     std::function<void()> founder;    ///< This host holds the first endpoint.
@@ -52,15 +49,19 @@ class Mesh {
 
   void set_patience(Duration patience) { switchboard_.set_patience(patience); }
   void introduce(const membership::Applicant& host);
-  void drop(HostId host) { switchboard_.drop(channel::PeerId{number(host)}); }
-  /// It is written in a later turn of the loop.
-  void send(HostId to, Topic topic, std::span<const std::byte> bytes);
-  void poll() { switchboard_.poll(now_()); }
-  /// Whether all that was sent has arrived.
+  void drop(HostId host);
+  /// For the ledger, whose frames overtake all that is queued. It is written in a later turn.
+  void send(HostId to, std::span<const std::byte> bytes);
+  /// For the other topics, which are paced.
+  void queue(HostId to, Topic topic, Pacer::Maker maker);
+  void poll();
+  /// Whether all that has left the queues has arrived.
   bool settled() { return switchboard_.settled(); }
 
  private:
   channel::Switchboard::Listener switchboard_listener();
+  void receive(HostId from, std::span<const std::byte> frame);
+  void poll_soon();
   void try_endpoint(std::size_t index, const Result<std::vector<wire::Address>>& resolved);
 
   std::vector<wire::Address> endpoints_;
@@ -70,6 +71,7 @@ class Mesh {
   Listener listener_;
   transport::tcp::Medium& medium_;
   channel::Switchboard switchboard_;
+  Pacer pacer_;
   bool flushing_ = false;
 
   std::set<std::size_t> held_;  ///< The endpoints at which it listens.

@@ -2,9 +2,12 @@
 
 #include <functional>
 #include <map>
+#include <memory>
 #include <span>
 #include <utility>
+#include <variant>
 
+#include "agent/pacer.hpp"
 #include "agent/worker.hpp"
 #include "recovery/entries.hpp"
 #include "store/keeper.hpp"
@@ -16,7 +19,7 @@ namespace standfast::agent {
 class StoreDesk {
  public:
   struct Listener {
-    std::function<void(HostId, const Bytes&)> send;
+    std::function<void(HostId, Pacer::Maker)> send;
     std::function<void(const recovery::Entry&)> submit;
   };
 
@@ -28,12 +31,19 @@ class StoreDesk {
   void learn(const store::News& news) { carry_out(keeper_.learn(news)); }
 
  private:
-  void carry_out(const store::Chores& chores);
+  /// What an answer to a host brings: one value, known by where its bytes lie, or all of a rank's.
+  using Subject = std::pair<HostId, std::variant<const void*, Rank>>;
+
+  void carry_out(store::Chores chores);
+  void tell(store::Tell& chore);
+  void post(store::Letter& letter);
 
   Listener listener_;
   store::Keeper keeper_;
   /// Who last asked for each rank, so that a successor never gets its predecessor's answers.
   std::map<Rank, Worker*> clients_;
+  /// Answers that wait for their turn. Later ones on the same subject join them.
+  std::map<Subject, std::weak_ptr<store::Note>> waiting_;
 };
 
 }  // namespace standfast::agent

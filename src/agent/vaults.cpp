@@ -12,6 +12,12 @@ namespace {
 constexpr std::uint64_t kPieceBytes = 256 * limits::kKiB;
 constexpr std::size_t kPiecesInFlight = 16;  // To one host. Further ones wait.
 
+Bytes frame_of(const auto& head, std::uint64_t size) {
+  Bytes frame(sizeof head + size);
+  std::memcpy(frame.data(), &head, sizeof head);
+  return frame;
+}
+
 }  // namespace
 
 const os::Fd& Vaults::file(Rank rank) {
@@ -75,11 +81,10 @@ void Vaults::pump(HostId host) {
   Route& route = routes_[host];
   for (; route.sent < std::min(route.pieces.size(), kPiecesInFlight); ++route.sent) {
     const Piece& piece = route.pieces[route.sent];
-    Bytes frame(sizeof(Head) + piece.size);
-    std::memcpy(frame.data(), &piece.head, sizeof(Head));
+    Bytes frame = frame_of(piece.head, piece.size);
     // A vault only grows, and an entry that is damaged all the same fails its checksum.
     os::read_at(file(piece.head.rank), piece.head.offset, std::span(frame).subspan(sizeof(Head)));
-    listener_.send(host, frame);
+    listener_.send(host, [made = std::move(frame)]() mutable { return std::move(made); });
   }
 }
 
@@ -111,7 +116,7 @@ void Vaults::receive(HostId from, std::span<const std::byte> frame) {
     }
   }
   head.kind = Head::Kind::acknowledgement;
-  listener_.send(from, std::as_bytes(std::span(&head, 1)));
+  listener_.send(from, [head] { return frame_of(head, 0); });
 }
 
 void Vaults::lose(HostId host) {

@@ -8,20 +8,21 @@
 #include <utility>
 #include <vector>
 
+#include "agent/pacer.hpp"
 #include "base/ids.hpp"
 #include "os/fd.hpp"
 #include "standfast/types.hpp"
 
 namespace standfast::agent {
 
-/// The vaults of this host's ranks, and its copies of those whose buddy it is. Bytes go a few
-/// pieces at a time, so that they never hold up a heartbeat for long. The agent's thread owns it.
+/// The vaults of this host's ranks, and its copies of those whose buddy it is. Only a few pieces
+/// are in memory at a time. The agent's thread owns it.
 class Vaults {
  public:
   using Done = std::function<void()>;
 
   struct Listener {
-    std::function<void(HostId, std::span<const std::byte>)> send;
+    std::function<void(HostId, Pacer::Maker)> send;
     std::function<void(Rank)> arrived;  ///< A hand-over is complete.
     std::function<void(const Error&)> failed;
   };

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <utility>
 
+#include "base/limits.hpp"
 #include "base/text.hpp"
 #include "os/procfs.hpp"
 #include "os/system.hpp"
@@ -20,6 +21,7 @@ using membership::Loss;
 constexpr int kCannotRun = 126;  // A shell's status for it.
 // A rank that sends without a pause must not keep the agent from its heartbeat.
 constexpr std::size_t kMessagesInTurn = 16;
+constexpr std::size_t kBytesInTurn = limits::kMiB;  // Nor must one that reads without a pause.
 
 Fault fault_of(os::Exit exit) {
   constexpr std::array kOwnDoing{SIGSEGV, SIGBUS, SIGABRT, SIGFPE, SIGILL, SIGTRAP, SIGSYS};
@@ -144,6 +146,7 @@ void Worker::read(std::size_t most) {
     if (connection_->ended()) {
       loop_.forget(connection_->fd());
       connection_.reset();
+      queued_.clear();
     }
     if (!packet) return;
     if (retired_) continue;
@@ -160,13 +163,34 @@ void Worker::read(std::size_t most) {
 
 void Worker::send(const wire::ToRank& message, std::vector<os::Fd> files) {
   if (!connection_) return;
-  connection_->send({wire::encode(message), std::move(files)});
-  flush();
+  if (queued_.empty()) {
+    connection_->send({wire::encode(message), std::move(files)});
+  } else {
+    queued_.push_back({[message] { return message; }, std::move(files)});
+  }
+  flush_later();
+}
+
+void Worker::queue(std::function<wire::ToRank()> make) {
+  if (!connection_) return;
+  queued_.push_back({std::move(make)});
+  flush_later();
 }
 
 void Worker::flush() {
   connection_->flush();
-  if (!connection_->backlogged() || std::exchange(flushing_, true)) return;
+  for (std::size_t bytes = 0;
+       bytes < kBytesInTurn && !queued_.empty() && !connection_->backlogged();) {
+    os::Packet packet{wire::encode(queued_.front().make()), std::move(queued_.front().files)};
+    queued_.pop_front();
+    bytes += packet.bytes.size();
+    connection_->send(std::move(packet));
+  }
+  flush_later();
+}
+
+void Worker::flush_later() {
+  if ((queued_.empty() && !connection_->backlogged()) || std::exchange(flushing_, true)) return;
   loop_.when_writable(connection_->fd(), [this] {
     flushing_ = false;
     flush();

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <deque>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -57,6 +58,8 @@ class Worker {
   void check(Instant now);
 
   void send(const wire::ToRank& message, std::vector<os::Fd> files = {});
+  /// For a large message, which is made only when the socket has taken all before it.
+  void queue(std::function<wire::ToRank()> make);
   /// To the process that has joined, or else to the one that was started.
   void signal(int signal) const;
   /// Passes on a signal that ends the job, and wakes the process to take it.
@@ -84,8 +87,14 @@ class Worker {
   std::optional<Posting> posting;  ///< A spare has none.
 
  private:
+  struct Queued {
+    std::function<wire::ToRank()> make;
+    std::vector<os::Fd> files{};
+  };
+
   void read(std::size_t most);
   void flush();
+  void flush_later();
   void lifeline_ended(bool died);
   void lose(const membership::Fault& fault);
   void check_beats(Instant now);
@@ -99,6 +108,7 @@ class Worker {
   os::ProcessHandle started_;
   os::ProcessHandle member_;
   std::optional<os::Connection> connection_;
+  std::deque<Queued> queued_;
   bool flushing_ = false;
   std::shared_ptr<os::Lifeline> lifeline_;  ///< While the process holds it.
   std::shared_ptr<const wire::FlightLog> log_;

@@ -97,16 +97,16 @@ bool PendingGet::test() const { return errand_->test(); }
 Result<Value> PendingGet::wait() const {
   Result<store::Answer> answer = errand_->wait();
   SF_TRY(answer);
-  store::Item item = std::move(answer.value().item).value_or(store::Item{});
-  return Value(item.form, item.type, std::move(item.data));
+  const store::Item item = std::move(answer.value().item).value_or(store::Item{});
+  return Value(item.form, item.type, std::string(item.data.view()));
 }
 
 Store::Store(std::shared_ptr<rank::Runtime> runtime) : runtime_(std::move(runtime)) {}
 
 Status Store::put(std::string_view key, const Value& value, KeyScope scope) {
   SF_TRY(check_usable(*runtime_));
-  const Status status =
-      runtime_->store().put(std::string(key), {scope, value.form(), value.type(), value.data()});
+  const Status status = runtime_->store().put(
+      std::string(key), {scope, value.form(), value.type(), store::Blob(value.data())});
   return status.ok() ? status : about("put of " + name_key(key), status.error());
 }
 

@@ -64,9 +64,9 @@ bool Depot::serve(const Owner& owner, const std::string& key, const Watcher& wat
   const auto& [host, ticket] = watcher;
   const Item* item = owner.shelf.find(key);
   if (item != nullptr) {
-    letters_.push_back({host, Fetched{ticket, shown_to(host, *item)}});
+    letters_.push_back({host, Fetched{{ticket}, shown_to(host, *item)}});
   } else if (!std::exchange(watch.told, true)) {
-    letters_.push_back({host, Fetched{ticket, std::nullopt}});
+    letters_.push_back({host, Fetched{{ticket}, std::nullopt}});
   }
   return item != nullptr;
 }

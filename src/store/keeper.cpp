@@ -78,9 +78,13 @@ void Keeper::start_fence(const Client& client, Fence fence) {
 
 void Keeper::decide(const Decision& decision) {
   if (!decision.failure) {
+    const bool attended = std::ranges::any_of(decision.guests, [&](const Guest& guest) {
+      return owners_[guest.rank].seat.host == self_;
+    });
     for (const Guest& guest : decision.guests) {
-      Edition& fenced = owners_[guest.rank].fenced;
-      fenced = std::max(fenced, guest.edition);
+      Owner& owner = owners_[guest.rank];
+      owner.fenced = std::max(owner.fenced, guest.edition);
+      if (attended) owner.promised = std::max(owner.promised, guest.edition);
     }
   }
   for (const Guest& guest : decision.guests) {
@@ -138,7 +142,8 @@ void Keeper::read(const Client& client, const Get& get) {
   }
   const Owner& owner = owners_[get.owner];
   const Seat& seat = owner.seat;
-  const Item* copy = owner.copied >= owner.fenced ? owner.copy.find(get.key) : nullptr;
+  const Edition needed = seat.host_lost ? owner.promised : owner.fenced;
+  const Item* copy = owner.copied >= needed ? owner.copy.find(get.key) : nullptr;
   const Ticket ticket{client.rank, client.id, ++attempts_};
   if (client.replaying && seat.loss) {
     // A replacement reads from the rank's next holder, which the same repair brings.
@@ -157,17 +162,17 @@ void Keeper::read(const Client& client, const Get& get) {
   }
 }
 
-void Keeper::take_item(const Fetched& fetched) {
-  const auto found = readings_.find(fetched.ticket);
+void Keeper::take_item(Ticket ticket, const std::optional<Item>& item) {
+  const auto found = readings_.find(ticket);
   if (found == readings_.end()) return;
   const Reading& reading = found->second;
   const Seat& seat = owners_[reading.get.owner].seat;
-  if (fetched.item) {
-    give(reading.client, reading.get, *fetched.item);
+  if (item) {
+    give(reading.client, reading.get, *item);
     readings_.erase(found);
   } else if (seat.loss || (veto_ && !reading.client.replaying)) {
     tell(reading.client, {.failure = veto_ ? *veto_ : never_committed(seat)});
-    withdraw(fetched.ticket);
+    withdraw(ticket);
   } else {
     tell(reading.client, {.failure = not_found("it was not committed"), .provisional = true});
   }
@@ -214,7 +219,10 @@ void Keeper::receive(HostId from, Note note) {
   std::visit(Overloaded{[&](Fetch& fetch) { depot_.fetch(from, fetch); },
                         [&](Withdraw& withdrawal) { depot_.withdraw(from, withdrawal.fetch); },
                         [&](Collect& request) { depot_.collect(from, request); },
-                        [&](Fetched& fetched) { take_item(fetched); },
+                        [&](Fetched& fetched) {
+                          for (const Ticket ticket : fetched.tickets)
+                            take_item(ticket, fetched.item);
+                        },
                         [&](Collected& collected) { take_copy(std::move(collected)); }},
              note);
 }

@@ -38,8 +38,9 @@ class Keeper {
  private:
   struct Owner {
     Seat seat{};
-    Edition fenced{};  ///< Its last that a fence has passed. An older copy is of no use.
-    Edition asked{};   ///< Collects that have been sent bring at least this one.
+    Edition fenced{};    ///< Its last that a fence has passed. An older copy is a last resort.
+    Edition promised{};  ///< The same, of fences with a member here. An older copy is of no use.
+    Edition asked{};     ///< Collects that have been sent bring at least this one.
     Edition copied{};
     Shelf copy{};
   };
@@ -70,7 +71,7 @@ class Keeper {
   void finish_collecting();
 
   void read(const Client& client, const Get& get);
-  void take_item(const Fetched& fetched);
+  void take_item(Ticket ticket, const std::optional<Item>& item);
   void give(const Client& client, const Get& get, const Item& item);
   Reading withdraw(Ticket ticket);
   /// Ends the readings that are `chosen`, and returns them.

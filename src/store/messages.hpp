@@ -4,8 +4,11 @@
 #include <compare>
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
+#include <utility>
 #include <variant>
 #include <vector>
 
@@ -27,11 +30,27 @@ struct Ticket {
   auto operator<=>(const Ticket&) const = default;
 };
 
+/// A value's bytes, which never change, and which its copies share.
+class Blob {
+ public:
+  Blob() = default;
+  explicit Blob(std::string bytes) : bytes_(std::make_shared<std::string>(std::move(bytes))) {}
+
+  [[nodiscard]] std::string_view view() const { return bytes_ ? *bytes_ : std::string_view(); }
+  [[nodiscard]] std::size_t size() const { return view().size(); }
+
+ private:
+  std::shared_ptr<std::string> bytes_;
+
+ public:
+  SF_FIELDS(bytes_)
+};
+
 struct Item {
   KeyScope scope = KeyScope::global;
   Value::Form form = Value::Form::bytes;
   DataType type = DataType::byte;
-  std::string data{};
+  Blob data{};
   Edition edition{};  ///< Of the commit that published it.
   SF_FIELDS(scope, form, type, data, edition)
 };
@@ -146,9 +165,9 @@ struct Withdraw {
 };
 
 struct Fetched {
-  Ticket ticket{};
+  std::vector<Ticket> tickets;
   std::optional<Item> item;
-  SF_FIELDS(ticket, item)
+  SF_FIELDS(tickets, item)
 };
 
 /// Asks for all that was committed after an edition.

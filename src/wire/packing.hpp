@@ -3,6 +3,7 @@
 
 #include <exception>
 #include <map>
+#include <memory>
 #include <msgpack.hpp>
 #include <optional>
 #include <set>
@@ -50,7 +51,7 @@ void write(Packer& out, const T& value) {
   } else if constexpr (kIs<T, std::variant>) {
     out.pack_array(2).pack(value.index());
     std::visit([&](const auto& chosen) { write(out, chosen); }, value);
-  } else if constexpr (kIs<T, std::optional>) {
+  } else if constexpr (kIs<T, std::optional> || kIs<T, std::shared_ptr>) {
     value ? write(out, *value) : static_cast<void>(out.pack_nil());
   } else if constexpr (kIs<T, std::pair>) {
     out.pack_array(2);
@@ -114,6 +115,9 @@ void read(const msgpack::object& in, T& value) {
   } else if constexpr (kIs<T, std::optional>) {
     value.reset();
     if (!in.is_nil()) read(in, value.emplace());
+  } else if constexpr (kIs<T, std::shared_ptr>) {
+    value = in.is_nil() ? nullptr : std::make_shared<typename T::element_type>();
+    if (value) read(in, *value);
   } else if constexpr (kIs<T, std::pair>) {
     read(elements(in, 2)[0], value.first);
     read(elements(in, 2)[1], value.second);

@@ -178,6 +178,13 @@ def test_a_stranger_is_refused_and_both_sides_say_why(running, flags, options, w
     assert word in warnings[0]["text"]
 
 
+def test_many_strangers_do_not_fill_the_log(running):
+    for _ in range(16):
+        stranger(running, key="another key, just as long")
+    running.until(lambda seen: "16 callers so far" in seen.stderr)
+    assert running.so_far().stderr.count(" away: ") <= 10
+
+
 @pytest.mark.parametrize(
     ("flags", "complaint"),
     [

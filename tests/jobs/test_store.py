@@ -2,22 +2,26 @@
 
 import json
 import os
+import re
+import signal
 import sys
 import time
 
 import numpy as np
 import python_jobs
 from clusters import Cluster, run_on_hosts
+from networks import Network, command, needs_root
 from python_jobs import raised, report
-from real_jobs import BUILD, QUICK_HEARTBEAT, until
+from real_jobs import BUILD, QUICK_HEARTBEAT, proc, until
 
 import standfast
 
 PATH = {"PYTHONPATH": os.pathsep.join([os.path.dirname(__file__), str(python_jobs.HERE)])}
 
 
-def program(function):
-    return [sys.executable, python_jobs.__file__, __name__, function.__name__, json.dumps([])]
+def program(function, *arguments):
+    words = [function.__module__, function.__name__, json.dumps(arguments)]
+    return [sys.executable, python_jobs.__file__, *words]
 
 
 # Each host has two ranks of namespace 0 and one of namespace 1.
@@ -176,6 +180,86 @@ def test_the_loss_of_the_first_host_fails_only_what_needs_it():
     errors = outcome.by_rank("error")
     assert sorted(errors) == [1, 2], outcome.stderr
     assert errors[1] == errors[2] and "was lost with its host" in errors[1]
+
+
+def read_much(world):
+    store = standfast.store()
+    values = {key: key.encode() * (3 << 20) for key in "ab"}
+    if world.rank == 1:
+        for key, value in values.items():
+            store.put(key, value)
+        store.commit()
+    store.fence()
+    if world.rank != 1:
+        gets = [(key, store.get(1, key, wait=False)) for key in "ab" * 40]
+        while gets:
+            key, get = gets.pop(0)
+            assert get.wait() == values[key]
+    store.fence()
+    report("agent's KiB", int(re.search(r"VmHWM:\s*(\d+)", proc(os.getppid(), "status"))[1]))
+
+
+def test_many_gets_of_large_values_cost_the_agents_little():
+    outcome = run_on_hosts(*program(read_much), hosts=(1, 2), flags=QUICK_HEARTBEAT, env=PATH)
+    peaks = outcome.succeeded().by_rank("agent's KiB")
+    assert len(peaks) == 3
+    # Each reader gets 240 MiB. A sanitizer keeps freed memory.
+    assert "STANDFAST_TEST_BUILD" in os.environ or max(peaks.values()) < 120 << 10, peaks
+
+
+def collect_much(world):
+    store = standfast.store()
+    store.put("large", bytes([world.rank]) * (4 << 20))
+    store.commit()
+    store.fence(collect=True)
+    for rank in range(world.size):
+        assert store.get(rank, "large", timeout=0) == bytes([rank]) * (4 << 20)
+
+
+@needs_root
+def test_heartbeats_overtake_values_on_a_slow_link():
+    """The values take 2.7 s, which is longer than a host may be silent."""
+    shape = "tc qdisc add dev eth0 root tbf rate 25mbit burst 64k latency 50ms"
+    options = {"hosts": (2, 2), "flags": QUICK_HEARTBEAT, "env": PATH}
+    with Network(2, families=(4,)) as network:
+        for host in range(2):
+            command(*network.inside(host), *shape.split())
+        with network.start(*program(collect_much), **options) as cluster:
+            assert cluster.finish().succeeded().events("host_lost") == []
+
+
+def meet_silence(world):
+    store = standfast.store()
+    store.put("key", world.rank)
+    store.commit()
+    if world.rank == 2:
+        fence = store.fence(collect=True, timeout=60, wait=False)
+        store.fence([2])  # The first arrival is in the ledger now.
+        report("arrived")
+        fence.wait()
+    else:
+        until(lambda: os.path.exists("silent"))
+        get = store.get(2, "key", timeout=0, wait=False)
+        start = time.monotonic()
+        store.fence(collect=True, timeout=1)
+        assert 1 <= time.monotonic() - start < 20
+        error = raised(get.wait)
+        assert type(error) is standfast.Timeout and error.ranks == [2]
+        report("error", str(error))
+    assert store.get(2, "key") == 2
+
+
+def test_a_silent_host_that_is_still_in_the_job_holds_up_nobody_for_long():
+    options = {"hosts": (1, 1, 1), "flags": ("--heartbeat-timeout", 30), "env": PATH}
+    with Cluster(*program(meet_silence), **options) as cluster:
+        cluster.reported("arrived", 1)
+        agent = cluster.hosts[2].agent()
+        os.kill(agent, signal.SIGSTOP)
+        cluster.open_gate("silent")
+        cluster.reported("error", 2)
+        os.kill(agent, signal.SIGCONT)
+        errors = cluster.finish().succeeded().by_rank("error")
+    assert all("its host did not answer within 5 s" in error for error in errors.values())
 
 
 def follow_a_move(world):

@@ -41,7 +41,7 @@ class Hosts : public testing::Test {
   }
 
   void commit(int rank, const std::string& key, std::string text, KeyScope scope = {}) {
-    ask(rank, Commit{{{key, {.scope = scope, .data = std::move(text)}}}});
+    ask(rank, Commit{{{key, {.scope = scope, .data = Blob(std::move(text))}}}});
   }
 
   std::uint64_t get(int rank, int owner, const std::string& key, bool replaying = false) {
@@ -110,7 +110,7 @@ class Hosts : public testing::Test {
   std::string outcome(std::uint64_t id) {
     if (!answers.contains(id) || answers[id].provisional) return "waiting";
     if (answers[id].failure) return answers[id].failure->text;
-    return answers[id].item ? answers[id].item->data : "ok";
+    return answers[id].item ? std::string(answers[id].item->data.view()) : "ok";
   }
 
   std::string settled(std::uint64_t id) {
@@ -150,6 +150,21 @@ TEST_F(Hosts, CollectedValuesNeedNoOtherHostAndTravelOnce) {
   EXPECT_EQ(outcome(get(1, 2, "third")), "rank 2 was killed, and its values went with its host");
   EXPECT_EQ(traffic.find("value of first"), traffic.rfind("value of first"));
   EXPECT_EQ(traffic.find("secret"), std::string::npos);
+}
+
+TEST_F(Hosts, ACopyOutlivesItsHostUnlessAFenceHereHasPromisedMore) {
+  for (const int owner : {2, 3}) commit(owner, "k", "old");
+  for (const int member : {0, 2, 3}) fence(member, {0, 2, 3}, true);
+  settle();
+  for (const int owner : {2, 3}) commit(owner, "k", "new");
+  fence(2, {2});
+  for (const int member : {1, 3}) fence(member, {1, 3});
+  settle();
+  EXPECT_EQ(settled(get(0, 2, "k")), "new");
+  fences.lose_host(host_id(1));
+  catch_up(0);
+  EXPECT_EQ(outcome(get(0, 2, "k")), "old");
+  EXPECT_EQ(outcome(get(1, 3, "k")), "its values went with its host");
 }
 
 TEST_F(Hosts, ALostHostEndsTheWaitsForItsValues) {
