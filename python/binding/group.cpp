@@ -20,8 +20,18 @@ namespace {
 void leave_group(const Group* group) {
   // At exit the others are better told how the process ended than that it left a group.
   if (exiting()) return;
-  const Unlocked scope;
-  delete group;
+  const nb::error_scope unwinding;  // That exception is no reason to give up the last messages.
+  {
+    const Unlocked scope;
+    delete group;
+  }
+  // A destructor cannot raise, so a Ctrl-C that ended its wait comes once more.
+  if (PyErr_ExceptionMatches(PyExc_KeyboardInterrupt) != 0) {
+    PyErr_Clear();
+    PyErr_SetInterrupt();
+  } else if (PyErr_Occurred() != nullptr) {
+    PyErr_WriteUnraisable(nullptr);
+  }
 }
 
 /// Runs `call` without the GIL, and then delivers what has ended before it.

@@ -44,8 +44,12 @@ void leave(Membership& self, std::string_view failure) {
       self.job.leave(failure);
     }
   }
-  begin_exit();
-  settle_all();
+  {
+    const nb::error_scope interruption;
+    begin_exit();
+    settle_all();
+  }
+  throw_if_interrupted();
 }
 
 void fail_at_exit() {
@@ -102,8 +106,10 @@ void bind_job(nb::module_& module) {
       .def(
           "report",
           [](Membership& self, std::string_view failure) {
-            const Unlocked scope;
-            self.job.leave(failure);
+            unlocked([&] {
+              self.job.leave(failure);
+              return true;
+            });
           },
           "failure"_a)
       .def("leave", &leave, "failure"_a);

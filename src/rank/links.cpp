@@ -6,8 +6,11 @@
 #include <array>
 #include <string>
 
+#include "base/text.hpp"
 #include "base/try.hpp"
+#include "engine/machine.hpp"
 #include "os/system.hpp"
+#include "rank/warning.hpp"
 #include "transport/tcp/medium.hpp"
 
 namespace standfast::rank {
@@ -26,6 +29,11 @@ constexpr unsigned kTenureShift = 32;
 PeerId peer_of(Rank rank, Tenure tenure) {
   return PeerId{(std::uint64_t{number(tenure)} << kTenureShift) + index_of(rank) + 1};
 }
+
+Rank rank_of(PeerId peer) {
+  return static_cast<Rank>(static_cast<std::uint32_t>(number(peer) - 1));
+}
+Tenure tenure_of(PeerId peer) { return static_cast<Tenure>((number(peer) - 1) >> kTenureShift); }
 
 }  // namespace
 
@@ -119,24 +127,43 @@ void Links::forgive(GroupId group, std::optional<PeerId> peer) {
   });
 }
 
-void Links::linger(std::optional<GroupId> group, Duration limit) {
-  const auto settled = [&] {
-    const Lock lock = acquire();
-    if (!switchboard_) return true;
-    bool all = true;
-    for (const auto& [in, peer] : owed_) {
-      if (in == group.value_or(in) && !switchboard_->settled(peer)) all = false;
-    }
-    switchboard_->flush();
-    return all;
-  };
+/// The ranks that still lack what is owed to them.
+std::vector<Rank> Links::creditors(std::optional<GroupId> group) {
+  const Lock lock = acquire();
+  if (!switchboard_) return {};
+  std::set<Rank> ranks;
+  for (const auto& [in, peer] : owed_) {
+    if (in == group.value_or(in) && !switchboard_->settled(peer)) ranks.insert(rank_of(peer));
+  }
+  switchboard_->flush();
+  return {ranks.begin(), ranks.end()};
+}
+
+void Links::linger(std::optional<GroupId> group, Duration limit,
+                   const std::function<bool()>& interrupted) {
   hand_over();
   AwakeClock clock = waiter_clock();
-  while (!settled()) {
+  bool warned = false;
+  for (auto ranks = creditors(group); !ranks.empty(); ranks = creditors(group)) {
     const Duration waited = clock.advance(os::monotonic_time()).time_since_epoch();
     if (waited >= limit) return;
+    if (waited >= kLongestSleep && interrupted && interrupted()) {
+      const Lock lock = acquire();
+      std::erase_if(owed_,
+                    [&](const auto& debt) { return debt.first == group.value_or(debt.first); });
+      return;
+    }
+    if (waited >= engine::kWarnAfter && !std::exchange(warned, true)) {
+      warn_from(rank_, "it cannot leave yet: its messages have not reached " + name_ranks(ranks) +
+                           " in " + name_duration(engine::kWarnAfter));
+    }
     std::this_thread::sleep_for(std::clamp<Duration>(waited / 4, 50us, kLongestSleep));
   }
+}
+
+void Links::drop(PeerId peer) {
+  const Lock lock = acquire();
+  if (switchboard_) switchboard_->drop(peer);
 }
 
 void Links::reset() {
@@ -172,9 +199,7 @@ void Links::introduce(const wire::Layout& layout) {
 }
 
 void Links::report(PeerId peer, const Error& error) {
-  const std::uint64_t id = number(peer) - 1;
-  agent_->send(wire::Unreachable{static_cast<Rank>(static_cast<std::uint32_t>(id)),
-                                 static_cast<Tenure>(id >> kTenureShift), error.message()});
+  agent_->send(wire::Unreachable{rank_of(peer), tenure_of(peer), error.message()});
 }
 
 void Links::serve(int news) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <functional>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -8,6 +9,7 @@
 #include <span>
 #include <thread>
 #include <utility>
+#include <vector>
 
 #include "channel/switchboard.hpp"
 #include "rank/copies.hpp"
@@ -56,8 +58,12 @@ class Links {
   void renew(const wire::Layout& before, const wire::Layout& after, GroupId world);
   /// The peer, or every peer, has no more use for the group's frames.
   void forgive(GroupId group, std::optional<channel::PeerId> peer);
-  /// Waits until nothing is owed in the group, or in any, but no longer than `limit`.
-  void linger(std::optional<GroupId> group, Duration limit);
+  /// Waits until nothing is owed in the group, or in any, but no longer than `limit`. An
+  /// interruption forgives it all.
+  void linger(std::optional<GroupId> group, Duration limit,
+              const std::function<bool()>& interrupted);
+  /// The peer has left the job.
+  void drop(channel::PeerId peer);
 
   void reset();
   /// Hangs up and stops listening. Later frames go nowhere.
@@ -67,6 +73,7 @@ class Links {
   using Lock = std::unique_lock<std::mutex>;
 
   Lock acquire();
+  std::vector<Rank> creditors(std::optional<GroupId> group);
   bool poll();
   void introduce(const wire::Layout& layout);
   void report(channel::PeerId peer, const Error& error);

@@ -1,8 +1,5 @@
 #include "rank/runtime.hpp"
 
-#include <fmt/core.h>
-#include <unistd.h>
-
 #include <functional>
 #include <new>
 #include <utility>
@@ -11,6 +8,7 @@
 #include "base/try.hpp"
 #include "os/system.hpp"
 #include "rank/store_client.hpp"
+#include "rank/warning.hpp"
 #include "wire/codec.hpp"
 
 namespace standfast::rank {
@@ -35,6 +33,7 @@ Runtime::Runtime(Admission& admission, std::unique_ptr<Transports> transports,
       vault_(std::move(admission.vault), admission.welcome.deposits
                                              ? std::bind_front(&Runtime::deposit, this)
                                              : state::Vault::Deposit()),
+      interrupted_(options.interrupted),
       mailbox_(options.interrupted),
       store_(std::make_unique<StoreClient>(*link_, admission.welcome.layout, options.interrupted)),
       setup_(vault_, replacement_),
@@ -128,10 +127,12 @@ void Runtime::leave(std::optional<std::string_view> failure) {
     // Peers may still lack each other's notices for a collective that this rank has completed.
     for (std::size_t index = 0; index < progress.size() && transports_->linked(); ++index)
       tell_controller(wire::Report{std::move(progress[index])});
-    linger();  // The links are served until the end, or peers would find this rank unreachable.
+    // The links are served until the end, or peers would find this rank unreachable.
+    transports_->linger(std::nullopt, timeout(), interrupted_);
     return;
   }
-  transports_->linger(std::nullopt, failure->empty() ? timeout() : kLingerAfterFailure);
+  transports_->linger(std::nullopt, failure->empty() ? timeout() : kLingerAfterFailure,
+                      interrupted_);
   transports_->close();
   tell_controller(
       wire::Leave{std::move(progress), std::string(failure->substr(0, limits::kCauseBytes))});
@@ -144,7 +145,8 @@ std::vector<wire::Progress> Runtime::fail_all(const Error& cause) {
 }
 
 void Runtime::linger() {
-  if (!forked()) transports_->linger(std::nullopt, timeout());
+  // By now there may be no interpreter left to ask about signals.
+  if (!forked()) transports_->linger(std::nullopt, timeout(), {});
 }
 
 void Runtime::tell_controller(const wire::FromRank& message) {
@@ -189,11 +191,7 @@ void Runtime::spring_traps(wire::Point point, std::optional<Step> step) {
   }
 }
 
-void Runtime::warn(std::string_view text) {
-  const auto line =
-      fmt::format("standfast: warning from rank {}: {}\n", number(place().rank), text);
-  static_cast<void>(os::write_all(STDERR_FILENO, line));
-}
+void Runtime::warn(std::string_view text) { warn_from(place().rank, text); }
 
 void Runtime::receive(Delivery delivery) {
   const auto* refusal = std::get_if<wire::Refusal>(&delivery.message);

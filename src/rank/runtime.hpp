@@ -77,6 +77,7 @@ class Runtime final : public state::Context {
   const std::shared_ptr<Link> link_;
   const std::unique_ptr<Transports> transports_;
   state::Vault vault_;
+  const std::function<bool()> interrupted_;
   Mailbox mailbox_;
   const std::unique_ptr<StoreClient> store_;
   Setup setup_;

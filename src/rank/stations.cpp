@@ -119,7 +119,7 @@ void Stations::release(Station& station) {
   if (&station == world_.get()) return;  // A rank leaves the world only with the job.
   const wire::Progress progress =
       station.close({ErrorKind::aborted, "this rank has left the group", {}});
-  transports_.linger(progress.group, timeout_);
+  transports_.linger(progress.group, timeout_, manners_.interrupted);
   transports_.retire(progress.group);
   const std::scoped_lock lock(mutex_);
   link_.send(wire::Detach{progress, ""});

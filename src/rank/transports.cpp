@@ -92,6 +92,7 @@ Transports::Transports(const wire::Welcome& welcome, std::unique_ptr<Links> link
     : rank_(welcome.rank),
       everywhere_(welcome.wiring && welcome.wiring->everywhere),
       layout_(welcome.layout),
+      world_(welcome.replacement ? std::nullopt : std::optional(kFirstWorld)),
       links_(std::move(links)) {}
 
 Transports::~Transports() = default;
@@ -153,6 +154,7 @@ void Transports::prepare_for(const wire::ToRank& message) {
                         [&](const wire::Repair& repair) {
                           links_->renew(layout_, repair.layout, repair.world);
                           layout_ = repair.layout;
+                          world_ = repair.world;
                         },
                         [&](const wire::Release& release) {
                           if (release.reset_links) links_->reset();
@@ -165,10 +167,13 @@ void Transports::note(const wire::Departed& departure) {
   if (!links_) return;
   links_->forgive(departure.group,
                   departure.rank ? std::optional(peer_at(layout_, *departure.rank)) : std::nullopt);
+  // A rank leaves the world only with the job.
+  if (departure.rank && departure.group == world_) links_->drop(peer_at(layout_, *departure.rank));
 }
 
-void Transports::linger(std::optional<GroupId> group, Duration limit) {
-  if (links_) links_->linger(group, limit);
+void Transports::linger(std::optional<GroupId> group, Duration limit,
+                        const std::function<bool()>& interrupted) {
+  if (links_) links_->linger(group, limit, interrupted);
 }
 
 void Transports::retire(GroupId group) {

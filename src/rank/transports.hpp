@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -40,8 +41,10 @@ class Transports {
   [[nodiscard]] bool linked() const { return links_ != nullptr; }
   /// Waits until the messages that this rank has sent, in the group or in all, have reached every
   /// peer that is still there. Collectives need no such wait: a rank that leaves says how far it
-  /// got, and the verdict hands the outcome to those behind.
-  void linger(std::optional<GroupId> group, Duration limit);
+  /// got, and the verdict hands the outcome to those behind. If `interrupted`, which may be empty,
+  /// says so, those messages are given up.
+  void linger(std::optional<GroupId> group, Duration limit,
+              const std::function<bool()>& interrupted);
   /// This rank has left the group.
   void retire(GroupId group);
   /// This rank has left the job, and its port may go to a replacement.
@@ -56,6 +59,7 @@ class Transports {
   const Rank rank_;
   const bool everywhere_;
   wire::Layout layout_;
+  std::optional<GroupId> world_;        ///< A replacement has none until its repair.
   const std::unique_ptr<Links> links_;  ///< Null if the job can have none.
 };
 

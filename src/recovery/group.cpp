@@ -39,7 +39,8 @@ void Group::depart(Rank rank, const std::string& account, bool clean,
   if (!verdict_) agreement_->lose(rank, account, clean);
   const wire::Departed departure{id_, rank, clean, {ErrorKind::peer_failed, account, {rank}}};
   departed_.emplace(rank, departure);
-  send(subscribed_, departure, out);
+  // Even those who use no messages would go on dialling a dead rank.
+  send(clean ? subscribed_ : attached_, departure, out);
 }
 
 void Group::complain(const wire::Failure& cause, Effects& out) {
