@@ -13,7 +13,7 @@ bool Wire::open() const { return cuts == 0 && !lagging && !from->frozen() && to-
 
 Host::Host(Cluster& cluster, std::size_t index, membership::Applicant self)
     : delegate(self, listener()),
-      vaults({[this](HostId to, std::span<const std::byte> bytes) { send(to, true, bytes); },
+      vaults({[this](HostId to, const agent::Pacer::Maker& make) { send(to, true, make()); },
               [](Rank) {}, [](const Error& error) { throw std::runtime_error(error.message()); }}),
       deck(cluster, *this),
       cluster_(cluster),
