@@ -13,15 +13,16 @@ import recovery
 from launching import BenchError, Enclosure
 
 
-def compare_allreduce(args: argparse.Namespace, enclosure: Enclosure) -> None:
+def compare_allreduce(args: argparse.Namespace, enclosure: Enclosure, tcp: bool = False) -> None:
     flags = [f"--sizes={args.sizes}", *(["--huge-pages"] if args.huge_pages else [])]
     open_mpi = peers.install("openmpi", args.system_peers)
     mpich = peers.install("mpich", args.system_peers)
     pages = "huge" if args.huge_pages else "ordinary"
     for ranks in args.ranks:
-        print(f"\nAllreduce, float32 sum, {ranks} ranks, {pages} pages", flush=True)
-        theirs = [*contenders.open_mpi(open_mpi, ranks), contenders.mpich(mpich, ranks)]
-        everyone = [contenders.standfast(ranks), *theirs]
+        way = "TCP" if tcp else "shared memory"
+        print(f"\nAllreduce, float32 sum, {ranks} ranks, {way}, {pages} pages", flush=True)
+        theirs = [*contenders.open_mpi(open_mpi, ranks, tcp), contenders.mpich(mpich, ranks, tcp)]
+        everyone = [contenders.standfast(ranks, tcp), *theirs]
         launches = collectives.measure(everyone, flags, args.rounds, enclosure)
         print(collectives.report(launches), flush=True)
 
@@ -36,7 +37,11 @@ def compare_recovery(args: argparse.Namespace, enclosure: Enclosure) -> None:
     print(recovery.report(recovery.measure(args.runs, enclosure)), flush=True)
 
 
-PARTS = {"allreduce": compare_allreduce, "recovery": compare_recovery}
+def compare_over_tcp(args: argparse.Namespace, enclosure: Enclosure) -> None:
+    compare_allreduce(args, enclosure, tcp=True)
+
+
+PARTS = {"allreduce": compare_allreduce, "tcp": compare_over_tcp, "recovery": compare_recovery}
 
 
 def positive(text: str) -> int:

@@ -21,6 +21,16 @@ OPEN_MPI = {
     "with UCX": ("pml: ucx", UCX),
     "with UCC": ("coll: ucc", UCC),
 }
+OPEN_MPI_TCP = {
+    "Open MPI": ("pml: ob1", {"pml": "ob1", "btl": "tcp,self", "btl_tcp_if_include": "lo"}),
+}
+MPICH_TCP = {
+    "MPIR_CVAR_NOLOCAL": "1",
+    "MPIR_CVAR_CH4_NETMOD": "ofi",
+    "FI_PROVIDER": "tcp",
+    "FI_TCP_IFACE": "lo",
+    "UCX_TLS": "tcp,self",  # For a build that has no libfabric.
+}
 
 
 @dataclass(frozen=True)
@@ -31,32 +41,34 @@ class Contender:
     variables: dict[str, str]
 
 
-def standfast(ranks: int) -> Contender:
-    return Contender(OURS, [STANDFAST, "bench", "allreduce", f"--ranks={ranks}"], MALLOC)
+def standfast(ranks: int, tcp: bool = False) -> Contender:
+    flags = [f"--ranks={ranks}", f"--transport={'tcp' if tcp else 'shm'}"]
+    return Contender(OURS, [STANDFAST, "bench", "allreduce", *flags], MALLOC)
 
 
-def open_mpi(mpi: Mpi, ranks: int) -> list[Contender]:
+def open_mpi(mpi: Mpi, ranks: int, tcp: bool) -> list[Contender]:
     """Those of its configurations that this build has."""
     components = run([mpi.mpiexec.with_name("ompi_info")])
     # Open MPI counts cores where the others count hardware threads, so it may always oversubscribe.
     launcher: Command = [mpi.mpiexec, "--allow-run-as-root", "--oversubscribe"]
     waiting = {"mpi_yield_when_idle": "1" if _crowded(ranks) else "0"}
     contenders = []
-    for name, (component, parameters) in OPEN_MPI.items():
+    for name, (component, parameters) in (OPEN_MPI_TCP if tcp else OPEN_MPI).items():
         if component in components:
             chosen = {f"OMPI_MCA_{key}": value for key, value in (parameters | waiting).items()}
             contenders.append(_peer(name, mpi, launcher, ranks, chosen))
     return contenders
 
 
-def mpich(mpi: Mpi, ranks: int) -> Contender:
+def mpich(mpi: Mpi, ranks: int, tcp: bool) -> Contender:
     # Without these, a rank spins out its time slice while the one that it waits for has no core.
     throttle = {
         "MPIR_CVAR_CH4_PROGRESS_THROTTLE": "1",
         "MPIR_CVAR_CH4_PROGRESS_THROTTLE_NO_PROGRESS_COUNT": "1",
     }
     launcher: Command = [mpi.mpiexec, "-launcher", "fork", "-localhost", "127.0.0.1"]
-    return _peer("MPICH", mpi, launcher, ranks, throttle if _crowded(ranks) else {})
+    settings = (throttle if _crowded(ranks) else {}) | (MPICH_TCP if tcp else {})
+    return _peer("MPICH", mpi, launcher, ranks, settings)
 
 
 def _peer(
