@@ -36,6 +36,7 @@ void Chair::hear(Instant now, HostId from, const Pulse& pulse) {
   if (!seated_ || !minutes_.roll.has(from)) return;
   note(now, from, pulse.applied);
   followers_[from].echo = pulse.count;
+  followers_[from].answered = true;  // Not by a promise, which may be of any age.
   raise_floor();
 }
 
@@ -43,7 +44,6 @@ void Chair::note(Instant now, HostId from, Slot applied) {
   if (from == minutes_.self || !minutes_.roll.has(from)) return;
   Follower& follower = followers_[from];
   follower.heard = now;
-  follower.answered = true;
   if (std::exchange(follower.applied, applied)) return;
   minutes_.update(from, applied);
   if (proposal_) minutes_.send(from, *proposal_);

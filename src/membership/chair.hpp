@@ -37,7 +37,7 @@ class Chair {
  private:
   struct Follower {
     Instant heard;
-    bool answered = false;  ///< If not, `heard` is only when the watch began.
+    bool answered = false;  ///< A beat. If not, `heard` is only when the watch began.
     std::uint64_t echo = 0;
     std::optional<Slot> applied{};  ///< Once this is known, it has been sent what it lacks.
   };

@@ -65,7 +65,8 @@ void Council::tick(Instant now) {
     wait_to_stand(0);
   }
   if (leading() && chair_->backed(now, minutes_.timeout / 2)) note_touch();
-  if (leading() && !chair_->backed(now, minutes_.timeout) && now - in_touch_ >= minutes_.timeout) {
+  if (leading() && !chair_->backed(now, minutes_.timeout) &&
+      now - std::max(in_touch_, seated_at_) >= minutes_.timeout) {
     chair_.reset();
     wait_to_stand(0);
   }
@@ -107,9 +108,9 @@ void Council::wait_to_stand(int beats) {
 }
 
 /// Pulses are counted by this host's clock, so an echo shows its own age.
-void Council::pulse() {
+void Council::pulse(HostId to) {
   pulses_ = std::max(pulses_ + 1, static_cast<std::uint64_t>(now_.time_since_epoch().count()));
-  minutes_.send(leader_->ballot.host, Pulse{promised_, pulses_, minutes_.standing.applied});
+  minutes_.send(to, Pulse{promised_, pulses_, minutes_.standing.applied});
 }
 
 void Council::hear(HostId from, const Prepare& prepare) {
@@ -137,7 +138,7 @@ void Council::hear(HostId from, const Promise& promise) {
   const bool seated = chair_->seated();
   if (promise.ballot <= chair_->ballot()) {
     chair_->hear(now_, from, promise);
-    if (!seated && chair_->seated()) note_touch();
+    if (!seated && chair_->seated()) seated_at_ = now_;
   } else if (seated) {
     stand();
   } else {
@@ -185,26 +186,31 @@ void Council::hear(HostId /*from*/, const Chosen& chosen) {
     leader_.reset();
     wait_to_stand(0);
   }
-  if (leader_ && minutes_.roll.over) pulse();
+  if (leader_ && minutes_.roll.over) pulse(leader_->ballot.host);
 }
 
 void Council::hear(HostId from, const Beat& beat) {
   highest_round_ = std::max(highest_round_, beat.ballot.round);
   minutes_.raise_floor(beat.floor);
+  // An echo that a cut or a pause has held up says nothing of the present.
+  const Instant stale_from =
+      Instant(Duration(static_cast<Duration::rep>(beat.echo))) + minutes_.timeout / 2;
   if (leader_ && leader_->ballot == beat.ballot) {
-    pulse();  // Only in answer, so that a host that hears nothing falls silent.
+    pulse(from);  // Only in answer, so that a host that hears nothing falls silent.
     if (beat.echo <= leader_->echo) return;
-    leader_ = {beat.ballot, now_, beat.echo};
-    // One that a cut has held up says nothing of the present.
-    const Instant sent{Duration(static_cast<Duration::rep>(beat.echo))};
-    if (now_ - sent < minutes_.timeout / 2) note_touch();
+    leader_ = {beat.ballot, std::max(leader_->heard, std::min(now_, stale_from)), beat.echo};
+    if (now_ < stale_from) note_touch();
+    return;
+  }
+  if (from == suspect_ && !leader_ && now_ >= stale_from) {
+    pulse(from);  // It is followed again once it shows that it hears.
     return;
   }
   if (leader_ ? beat.ballot < leader_->ballot : leading() && beat.ballot < chair_->ballot()) return;
   chair_.reset();
   if (suspect_ != from) suspect_.reset();
   leader_ = {beat.ballot, now_, beat.echo};
-  pulse();
+  pulse(from);
   for (const Motion& motion : unapplied_) minutes_.send(from, motion);
 }
 

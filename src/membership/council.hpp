@@ -65,7 +65,7 @@ class Council {
 
   void stand();
   void wait_to_stand(int beats);
-  void pulse();
+  void pulse(HostId to);
   void note_touch();
   [[nodiscard]] bool leading() const { return chair_ && chair_->seated(); }
 
@@ -86,6 +86,7 @@ class Council {
   std::optional<Leader> leader_;   ///< Never along with a chair.
   std::optional<HostId> suspect_;  ///< The last leader, if it fell silent.
   Instant stands_at_;              ///< If it has neither by then.
+  Instant seated_at_;
   Instant in_touch_;
   std::optional<Instant> regained_;  ///< When it last came back into touch.
   std::uint64_t pulses_ = 0;
