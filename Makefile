@@ -16,6 +16,9 @@ CXX_FILES = $(shell find $(wildcard include src python tests examples bench) -na
 SANITIZERS := address,undefined thread
 # Not those that limit a rank's memory, crash it on purpose, or need it to be quick.
 SANITIZED_JOBS := $(patsubst %,tests/jobs/test_%.py,results mistakes groups messages uniform) \
+	tests/jobs/test_links.py::test_resets_in_mid_stream_lose_and_repeat_nothing \
+	tests/jobs/test_links.py::test_training_has_the_bits_of_one_host_through_resets_and_repairs \
+	tests/jobs/test_store.py::test_two_hosts_and_two_namespaces \
 	tests/jobs/test_repair.py::test_subgroups_and_messages_in_the_loop \
 	tests/jobs/test_repair.py::test_kills_at_random_moments
 # The simulator has one thread, and its sweeps take too long under ThreadSanitizer to be worth it.

@@ -12,7 +12,7 @@
 namespace standfast::transport::tcp {
 
 /// A listening socket.
-class Medium::Door final : private Poller::Watcher {
+class Medium::Door : private Poller::Watcher {
  public:
   Door(os::Fd socket, Poller& poller) : socket_(std::move(socket)), poller_(poller) {
     ::fcntl(socket_.get(), F_SETFL, O_NONBLOCK);
@@ -22,7 +22,7 @@ class Medium::Door final : private Poller::Watcher {
   Door& operator=(const Door&) = delete;
   Door(Door&&) = delete;
   Door& operator=(Door&&) = delete;
-  ~Door() { poller_.forget(socket_.get(), *this); }
+  virtual ~Door() { poller_.forget(socket_.get(), *this); }
 
   /// Whether `accept` is worth a system call.
   [[nodiscard]] bool knocked() const { return knocked_; }
