@@ -36,8 +36,9 @@ class STANDFAST_API Job {
   Store& store() { return store_; }
   Table& table() { return table_; }
 
-  /// The job's protected loop. `state` must outlive it.
-  [[nodiscard]] Loop protect(State& state);
+  /// The job's protected loop. `state` must outlive it, and be complete by now. If it cannot be
+  /// protected, the loop's `status` says so at once, and `begin` fails on all ranks.
+  [[nodiscard]] Loop protect(State& state, Protection protection = {});
 
   /// Leaves now. Pending and later calls fail, and no buffer is touched again. A `failure`, such
   /// as "raised ValueError: no data", makes it a fault and completes the others' "rank 2 ...".

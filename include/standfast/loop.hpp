@@ -4,9 +4,12 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
+#include <string_view>
 
 #include "standfast/error.hpp"
 #include "standfast/export.hpp"
+#include "standfast/recovery.hpp"
 
 namespace standfast {
 
@@ -21,7 +24,9 @@ class State;
 /// The steps from `start` up to `total`, which is not included.
 struct Steps {
   std::uint64_t total = 0;
-  std::uint64_t start = 0;  ///< A replacement ignores it.
+  std::uint64_t start = 0;  ///< A replacement ignores it, and so does a job that resumes.
+  /// The loop ends at this position, and not at `total`: a job that has shrunk takes more steps.
+  std::optional<std::uint64_t> positions{};
 };
 
 /// A step computes and communicates, commits, then updates. A fault before the commit vetoes the
@@ -42,6 +47,10 @@ class STANDFAST_API Loop {
   /// The present step.
   [[nodiscard]] std::uint64_t index() const;
 
+  /// The world's sizes in all earlier steps, added up. If rank r of the world takes batch
+  /// `position() + r`, each batch is taken once, however the job shrinks and grows.
+  [[nodiscard]] std::uint64_t position() const;
+
   /// The vote. True on every survivor or on none: change replicated state only if it is true. A
   /// second call in one step gives the first one's answer.
   [[nodiscard]] bool commit();
@@ -53,10 +62,22 @@ class STANDFAST_API Loop {
   /// has already doomed is undone with that step.
   void stop();
 
+  /// Reports a fault of this rank, from any thread. The step is vetoed, unless it has committed: a
+  /// rank that then reports a link fault finishes its update, and for the other kinds it need not.
+  /// `back_to` names the latest step whose checkpoint will do, after a numerical fault.
+  Status report(FaultKind kind, std::string_view text = {},
+                std::optional<std::uint64_t> back_to = {});
+
+  /// For a rank whose state is good, but whose code between two steps cannot go on because one of
+  /// its collectives has failed. If the job has checkpoints, it dumps one, and all ranks start
+  /// again from it: this call then does not return. Otherwise it returns what ends the loop.
+  Status restart();
+
   // `run` is made of the calls below, for callers who write the loop themselves. Such a loop goes
   // on to `next` after a fault, and ends after a `mismatch` or an `invalid_argument`.
 
-  /// Collective. On a replacement it waits for the repair, and restores all state.
+  /// Collective. It resumes from a checkpoint if there is one. On a replacement it waits for the
+  /// repair, and restores all state.
   Status begin(Steps steps);
 
   /// Ends the present step, voting if it has not; repairs and rolls back if there was a fault; and
@@ -64,7 +85,7 @@ class STANDFAST_API Loop {
   Result<bool> next();
 
   /// What has ended the loop, if an error has: a vote that failed for a reason other than a fault
-  /// shows here at once.
+  /// shows here at once. Before `begin`, why the state cannot be protected, if it cannot.
   Status status() const;
 
   /// Collective: leaves the loop early, as by `break`. A Mismatch unless all ranks do so.
@@ -77,7 +98,7 @@ class STANDFAST_API Loop {
 
  private:
   friend class Job;
-  Loop(std::shared_ptr<rank::Runtime> runtime, State& state);
+  Loop(std::shared_ptr<rank::Runtime> runtime, State& state, Protection protection);
 
   std::shared_ptr<rank::Runtime> runtime_;
   std::unique_ptr<state::Stepper> stepper_;

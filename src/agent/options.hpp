@@ -9,7 +9,7 @@
 
 #include "agent/injection.hpp"
 #include "base/time.hpp"
-#include "wire/layout.hpp"
+#include "wire/loop.hpp"
 
 namespace standfast::agent {
 
@@ -59,6 +59,13 @@ struct Options {
   bool fail_fast = false;
   std::string events_file;
   std::vector<Injection> injections;
+
+  wire::Routine routine;
+  std::optional<std::uint32_t> min_ranks;
+  Duration grace = std::chrono::seconds(30);  ///< For a drain. Then this host's ranks are ended.
+  std::string name;                           ///< What `standfast ctl` calls the job.
+  std::vector<std::string> orchestrator;      ///< A program and its arguments, or nothing.
+  Duration orchestrator_timeout = std::chrono::seconds(30);
 
   // Only passed on, in torchrun's variables:
   std::string master_address;     ///< The lowest host's, if empty.

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "wire/layout.hpp"
+#include "wire/loop.hpp"
 
 namespace standfast::membership {
 
@@ -26,8 +27,12 @@ struct Terms {
   bool open = false;   ///< Other hosts can join.
   std::string master_address;
   std::uint16_t master_port = 0;
+  wire::Routine routine{};
+  std::optional<std::uint32_t> min_ranks{};  ///< Without it, the job never shrinks.
+  Duration orchestrator_timeout{};
   SF_FIELDS(hosts, expected, heartbeat_timeout, timeout, rejoin_timeout, max_restarts, replaces,
-            tcp_only, encrypt, job_id, secret, open, master_address, master_port)
+            tcp_only, encrypt, job_id, secret, open, master_address, master_port, routine,
+            min_ranks, orchestrator_timeout)
 };
 
 /// Room for one rank. Its index on its host is the local rank.
@@ -46,8 +51,9 @@ struct Applicant {
   std::optional<std::uint32_t> node_rank;
   std::vector<Rank> ranks;  ///< By berth, if it names its own.
   Terms terms;
-  std::string command;  ///< Empty if the user has named the job.
-  SF_FIELDS(host, pid, port, berths, standby, node_rank, ranks, terms, command)
+  std::string command;        ///< Empty if the user has named the job.
+  bool orchestrated = false;  ///< An orchestrator has registered with it.
+  SF_FIELDS(host, pid, port, berths, standby, node_rank, ranks, terms, command, orchestrated)
 
   /// "host gpu-17 (agent 4400)".
   [[nodiscard]] std::string name() const {

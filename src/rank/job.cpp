@@ -64,7 +64,9 @@ Job::~Job() {
   if (runtime_) leave();
 }
 
-Loop Job::protect(State& state) { return {runtime_, state}; }
+Loop Job::protect(State& state, Protection protection) {
+  return {runtime_, state, std::move(protection)};
+}
 
 void Job::leave(std::string_view failure) { runtime_->leave(failure); }
 

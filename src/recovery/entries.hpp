@@ -98,11 +98,25 @@ struct Quit {
   SF_FIELDS(reason)
 };
 
+/// From `standfast ctl`. Exactly one Answered follows, unless the job ends first.
+struct Asked {
+  enum class Verb : std::uint8_t { pause, proceed, dump, migrate, drain, shrink, grow, exit };
+
+  std::uint64_t id = 0;  ///< Among those of its host.
+  Verb verb = Verb::pause;
+  std::vector<Rank> ranks{};  ///< To migrate or to drop.
+  /// To drain, or to migrate off if no ranks are named: a host's name or its agent's pid. Empty
+  /// for the host that asks.
+  std::string host{};
+  SF_FIELDS(id, verb, ranks, host)
+};
+
 }  // namespace entry
 
-using Entry = std::variant<entry::Started, entry::Joined, entry::Said, entry::Fenced, entry::Lost,
-                           entry::Exited, entry::Account, entry::Copied, entry::Arrived,
-                           entry::Severed, entry::Closing, entry::Quit>;
+using Entry =
+    std::variant<entry::Started, entry::Joined, entry::Said, entry::Fenced, entry::Lost,
+                 entry::Exited, entry::Account, entry::Copied, entry::Arrived, entry::Severed,
+                 entry::Closing, entry::Quit, entry::Asked, Choice, Executed>;
 
 // Every host is given every order, and does what concerns it.
 
@@ -140,8 +154,15 @@ struct HostLost {
   std::string cause;  ///< Completes its name.
 };
 
-using Order =
-    std::variant<Effect, Place, Guard, Greet, Inquire, HostJoined, HostLost, store::News, Finished>;
+struct Answered {
+  HostId host{};
+  std::uint64_t id = 0;
+  bool ok = false;
+  std::string text;  ///< For the user: "paused before step 41", or why not.
+};
+
+using Order = std::variant<Effect, Place, Guard, Greet, Inquire, HostJoined, HostLost, Answered,
+                           store::News, Finished>;
 using Orders = std::vector<Order>;
 
 }  // namespace standfast::recovery

@@ -1,6 +1,8 @@
 // What the controller is told, and what it has its driver do.
 #pragma once
 
+#include <cstdint>
+#include <optional>
 #include <string>
 #include <variant>
 #include <vector>
@@ -41,7 +43,49 @@ struct Ending {
 
 struct Tick {};
 
-using Event = std::variant<Seated, Joined, Lost, Heard, Ending, Tick>;
+/// What can be asked of a job. All but `exit` wait for the ranks to hold at a step boundary.
+enum class Wish : std::uint8_t { pause, proceed, migrate, shrink, grow, dump, exit };
+
+/// Granted or Denied answers it. Only `exit` can be granted outside the protected loop.
+struct Wished {
+  Wish wish = Wish::pause;
+  std::vector<Rank> ranks{};  ///< To migrate, to drop, or to take back.
+  std::string reason{};       ///< For `dump` and `exit`: "it was ended by SIGTERM".
+};
+
+/// These replacements have no host, for now. The job shrinks if it can.
+struct Vacant {
+  std::vector<Rank> ranks;
+};
+
+/// The repair cannot succeed, so the job is dumped if it can be, and ends.
+struct Hopeless {
+  std::string reason;
+};
+
+/// Whether an orchestrator decides from now on. An open offer is made again, or decided without.
+struct Advised {
+  bool present = false;
+};
+
+/// The orchestrator's answer.
+struct Choice {
+  std::uint64_t offer = 0;
+  std::optional<Strategy> strategy;  ///< None if it refuses.
+  std::vector<Rank> faulty{};        ///< More ranks that it holds to be damaged.
+  std::string reason{};              ///< With a refusal. Completes "the orchestrator".
+  SF_FIELDS(offer, strategy, faulty, reason)
+};
+
+/// Answers Execute.
+struct Executed {
+  Rank rank{};
+  wire::Done done;
+  SF_FIELDS(rank, done)
+};
+
+using Event = std::variant<Seated, Joined, Lost, Heard, Ending, Tick, Wished, Vacant, Hopeless,
+                           Advised, Choice, Executed>;
 
 struct Send {
   Rank rank{};
@@ -71,7 +115,7 @@ struct Remove {
   membership::Holder holder;
   membership::Fault fault;
   bool kill = false;      ///< The controller excluded it, and it is still running.
-  bool expected = false;  ///< It left cleanly, outside the loop.
+  bool expected = false;  ///< It left cleanly outside the loop, or makes way by plan.
 };
 
 /// Start a new holder for the rank.
@@ -84,9 +128,63 @@ struct Dismiss {
   Rank rank{};
 };
 
-/// Send the repair to every rank, with a new board.
+/// The job goes on without the rank, whose holder has been removed or dismissed. It is absent, and
+/// has no say in how the job ends, until a Replace.
+struct Drop {
+  Rank rank{};
+};
+
+/// Send the repair to each of its members, with a new board.
 struct Install {
   wire::Repair repair;
+};
+
+/// Whoever has the rank's vault is to pass the command to `state::execute`.
+struct Execute {
+  Rank rank{};
+  wire::Command command;
+  HostId host{};  ///< The ledger fills it in.
+};
+
+struct Incident {
+  Rank rank{};
+  FaultKind kind = FaultKind::process;
+  std::string text;  ///< It names the rank.
+  SF_FIELDS(rank, kind, text)
+};
+
+/// Ask the orchestrator.
+struct Offer {
+  std::uint64_t id = 0;
+  ViewId view{};
+  Step step{};  ///< The furthest boundary that the job has been at.
+  std::vector<Incident> incidents;
+  std::vector<Strategy> strategies;
+  HostId host{};  ///< The ledger fills it in.
+};
+
+/// For the record: a rank has reported a fault, or a comparison has found one.
+struct Reported {
+  Incident incident;
+};
+
+/// For the record.
+struct Chosen {
+  Strategy strategy = Strategy::exit;
+  bool by_orchestrator = false;
+};
+
+/// All open wishes of this kind have come true: at `step`, unless it is `exit`. The ranks that a
+/// migration or a shrink has taken off their hosts need those no more.
+struct Granted {
+  Wish wish = Wish::pause;
+  Step step{};
+};
+
+/// They will not.
+struct Denied {
+  Wish wish = Wish::pause;
+  std::string reason;
 };
 
 /// For the record: a group has ended.
@@ -100,16 +198,20 @@ struct Decided {
 struct Recovered {
   Step step{};
   Duration since_fault{};
+  bool planned = false;  ///< A wish stopped the job, and no fault.
 };
 
 /// A rank is lost for good, so nothing may wait for it. `gave_up` if a repair was called off.
 struct Unrepaired {
   wire::Failure cause;
   bool gave_up = false;
+  /// The job has been dumped, and is worth running again: it ends with a status of its own.
+  bool resumable = false;
 };
 
-using Effect = std::variant<Send, Grant, Dissolve, Warn, Remove, Replace, Dismiss, Install, Decided,
-                            Recovered, Unrepaired>;
+using Effect =
+    std::variant<Send, Grant, Dissolve, Warn, Remove, Replace, Dismiss, Drop, Install, Execute,
+                 Offer, Reported, Chosen, Granted, Denied, Decided, Recovered, Unrepaired>;
 using Effects = std::vector<Effect>;
 
 }  // namespace standfast::recovery

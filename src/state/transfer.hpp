@@ -1,13 +1,22 @@
+// Moves state between the holders of each shard, in place and with checksums. Each is collective,
+// and the caller releases the State afterwards.
 #pragma once
+
+#include <span>
 
 #include "standfast/state.hpp"
 #include "state/context.hpp"
+#include "state/portion.hpp"
 
 namespace standfast::state {
 
-/// Collective: streams the replicated state from the repair's sources, in turn, into its place on
-/// all other ranks, and checks it there. `stopping` travels with it.
-Status transfer(Context& context, engine::Place place, const wire::Repair& repair, State& state,
-                bool& stopping);
+/// The `sources` give their state to all other members. It moves nothing if there are none such.
+Status transfer(Context& context, const Team& team, std::span<const Rank> sources, Step step,
+                State& state);
+
+/// Each member puts the arrays of its portion in place, and gets the rest of its shards from those
+/// who keep them. It leaves the rank's own state to the caller.
+Status assemble(Context& context, const Team& team, const Portion& portion, Step step,
+                State& state);
 
 }  // namespace standfast::state

@@ -13,20 +13,13 @@
 #include "standfast/types.hpp"
 #include "wire/fields.hpp"
 #include "wire/layout.hpp"
+#include "wire/loop.hpp"
 #include "wire/signature.hpp"
 
 namespace standfast::wire {
 
 /// Changes whenever a message or the layout of shared memory does.
-inline constexpr std::uint32_t kProtocol = 3;
-
-/// An Error, as it travels.
-struct Failure {
-  ErrorKind kind = ErrorKind::peer_failed;
-  std::string text;
-  std::vector<Rank> culprits;
-  SF_FIELDS(kind, text, culprits)
-};
+inline constexpr std::uint32_t kProtocol = 4;
 
 /// The outcome of an operation that skipped its confirmation round, for ranks that are behind.
 struct Outcome {
@@ -45,7 +38,10 @@ struct Progress {
 };
 
 /// The places where `--inject` can strike.
-enum class Point : std::uint8_t { idle, collective, update, repair, send, recv };
+enum class Point : std::uint8_t { idle, collective, update, repair, send, recv, checkpoint };
+
+/// What `--inject` has a rank do to its own state.
+enum class Harm : std::uint8_t { none, flip, corrupt };
 
 struct Trap {
   std::uint32_t id = 0;
@@ -130,27 +126,6 @@ struct Leave {
   SF_FIELDS(progress, failure)
 };
 
-struct Opened {
-  SF_FIELDS()
-};
-
-struct Closed {
-  SF_FIELDS()
-};
-
-/// The rank waits at a step boundary for a repair.
-struct Ready {
-  std::optional<Step> step;  ///< The boundary at which it holds good state, if it holds any.
-  SF_FIELDS(step)
-};
-
-/// Sent for the first two commits after a repair.
-struct Committed {
-  ViewId view{};
-  Step step{};
-  SF_FIELDS(view, step)
-};
-
 /// The rank has reached a trap, and waits for Release.
 struct Trapped {
   std::uint32_t id = 0;
@@ -195,9 +170,9 @@ struct Query {
   SF_FIELDS(id, verb, key, value, expected, amount)
 };
 
-using FromRank =
-    std::variant<Hello, Late, Abort, Attach, Subscribe, Detach, Report, Leave, Opened, Closed,
-                 Ready, Committed, Trapped, Deposit, Unreachable, Query, Parcel>;
+using FromRank = std::variant<Hello, Late, Abort, Attach, Subscribe, Detach, Report, Leave, Opened,
+                              Closed, Alarm, Setback, Ready, Done, Committed, Trapped, Deposit,
+                              Unreachable, Query, Parcel>;
 
 // ---- To a rank ----
 
@@ -219,7 +194,8 @@ struct Welcome {
   std::vector<Trap> traps;
   bool stopped = false;   ///< Of the world, as in Granted.
   bool deposits = false;  ///< The job can have other hosts, which keep copies of vaults.
-  SF_FIELDS(rank, layout, wiring, replacement, crowded, timeout, traps, stopped, deposits)
+  Routine routine{};
+  SF_FIELDS(rank, layout, wiring, replacement, crowded, timeout, traps, stopped, deposits, routine)
 };
 
 /// Answers Attach or Subscribe, with the memory unless it has failed.
@@ -264,19 +240,10 @@ struct Overdue {
   SF_FIELDS(group, id, cause)
 };
 
-/// Installs the next view, and comes with its world's board. All other groups are gone.
-struct Repair {
-  ViewId view{};
-  GroupId world{};
-  Step step{};
-  std::vector<Rank> sources;  ///< They hold good state at `step`. All others receive it.
-  Layout layout{};
-  SF_FIELDS(view, world, step, sources, layout)
-};
-
 struct Release {
   bool reset_links = false;  ///< First reset every data link, as a fault of the network would.
-  SF_FIELDS(reset_links)
+  Harm harm = Harm::none;
+  SF_FIELDS(reset_links, harm)
 };
 
 struct Deposited {
@@ -291,18 +258,10 @@ struct Answer {
   SF_FIELDS(id, value, amount, failure)
 };
 
-using ToRank = std::variant<Refusal, Welcome, Granted, Stop, Verdict, Departed, Overdue, Repair,
-                            Release, Deposited, Answer, Parcel>;
+using ToRank = std::variant<Refusal, Welcome, Granted, Stop, Verdict, Departed, Overdue, Noted,
+                            Hold, Command, Repair, Release, Deposited, Answer, Parcel>;
 
-// ---- Between ranks, and from a rank to its successor ----
-
-/// Opens a state transfer.
-struct Manifest {
-  bool stopping = false;  ///< The ranks have agreed to end the loop.
-  Bytes description;
-  std::vector<std::uint64_t> sizes;
-  SF_FIELDS(stopping, description, sizes)
-};
+// ---- From a rank to its successor ----
 
 struct RecordedCall {
   std::uint64_t group = 0;  ///< Its key.
@@ -319,8 +278,5 @@ struct Record {
   std::vector<RecordedCall> calls;
   SF_FIELDS(overflowed, calls)
 };
-
-Failure to_failure(const Error& error);
-Error to_error(const Failure& failure);
 
 }  // namespace standfast::wire

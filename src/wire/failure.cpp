@@ -1,4 +1,4 @@
-#include "wire/messages.hpp"
+#include "wire/failure.hpp"
 
 #include "base/text.hpp"
 
