@@ -7,6 +7,7 @@
 #include "standfast/group.hpp"
 #include "standfast/job.hpp"
 #include "standfast/loop.hpp"
+#include "standfast/orchestrator.hpp"
 #include "standfast/recovery.hpp"
 #include "standfast/state.hpp"
 #include "standfast/store.hpp"

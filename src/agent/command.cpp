@@ -81,6 +81,13 @@ Result<Command> Command::resolve(const Options& options, const std::string& agen
   return command;
 }
 
+Result<os::Launch> Command::outsider(const std::vector<std::string>& words) {
+  os::Launch launch{.environment = os::own_environment()};
+  SF_TRY(prepare({.words = words}, launch));
+  launch.environment.emplace("PYTHONUNBUFFERED", "1");
+  return launch;
+}
+
 void Command::describe_job(const Options& options, const membership::Terms& terms,
                            const wire::Layout& layout, HostId self) {
   const auto index = std::ranges::find(layout.hosts, self, &wire::Host::id) - layout.hosts.begin();

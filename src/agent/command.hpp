@@ -26,6 +26,9 @@ class Command {
   /// Fails, in one line, if a program cannot be found.
   static Result<Command> resolve(const Options& options, const std::string& agent_name);
 
+  /// How to start a program that is no rank, in this process's environment.
+  static Result<os::Launch> outsider(const std::vector<std::string>& words);
+
   /// Before the first process, once the job is known.
   void describe_job(const Options& options, const membership::Terms& terms,
                     const wire::Layout& layout, HostId self);

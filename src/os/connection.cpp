@@ -11,7 +11,6 @@
 #include <cstring>
 
 #include "base/check.hpp"
-#include "base/limits.hpp"
 
 namespace standfast::os {
 namespace {
@@ -52,8 +51,8 @@ void take_files(msghdr& message, std::vector<Fd>& files) {
 
 }  // namespace
 
-Result<Connection> Connection::open(const std::string& name) {
-  Fd socket(::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
+Result<Connection> Connection::open(const std::string& name, bool blocking) {
+  Fd socket(::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | (blocking ? 0 : SOCK_NONBLOCK), 0));
   const Address address(name);
   if (!socket.valid() ||
       TEMP_FAILURE_RETRY(::connect(socket.get(), address.get(), address.size)) != 0) {
@@ -91,11 +90,11 @@ void Connection::flush() {
   }
 }
 
-std::optional<Packet> Connection::receive() {
+std::optional<Packet> Connection::receive(std::size_t longest) {
   Length length = 0;
   if (!fill(sizeof length)) return std::nullopt;
   std::memcpy(&length, incoming_.bytes.data(), sizeof length);
-  if (length > limits::kMessageBytes) ended_ = true;
+  if (length > longest) ended_ = true;
   if (!fill(sizeof length + length)) return std::nullopt;
   incoming_.bytes.erase(incoming_.bytes.begin(), incoming_.bytes.begin() + sizeof length);
   return std::exchange(incoming_, {});
@@ -128,7 +127,7 @@ Result<Fd> listen_on(const std::string& name) {
   const Address address(name);
   if (!socket.valid() || ::bind(socket.get(), address.get(), address.size) != 0 ||
       ::listen(socket.get(), SOMAXCONN) != 0) {
-    return failure("listen for ranks");
+    return failure("listen on a Unix socket");
   }
   return socket;
 }

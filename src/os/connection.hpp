@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "base/limits.hpp"
 #include "os/fd.hpp"
 #include "standfast/types.hpp"
 
@@ -24,8 +25,8 @@ class Connection {
  public:
   explicit Connection(Fd socket) : socket_(std::move(socket)) {}
 
-  /// Blocking. It refuses a listener of another user.
-  static Result<Connection> open(const std::string& name);
+  /// It refuses a listener of another user.
+  static Result<Connection> open(const std::string& name, bool blocking = true);
 
   [[nodiscard]] int fd() const { return socket_.get(); }
   [[nodiscard]] int peer_pid() const;
@@ -37,7 +38,8 @@ class Connection {
   [[nodiscard]] bool backlogged() const { return !outbox_.empty(); }
 
   /// The next whole packet. Without one, the connection has `ended` or the socket would block.
-  std::optional<Packet> receive();
+  /// One of more than `longest` bytes ends it.
+  std::optional<Packet> receive(std::size_t longest = limits::kMessageBytes);
   [[nodiscard]] bool ended() const { return ended_; }
   [[nodiscard]] bool await_input(Duration patience) const {
     return await_readable(socket_, patience);

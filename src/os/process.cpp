@@ -59,6 +59,7 @@ void become(const Launch& launch, int parent, char** arguments, char** environme
   sigset_t none{};
   ::sigemptyset(&none);
   ::pthread_sigmask(SIG_SETMASK, &none, nullptr);
+  if (launch.in != STDIN_FILENO && ::dup2(launch.in, STDIN_FILENO) < 0) return;
   if (::dup2(launch.out, STDOUT_FILENO) < 0 || ::dup2(launch.err, STDERR_FILENO) < 0) return;
   if (launch.inherited >= 0) ::fcntl(launch.inherited, F_SETFD, 0);
   ::execve(launch.program.c_str(), arguments, environment);

@@ -23,6 +23,7 @@ struct Launch {
   std::filesystem::path program;
   std::vector<std::string> arguments;  ///< With the program's name first.
   Environment environment;
+  int in = 0;
   int out = 1;
   int err = 2;
   int inherited = -1;  ///< A further descriptor that stays open.
