@@ -32,7 +32,8 @@ Deck::Deck(Provisions& provisions, Ties ties)
       crew_(std::move(provisions.command), std::move(provisions.listener), ties_.reception,
             ties_.ledger.terms().heartbeat_timeout, ties_.loop, ties_.relay, crew_listener()),
       spares_(crew_,
-              ties_.options.spares.value_or(standby_ ? ties_.options.programs.front().ranks : 1)) {}
+              ties_.options.spares.value_or(standby_ ? ties_.options.programs.front().ranks : 1)),
+      executor_(ties_.ledger.terms().routine, ties_.loop, ties_.submit) {}
 
 Crew::Listener Deck::crew_listener() {
   return {{[this](Worker& worker, const wire::FromRank& message) { on_heard(worker, message); },
@@ -195,7 +196,8 @@ void Deck::apply(const recovery::Greet& order) {
       .timeout = terms.timeout,
       .traps = injector_.traps_for(order.rank),
       .stopped = order.stopped,
-      .deposits = terms.open};
+      .deposits = terms.open,
+      .routine = terms.routine};
   // Agents that share a machine share its cores.
   const auto neighbours = std::ranges::count(
       all_ranks(welcome.layout.sites.size()), welcome.layout.host_of(order.rank).name,
@@ -240,13 +242,19 @@ void Deck::apply(const recovery::Dismiss& order) {
 
 void Deck::apply(const recovery::Install& order) {
   first_board_ = os::Fd();
-  if (holders_.empty()) return;
-  const Result<os::Fd>& board = stock_.get(order.repair.world, holders_.size(), false);
+  const std::size_t ours = count_ours(order.repair.members);
+  if (ours == 0) return;
+  const Result<os::Fd>& board = stock_.get(order.repair.world, ours, false);
   if (!board.ok()) {
     ties_.failed(board.error());
     return;
   }
-  for (const auto& [rank, worker] : holders_) send(rank, order.repair, {&board.value()});
+  for (const Rank rank : order.repair.members) send(rank, order.repair, {&board.value()});
+}
+
+void Deck::apply(const recovery::Execute& order) {
+  if (order.host == self_)
+    executor_.execute(order.rank, ties_.vaults.file(order.rank), order.command);
 }
 
 }  // namespace standfast::agent

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "agent/crew.hpp"
+#include "agent/executor.hpp"
 #include "agent/injector.hpp"
 #include "agent/journal.hpp"
 #include "agent/provisions.hpp"
@@ -79,6 +80,7 @@ class Deck {
   void apply(const recovery::Replace& /*order*/) { repairing_ = true; }
   void apply(const recovery::Dismiss& order);
   void apply(const recovery::Install& order);
+  void apply(const recovery::Execute& order);
   void apply(const recovery::Recovered& /*order*/) { repairing_ = false; }
   void apply(const auto& /*other*/) {}
 
@@ -90,6 +92,7 @@ class Deck {
   Injector injector_;
   Crew crew_;
   Spares spares_;
+  Executor executor_;
   transport::shm::Stock stock_;
   std::map<Rank, Worker*> holders_;
   std::set<Worker*> running_;  ///< Holders, past ones too, whose exit has not been reported.

@@ -16,9 +16,10 @@ namespace standfast::agent {
 namespace {
 
 // In the order of their enumerations.
-constexpr std::array<std::string_view, 4> kKinds{"kill", "freeze", "slow", "reset-link"};
-constexpr std::array<std::string_view, 6> kPoints{"idle",   "collective", "update",
-                                                  "repair", "send",       "recv"};
+constexpr std::array<std::string_view, 6> kKinds{"kill",       "freeze", "slow",
+                                                 "reset-link", "flip",   "corrupt"};
+constexpr std::array<std::string_view, 7> kPoints{"idle", "collective", "update",    "repair",
+                                                  "send", "recv",       "checkpoint"};
 
 Error refuse(std::string reason) { return {ErrorKind::invalid_argument, std::move(reason)}; }
 
@@ -78,6 +79,10 @@ Status fill(Injection& injection, std::size_t ranks) {
     SF_TRY(set(injection, key, part.substr(std::min(key.size() + 1, part.size())), ranks));
   }
   if (!seen.contains("rank")) return refuse("it needs a rank, as in kill:rank=2,step=40");
+  const bool harms =
+      injection.kind == Injection::Kind::flip || injection.kind == Injection::Kind::corrupt;
+  if (harms && injection.point != wire::Point::idle && injection.point != wire::Point::update)
+    return refuse("flip and corrupt strike only at=idle or at=update");
   return {};
 }
 

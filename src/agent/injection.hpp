@@ -12,7 +12,7 @@
 namespace standfast::agent {
 
 struct Injection {
-  enum class Kind : std::uint8_t { kill, freeze, slow, reset_link };
+  enum class Kind : std::uint8_t { kill, freeze, slow, reset_link, flip, corrupt };
 
   std::string text;  ///< As it was typed.
   Kind kind = Kind::kill;

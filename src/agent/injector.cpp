@@ -39,6 +39,12 @@ void Injector::strike(Worker& worker, const wire::Trapped& trapped) {
     case Injection::Kind::reset_link:
       worker.send(wire::Release{.reset_links = true});
       break;
+    case Injection::Kind::flip:
+      worker.send(wire::Release{.harm = wire::Harm::flip});
+      break;
+    case Injection::Kind::corrupt:
+      worker.send(wire::Release{.harm = wire::Harm::corrupt});
+      break;
   }
 }
 

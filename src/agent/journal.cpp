@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <cerrno>
 #include <nlohmann/json.hpp>
 #include <utility>
@@ -18,6 +19,29 @@
 namespace standfast::agent {
 
 using Json = nlohmann::ordered_json;
+
+namespace {
+
+/// How a wish is asked for, and the event and the words for its coming true.
+struct WishWords {
+  const char* verb;
+  const char* event;
+  const char* deed;
+};
+
+// In the order of recovery::Wish. A dump and an exit are told as the job ends.
+constexpr std::array<WishWords, 7> kWishes{{{"pause", "paused", "the job is paused"},
+                                            {"continue", "continued", "the job goes on"},
+                                            {"migrate", "migrated", "the ranks have moved"},
+                                            {"shrink", "shrunk", "the job has shrunk"},
+                                            {"grow", "grown", "the job has grown"},
+                                            {"dump", nullptr, nullptr},
+                                            {"exit", nullptr, nullptr}}};
+
+// In the order of wire::Origin.
+constexpr std::array kOrigins{"memory", "snapshot", "checkpoint"};
+
+}  // namespace
 
 struct Journal::Fields {
   Fields(Json::initializer_list_t pairs) : json(Json::object(pairs)) {}
@@ -40,23 +64,13 @@ Result<os::Fd> Journal::create_file(const std::string& path, bool shared) {
 
 void Journal::note(const recovery::Order& order, const std::vector<std::string>& operations) {
   if (hushed_) return;
-  const Overloaded on_effect{[&](const recovery::Warn& news) { warning(news.text); },
-                             [&](const recovery::Remove& news) {
+  const auto tell_any = [this](const auto& news) { tell(news); };
+  const Overloaded on_effect{[&](const recovery::Remove& news) {
                                if (!news.expected) fault(news, operations);
                              },
-                             [&](const recovery::Decided& news) {
-                               if (!news.clean) decision(news);
-                             },
-                             [&](const recovery::Install& news) { repair(news.repair); },
-                             [&](const recovery::Recovered& news) { recovered(news); },
-                             [&](const recovery::Unrepaired& news) {
-                               if (news.gave_up) write("gave_up", {{"reason", news.cause.text}});
-                             },
-                             [](const auto&) {}};
+                             tell_any};
   std::visit(
-      Overloaded{[&](const recovery::Effect& effect) { std::visit(on_effect, effect); },
-                 [&](const recovery::HostJoined& news) { host_joined(news.host, true); },
-                 [&](const recovery::HostLost& news) { host_lost(news); }, [](const auto&) {}},
+      Overloaded{[&](const recovery::Effect& effect) { std::visit(on_effect, effect); }, tell_any},
       order);
 }
 
@@ -80,7 +94,14 @@ void Journal::fault(const recovery::Remove& removal, const std::vector<std::stri
                   {"operations", operations}});
 }
 
-void Journal::decision(const recovery::Decided& decided) {
+void Journal::tell(const recovery::Reported& news) {
+  const auto& [rank, kind, text] = news.incident;
+  relay_.say(text);
+  write("reported", {{"rank", rank}, {"kind", name_of(kind)}, {"text", text}});
+}
+
+void Journal::tell(const recovery::Decided& decided) {
+  if (decided.clean) return;
   const wire::Verdict& verdict = decided.verdict;
   write("decision", {{"view", decided.view},
                      {"group", verdict.group},
@@ -95,26 +116,83 @@ void Journal::replaced(Rank rank, int pid, bool warm) {
   write("replaced", {{"rank", rank}, {"pid", pid}, {"warm", warm}});
 }
 
-void Journal::repair(const wire::Repair& repair) {
-  std::vector<Rank> targets;
-  for (std::size_t rank = 0; rank < repair.layout.sites.size(); ++rank) {
-    if (std::ranges::count(repair.sources, rank_at(rank)) == 0) targets.push_back(rank_at(rank));
-  }
-  if (!targets.empty()) {
-    relay_.say(fmt::format("repairing {} from {} at step {}", name_ranks(targets),
-                           name_ranks(repair.sources), number(repair.step)));
-  }
-  write("repair", {{"view", repair.view},
-                   {"step", repair.step},
-                   {"targets", targets},
-                   {"sources", repair.sources}});
+void Journal::tell(const recovery::Offer& offer) {
+  std::vector<std::string_view> names;
+  names.reserve(offer.strategies.size());
+  for (const Strategy strategy : offer.strategies) names.push_back(name_of(strategy));
+  write("offer", {{"id", offer.id}, {"strategies", names}});
 }
 
-void Journal::recovered(const recovery::Recovered& recovery) {
+void Journal::tell(const recovery::Chosen& news) {
+  const char* by = news.by_orchestrator ? "orchestrator" : "policy";
+  // The lines that follow show the usual two.
+  if (news.by_orchestrator || news.strategy > Strategy::replace)
+    relay_.say(fmt::format("the {} has chosen to {}", by, name_of(news.strategy)));
+  write("strategy", {{"strategy", name_of(news.strategy)}, {"by", by}});
+}
+
+void Journal::tell(const recovery::Drop& news) {
+  relay_.say(fmt::format("the job goes on without rank {}", number(news.rank)));
+  write("dropped", {{"rank", news.rank}});
+}
+
+void Journal::tell(const recovery::Install& news) {
+  const wire::Repair& repair = news.repair;
+  const wire::Plan& plan = repair.plan;
+  std::vector<Rank> targets = repair.members;
+  Json step = plan.stamp.step;
+  if (plan.origin == wire::Origin::memory) {
+    std::erase_if(targets, [&](Rank rank) { return std::ranges::count(plan.sources, rank) > 0; });
+    if (!targets.empty()) {
+      relay_.say(fmt::format("repairing {} from {} at step {}", name_ranks(targets),
+                             name_ranks(plan.sources), number(plan.stamp.step)));
+    }
+  } else if (plan.origin == wire::Origin::snapshot) {
+    relay_.say(fmt::format("all ranks load the snapshot of step {}", number(plan.stamp.step)));
+  } else {
+    relay_.say("all ranks load a checkpoint");
+    step = nullptr;  // The ranks find out which.
+  }
+  write("repair", {{"view", repair.view},
+                   {"origin", kOrigins.at(number(plan.origin))},
+                   {"step", step},
+                   {"members", repair.members},
+                   {"targets", targets},
+                   {"sources", plan.sources}});
+}
+
+void Journal::tell(const recovery::Execute& news) {
+  if (news.command.task == wire::Task::seal) sealed_ = news.command.plan.stamp.step;
+}
+
+void Journal::tell(const recovery::Granted& news) {
+  const WishWords& words = kWishes.at(number(news.wish));
+  if (words.event == nullptr) return;
+  relay_.say(fmt::format("{} before step {}", words.deed, number(news.step)));
+  write(words.event, {{"step", news.step}});
+}
+
+void Journal::tell(const recovery::Denied& news) {
+  const char* verb = kWishes.at(number(news.wish)).verb;
+  relay_.say(fmt::format("cannot {}: {}", verb, news.reason));
+  write("denied", {{"wish", verb}, {"reason", news.reason}});
+}
+
+void Journal::tell(const recovery::Recovered& recovery) {
   const double seconds = Seconds(recovery.since_fault).count();
-  relay_.say(fmt::format("step {} committed {:.0f} ms after the fault was found",
-                         number(recovery.step), seconds * 1000));
-  write("recovered", {{"step", recovery.step}, {"seconds", seconds}});
+  relay_.say(fmt::format("step {} committed {:.0f} ms after the {}", number(recovery.step),
+                         seconds * 1000, recovery.planned ? "job was stopped" : "fault was found"));
+  write("recovered",
+        {{"step", recovery.step}, {"seconds", seconds}, {"planned", recovery.planned}});
+}
+
+void Journal::tell(const recovery::Unrepaired& news) {
+  if (news.resumable) {
+    dumped_ = true;
+    write("dumped", {{"step", sealed_}, {"reason", news.cause.text}});
+  } else if (news.gave_up) {
+    write("gave_up", {{"reason", news.cause.text}});
+  }
 }
 
 void Journal::host_joined(const membership::Applicant& host, bool announce) {
@@ -122,7 +200,7 @@ void Journal::host_joined(const membership::Applicant& host, bool announce) {
   write("host_joined", {{"host", host.host.name}, {"agent", host.pid}});
 }
 
-void Journal::host_lost(const recovery::HostLost& loss) {
+void Journal::tell(const recovery::HostLost& loss) {
   relay_.say(loss.host.name() + " " + loss.cause);
   write("host_lost",
         {{"host", loss.host.host.name}, {"agent", loss.host.pid}, {"cause", loss.cause}});
@@ -136,7 +214,7 @@ void Journal::controller(const membership::Applicant& host) {
 }
 
 void Journal::exit(int status, const std::string& reason) {
-  if (status != 0) relay_.say("the job failed: " + reason);
+  if (status != 0) relay_.say((dumped_ ? "the job has stopped: " : "the job failed: ") + reason);
   write("exit", {{"status", status}, {"reason", reason}});
 }
 

@@ -39,15 +39,28 @@ class Journal {
  private:
   struct Fields;
   void fault(const recovery::Remove& removal, const std::vector<std::string>& operations);
-  void decision(const recovery::Decided& decided);
-  void repair(const wire::Repair& repair);
-  void recovered(const recovery::Recovered& recovery);
-  void host_lost(const recovery::HostLost& loss);
+  void tell(const recovery::Warn& news) { warning(news.text); }
+  void tell(const recovery::Reported& news);
+  void tell(const recovery::Decided& decided);
+  void tell(const recovery::Offer& offer);
+  void tell(const recovery::Chosen& news);
+  void tell(const recovery::Drop& news);
+  void tell(const recovery::Install& news);
+  void tell(const recovery::Execute& news);
+  void tell(const recovery::Granted& news);
+  void tell(const recovery::Denied& news);
+  void tell(const recovery::Recovered& recovery);
+  void tell(const recovery::Unrepaired& news);
+  void tell(const recovery::HostJoined& news) { host_joined(news.host, true); }
+  void tell(const auto& /*other*/) {}
+  void tell(const recovery::HostLost& loss);
   void write(const char* event, const Fields& fields);
 
   os::Fd file_;
   Relay& relay_;
   HostId controller_{};
+  Step sealed_{};  ///< Of the last dump.
+  bool dumped_ = false;
   bool hushed_ = false;
 };
 

@@ -44,7 +44,10 @@ membership::Applicant describe_host(const Options& options) {
                 .job_id = os::random_name(),
                 .open = !cluster.endpoints.empty(),
                 .master_address = options.master_address,
-                .master_port = options.master_port},
+                .master_port = options.master_port,
+                .routine = options.routine,
+                .min_ranks = options.min_ranks,
+                .orchestrator_timeout = options.orchestrator_timeout},
       .command = cluster.command};
   for (std::uint32_t space = 0; space < options.programs.size(); ++space)
     applicant.berths.insert(applicant.berths.end(), options.programs[space].ranks, {space});

@@ -47,6 +47,20 @@ Result<Duration> parse_duration(std::string_view text) {
                fmt::format("'{}' is not a time above zero, such as 500ms, 3s or 10m", text));
 }
 
+Result<std::size_t> parse_whole(std::string_view source, std::string_view text, std::size_t least,
+                                std::size_t most) {
+  constexpr std::string_view kSpace = " \t\r\n";
+  std::string_view digits = text.substr(std::min(text.find_first_not_of(kSpace), text.size()));
+  digits = digits.substr(0, digits.find_last_not_of(kSpace) + 1);
+  std::size_t value = 0;
+  const auto [end, problem] = std::from_chars(digits.begin(), digits.end(), value);
+  if (problem == std::errc{} && end == digits.end() && value >= least && value <= most)
+    return value;
+  return Error(
+      ErrorKind::invalid_argument,
+      fmt::format("{} takes a whole number from {} to {}, not '{}'", source, least, most, digits));
+}
+
 Error blame(ErrorKind kind, std::string message, std::span<const Rank> culprits) {
   std::vector<int> ranks;
   ranks.reserve(culprits.size());

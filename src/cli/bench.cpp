@@ -13,6 +13,7 @@
 #include "base/try.hpp"
 #include "cli/bench/machine.hpp"
 #include "cli/bench/rank.hpp"
+#include "cli/words.hpp"
 #include "os/system.hpp"
 #include "rank/environment.hpp"
 
@@ -72,8 +73,7 @@ Status check_fit(const Plan& plan, std::size_t ranks) {
 
 /// Runs this very command as each rank of a job.
 Result<int> launch(const Plan& plan, const std::string& transport) {
-  if (transport != "auto" && transport != "shm" && transport != "tcp")
-    return refuse(fmt::format("--transport is auto, shm or tcp, not '{}'", transport));
+  SF_TRY(check_transport(transport));
   agent::Options options{.spares = 0};
   options.cluster.tcp_only = transport == "tcp";
   agent::Program& self = options.programs.emplace_back();

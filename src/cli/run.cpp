@@ -55,6 +55,19 @@ class Definer {
   CLI::App& command_;
 };
 
+void define_recovery(Definer& add, RunFlags& typed) {
+  add.group = "Checkpoints and recovery";
+  add.value("checkpoint-dir", typed.routine.checkpoint_dir, "DIR",
+            "Keep checkpoints here, and resume from the last");
+  add.value("checkpoint-every", typed.routine.checkpoint_every, "N",
+            "Steps between checkpoints, or 0 for no periodic ones [1000]");
+  add.value("checkpoint-keep", typed.routine.checkpoint_keep, "N", "Checkpoints to keep [3]");
+  add.value("verify-every", typed.routine.verify_every, "K",
+            "Steps between comparisons of replicated state [100 with checkpoints, or never]");
+  add.value("min-ranks", typed.min_ranks, "N", "Let the job shrink, down to this many ranks");
+  add.value("grace", typed.grace, "TIME", "How long a drain may take, as after SIGTERM [30s]");
+}
+
 void define_hosts(Definer& add, RunFlags& typed) {
   agent::Cluster& cluster = typed.options.cluster;
   add.group = "Several hosts";
@@ -109,6 +122,7 @@ Action define_run(CLI::App& command) {
       ->type_name("FAULT")
       ->allow_extra_args(false);
   add.value("transport", typed->transport, "NAME", "auto, shm or tcp [auto]");
+  define_recovery(add, *typed);
   define_hosts(add, *typed);
 
   add.group = "As in torchrun";

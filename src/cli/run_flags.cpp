@@ -24,17 +24,6 @@ using Words = std::span<const std::string>;
 
 Error refuse(std::string reason) { return {ErrorKind::invalid_argument, std::move(reason)}; }
 
-/// Leaves `into` as it is if the flag was not given.
-template <typename Number, typename Into>
-Status read_number(const char* flag, const std::string& text, std::size_t least, std::size_t most,
-                   Into& into) {
-  if (text.empty()) return {};
-  const Result<std::size_t> value = read_whole(flag, text, least, most);
-  SF_TRY(value);
-  into = static_cast<Number>(value.value());
-  return {};
-}
-
 Status read_time(const char* flag, const std::string& text, Duration least, Duration& time) {
   if (text.empty()) return {};
   const Result<Duration> parsed = parse_duration(text);
@@ -47,9 +36,9 @@ Status read_time(const char* flag, const std::string& text, Duration least, Dura
 
 Status read_count(const std::string& text, Program& program) {
   const bool every_core = text == "auto" || text == "cpu";
-  return read_number<std::size_t>("--nproc-per-node",
-                                  every_core ? std::to_string(os::core_count()) : text, 1,
-                                  limits::kRanks, program.ranks);
+  return read_whole<std::size_t>("--nproc-per-node",
+                                 every_core ? std::to_string(os::core_count()) : text, 1,
+                                 limits::kRanks, program.ranks);
 }
 
 /// Takes the flags that may follow a colon from the front of `words`.
@@ -151,19 +140,18 @@ Status read_cluster(const RunFlags& flags, Options& options) {
   std::uint32_t& most = cluster.expected;
   if (flags.hosts.starts_with(':') || flags.hosts.ends_with(':'))
     return refuse(fmt::format("--nnodes takes N or MIN:MAX, not '{}'", flags.hosts));
-  SF_TRY(read_number<std::uint32_t>("--nnodes", flags.hosts.substr(0, colon), 1, limits::kRanks,
-                                    cluster.hosts));
-  SF_TRY(read_number<std::uint32_t>("--nnodes", flags.hosts.substr(colon + 1), cluster.hosts,
-                                    limits::kHosts, most));
+  SF_TRY(read_whole<std::uint32_t>("--nnodes", flags.hosts.substr(0, colon), 1, limits::kRanks,
+                                   cluster.hosts));
+  SF_TRY(read_whole<std::uint32_t>("--nnodes", flags.hosts.substr(colon + 1), cluster.hosts,
+                                   limits::kHosts, most));
   const bool several = most > 1 || cluster.standby;
   if (!several) cluster.node_rank = 0;
-  SF_TRY(read_number<std::uint32_t>("--node-rank", flags.node_rank, 0,
-                                    (cluster.standby ? limits::kHosts : most) - 1,
-                                    cluster.node_rank));
+  SF_TRY(read_whole<std::uint32_t>("--node-rank", flags.node_rank, 0,
+                                   (cluster.standby ? limits::kHosts : most) - 1,
+                                   cluster.node_rank));
   if (cluster.node_rank >= cluster.hosts) cluster.standby = true;
 
-  if (flags.transport != "auto" && flags.transport != "shm" && flags.transport != "tcp")
-    return refuse(fmt::format("--transport is auto, shm or tcp, not '{}'", flags.transport));
+  SF_TRY(check_transport(flags.transport));
   if (flags.transport == "shm" && several)
     return refuse("--transport shm is for a job on one host");
   cluster.tcp_only = flags.transport == "tcp";
@@ -206,17 +194,24 @@ Result<Options> interpret(const RunFlags& flags, const std::vector<std::string>&
   Options options = flags.options;
   SF_TRY(read_ranks_and_programs(flags, rest, options));
   SF_TRY(
-      read_number<std::uint16_t>("--master-port", flags.port, 0, UINT16_MAX, options.master_port));
-  SF_TRY(read_number<std::size_t>("--spares", flags.spares, 0, limits::kSpares, options.spares));
-  SF_TRY(read_number<int>("--max-restarts", flags.max_restarts, 0, INT32_MAX - 1,
-                          options.max_restarts));
+      read_whole<std::uint16_t>("--master-port", flags.port, 0, UINT16_MAX, options.master_port));
+  SF_TRY(read_whole<std::size_t>("--spares", flags.spares, 0, limits::kSpares, options.spares));
+  SF_TRY(read_whole<int>("--max-restarts", flags.max_restarts, 0, INT32_MAX - 1,
+                         options.max_restarts));
   SF_TRY(read_time("--heartbeat-timeout", flags.heartbeat_timeout, std::chrono::milliseconds(100),
                    options.heartbeat_timeout));
   SF_TRY(read_time("--timeout", flags.timeout, std::chrono::milliseconds(1), options.timeout));
   SF_TRY(read_cluster(flags, options));
   const bool alone = options.cluster.hosts == 1 && !options.cluster.standby;
+  const std::size_t most_ranks = alone ? options.ranks() : limits::kRanks;
+  const Result<wire::Routine> routine = launch::read_routine(flags.routine);
+  SF_TRY(routine);
+  options.routine = routine.value();
+  SF_TRY(
+      read_whole<std::uint32_t>("--min-ranks", flags.min_ranks, 1, most_ranks, options.min_ranks));
+  SF_TRY(read_time("--grace", flags.grace, std::chrono::milliseconds(1), options.grace));
   for (const std::string& text : flags.injections) {
-    const auto injection = agent::parse_injection(text, alone ? options.ranks() : limits::kRanks);
+    const auto injection = agent::parse_injection(text, most_ranks);
     SF_TRY(injection);
     options.injections.push_back(injection.value());
   }

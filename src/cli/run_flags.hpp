@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "agent/options.hpp"
+#include "launch/routine.hpp"
 #include "standfast/error.hpp"
 
 namespace standfast::cli {
@@ -26,6 +27,9 @@ struct RunFlags {
   std::string timeout;
   std::string join_timeout;
   std::string rejoin_timeout;
+  launch::RoutineFlags routine;
+  std::string min_ranks;
+  std::string grace;
   std::vector<std::string> injections;
   std::string ignored;
 };

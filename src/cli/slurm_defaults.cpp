@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "base/text.hpp"
 #include "base/try.hpp"
 #include "launch/identity.hpp"
 #include "launch/slurm.hpp"
@@ -13,7 +14,7 @@ namespace {
 void place_host(RunFlags& flags, std::size_t tasks, Rank task) {
   if (flags.hosts.empty()) flags.hosts = std::to_string(tasks);
   const std::string least = flags.hosts.substr(0, flags.hosts.find(':'));
-  const Result<std::size_t> hosts = launch::parse_whole("--nnodes", least, 1, tasks);
+  const Result<std::size_t> hosts = parse_whole("--nnodes", least, 1, tasks);
   // A job with more hosts than the step has tasks is not this step's to number.
   if (!hosts.ok() || !flags.node_rank.empty() || flags.options.cluster.standby) return;
   flags.hosts = fmt::format("{}:{}", least, tasks);  // The further tasks stand by.

@@ -7,8 +7,8 @@
 #include <sstream>
 
 #include "base/limits.hpp"
+#include "base/text.hpp"
 #include "base/try.hpp"
-#include "launch/variables.hpp"
 
 namespace standfast::cli {
 namespace {
@@ -40,28 +40,26 @@ Result<wire::Address> read_address(std::string_view flag, const std::string& tex
     return refuse(fmt::format("{} takes HOST:PORT or [IPV6]:PORT, not '{}'", flag, text));
   }
   if (rest.empty()) return wire::Address{host, port};
-  const auto typed = read_whole(fmt::format("the port of {}", flag), rest.substr(1), 0, UINT16_MAX);
+  const auto typed =
+      parse_whole(fmt::format("the port of {}", flag), rest.substr(1), 0, UINT16_MAX);
   SF_TRY(typed);
   return wire::Address{host, static_cast<std::uint16_t>(typed.value())};
 }
 
 }  // namespace
 
-Result<std::size_t> read_whole(std::string_view flag, std::string_view text, std::size_t least,
-                               std::size_t most) {
-  constexpr std::string_view kSpace = " \t\r\n";
-  std::string_view digits = text.substr(std::min(text.find_first_not_of(kSpace), text.size()));
-  digits = digits.substr(0, digits.find_last_not_of(kSpace) + 1);
-  return launch::parse_whole(flag, digits, least, most);
+Status check_transport(std::string_view text) {
+  if (text == "auto" || text == "shm" || text == "tcp") return {};
+  return refuse(fmt::format("--transport is auto, shm or tcp, not '{}'", text));
 }
 
 Result<std::vector<Rank>> read_ranks(std::string_view flag, std::string_view text) {
   std::vector<Rank> ranks;
   for (const std::string& item : items_of(text)) {
     const std::size_t dash = item.find('-');
-    const auto first = read_whole(flag, item.substr(0, dash), 0, limits::kRanks - 1);
+    const auto first = parse_whole(flag, item.substr(0, dash), 0, limits::kRanks - 1);
     SF_TRY(first);
-    const auto last = read_whole(flag, item.substr(dash + 1), first.value(), limits::kRanks - 1);
+    const auto last = parse_whole(flag, item.substr(dash + 1), first.value(), limits::kRanks - 1);
     SF_TRY(last);
     for (std::size_t rank = first.value(); rank <= last.value(); ++rank) {
       if (std::ranges::count(ranks, rank_at(rank)) > 0)

@@ -1,4 +1,4 @@
-// Numbers, lists and addresses, as people type them after a flag.
+// Names, lists and addresses, as people type them after a flag.
 #pragma once
 
 #include <cstddef>
@@ -12,8 +12,7 @@
 
 namespace standfast::cli {
 
-Result<std::size_t> read_whole(std::string_view flag, std::string_view text, std::size_t least,
-                               std::size_t most);
+Status check_transport(std::string_view text);
 
 /// "0,3" or "0-2, 5".
 Result<std::vector<Rank>> read_ranks(std::string_view flag, std::string_view text);

@@ -12,6 +12,7 @@
 #include <set>
 
 #include "base/limits.hpp"
+#include "base/text.hpp"
 #include "base/try.hpp"
 #include "os/connection.hpp"
 #include "os/signals.hpp"

@@ -6,6 +6,7 @@
 #include <cstdint>
 
 #include "base/limits.hpp"
+#include "base/text.hpp"
 #include "base/try.hpp"
 
 namespace standfast::launch {

@@ -3,8 +3,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <charconv>
 
+#include "base/text.hpp"
 #include "base/try.hpp"
 
 namespace standfast::launch {
@@ -18,17 +18,6 @@ Result<std::size_t> Variables::whole(const std::string& name, std::size_t least,
                                      std::size_t most) const {
   if (!has(name)) return Error(ErrorKind::invalid_argument, name + " is not set");
   return parse_whole(name, text(name), least, most);
-}
-
-Result<std::size_t> parse_whole(std::string_view source, std::string_view text, std::size_t least,
-                                std::size_t most) {
-  std::size_t value = 0;
-  const char* const last = std::to_address(text.end());
-  const auto [end, problem] = std::from_chars(std::to_address(text.begin()), last, value);
-  if (problem == std::errc{} && end == last && value >= least && value <= most) return value;
-  return Error(
-      ErrorKind::invalid_argument,
-      fmt::format("{} takes a whole number from {} to {}, not '{}'", source, least, most, text));
 }
 
 Result<std::vector<Rank>> parse_ranks(std::string_view source, std::string_view text,

@@ -26,10 +26,6 @@ class Variables {
   os::Environment environment_;
 };
 
-/// `source` names where the text is from, for the error.
-Result<std::size_t> parse_whole(std::string_view source, std::string_view text, std::size_t least,
-                                std::size_t most);
-
 /// Reads "2,0,4" as distinct ranks of a world of `size`, and sorts them.
 Result<std::vector<Rank>> parse_ranks(std::string_view source, std::string_view text,
                                       std::size_t size);

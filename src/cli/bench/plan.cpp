@@ -10,6 +10,7 @@
 #include <sstream>
 
 #include "base/limits.hpp"
+#include "base/text.hpp"
 #include "base/try.hpp"
 #include "kernels/reduce.hpp"
 
@@ -40,15 +41,12 @@ std::string lower(std::string text) {
   return text;
 }
 
-Status read_whole(const char* flag, const std::optional<std::string>& text, std::size_t least,
+Status read_count(const char* flag, const std::optional<std::string>& text, std::size_t least,
                   std::size_t most, std::optional<std::size_t>& value) {
   if (!text) return {};
-  std::size_t number = 0;
-  const auto [end, problem] = std::from_chars(text->data(), text->data() + text->size(), number);
-  if (problem != std::errc{} || *end != '\0' || number < least || number > most) {
-    return refuse("{} takes a whole number from {} to {}, not '{}'", flag, least, most, *text);
-  }
-  value = number;
+  const Result<std::size_t> count = parse_whole(flag, *text, least, most);
+  SF_TRY(count);
+  value = count.value();
   return {};
 }
 
@@ -92,7 +90,7 @@ Result<Sizes> stepped_sizes(const Flags& flags) {
   std::optional<std::size_t> step;
   SF_TRY(read_size("--minbytes", flags.min_bytes, least));
   SF_TRY(read_size("--maxbytes", flags.max_bytes, most));
-  SF_TRY(read_whole("--stepfactor", flags.step_factor, 2, limits::kMiB, factor));
+  SF_TRY(read_count("--stepfactor", flags.step_factor, 2, limits::kMiB, factor));
   SF_TRY(read_size("--stepbytes", flags.step_bytes, step));
   if (factor && step) return refuse("give --stepfactor or --stepbytes, not both");
   if (step == 0) return refuse("--stepbytes is at least 1");
@@ -140,11 +138,11 @@ Result<Plan> make_plan(const Shape& shape, const Flags& flags) {
   Plan plan;
   std::optional<std::size_t> timed;
   std::optional<std::size_t> warm_up;
-  SF_TRY(read_whole("--ranks", flags.ranks, 1, limits::kRanks, plan.ranks));
-  SF_TRY(read_whole("--iters", flags.iterations, 1, kMostRepeats, timed));
-  SF_TRY(read_whole("--warmup_iters", flags.warm_up, 0, kMostRepeats, warm_up));
+  SF_TRY(read_count("--ranks", flags.ranks, 1, limits::kRanks, plan.ranks));
+  SF_TRY(read_count("--iters", flags.iterations, 1, kMostRepeats, timed));
+  SF_TRY(read_count("--warmup_iters", flags.warm_up, 0, kMostRepeats, warm_up));
   std::optional<std::size_t> root;
-  SF_TRY(read_whole("--root", flags.root, 0, std::numeric_limits<int>::max(), root));
+  SF_TRY(read_count("--root", flags.root, 0, std::numeric_limits<int>::max(), root));
   Result<Sizes> sizes = flags.sizes ? listed_sizes(flags) : stepped_sizes(flags);
   SF_TRY(sizes);
   auto types = choose("--datatype", flags.type.value_or("float"), kTypes);
