@@ -21,7 +21,24 @@ void Engine::install(GroupId group, transport::Board board) {
   cause_.reset();
 }
 
+void Engine::install(GroupId group, transport::Board board, std::vector<Rank> members) {
+  if (closed_) return;
+  const auto self = std::ranges::find(members, scope_.world_rank(scope_.place.rank));
+  SF_CHECK(self != members.end());
+  scope_.place = {rank_at(static_cast<std::size_t>(self - members.begin())), members.size()};
+  scope_.members = std::move(members);
+  blocker_ = {};
+  exchange_.regroup();
+  pipeline_.regroup(scope_.place);
+  install(group, std::move(board));
+}
+
 void Engine::submit(Operation& operation) {
+  if (operation.checked_for.size != scope_.place.size ||
+      operation.checked_for.rank != scope_.place.rank) [[unlikely]] {
+    operation.refusal = "a repair renumbered the group during the call";
+    operation.refuse();
+  }
   operation.sequence = submitted_ = successor(submitted_);
   (busy() ? last_->next : first_) = &operation;
   last_ = &operation;

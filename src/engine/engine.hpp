@@ -4,6 +4,7 @@
 #include <functional>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "engine/exchange.hpp"
 #include "engine/machine.hpp"
@@ -19,14 +20,16 @@ namespace standfast::engine {
 /// begun it. So no rank is ever more than one operation ahead of another.
 class Engine final : public Machine {
  public:
-  Engine(const Scope& scope, Settings settings)
-      : scope_(scope),
-        logged_name_(wire::FlightLog::shorten(scope.name)),
-        exchange_(board_, scope),
-        pipeline_(board_, scope.place, std::move(settings)) {}
+  Engine(Scope scope, Settings settings)
+      : scope_(std::move(scope)),
+        logged_name_(wire::FlightLog::shorten(scope_.name)),
+        exchange_(board_, scope_),
+        pipeline_(board_, scope_.place, std::move(settings)) {}
 
   /// Starts it, or starts it again after a verdict.
   void install(GroupId group, transport::Board board);
+  /// The same with other `members`, of which this rank is one.
+  void install(GroupId group, transport::Board board, std::vector<Rank> members);
 
   void submit(Operation& operation);
 
@@ -54,6 +57,7 @@ class Engine final : public Machine {
   /// Shows each operation with its outcome, before its owner learns of it.
   void witness(std::function<void(const Operation&)> observer) { witness_ = std::move(observer); }
 
+  [[nodiscard]] const Scope& scope() const { return scope_; }
   [[nodiscard]] GroupId group() const { return group_; }
   /// Whether no further operation can succeed.
   [[nodiscard]] bool stopped() const { return stopped_ || cause_; }
@@ -74,7 +78,7 @@ class Engine final : public Machine {
     return phase_ == Phase::moving && (pipeline_.holds_output() || exchange_.carries(*first_));
   }
 
-  const Scope& scope_;
+  Scope scope_;
   wire::FlightLog::Name logged_name_;
   GroupId group_{};
   transport::Board board_;

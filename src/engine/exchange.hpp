@@ -18,6 +18,12 @@ class Exchange {
   Exchange(const transport::Board& board, const Scope& scope)
       : board_(board), scope_(scope), place_(scope.place), inputs_(place_.size) {}
 
+  /// The scope has other members now.
+  void regroup() {
+    place_ = scope_.place;
+    inputs_.resize(place_.size);
+  }
+
   [[nodiscard]] bool carries(const Operation& operation) const;
 
   void post(const Operation& operation);

@@ -65,7 +65,7 @@ std::uint64_t checksum_of(std::string_view label, std::size_t unusual_width) {
 }  // namespace
 
 Operation::Operation(wire::Kind of_kind, const Call& call, Place place)
-    : Task(of_kind), signature{.kind = kind}, replay(call.options.replay) {
+    : Task(of_kind), checked_for(place), signature{.kind = kind}, replay(call.options.replay) {
   try {
     set_up(call, place);
     return;
@@ -74,6 +74,10 @@ Operation::Operation(wire::Kind of_kind, const Call& call, Place place)
   } catch (const std::bad_alloc&) {
     refusal = "out of memory";  // Short enough to need none.
   }
+  refuse();
+}
+
+void Operation::refuse() {
   signature = {.kind = kind, .refused = true};
   input = output = {};
   bytes = 0;

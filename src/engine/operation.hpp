@@ -19,6 +19,9 @@ struct Operation final : Task {
   /// Checks the arguments. An operation with bad ones is refused, and takes part without data.
   Operation(wire::Kind of_kind, const Call& call, Place place);
 
+  /// From here on it takes part without data. `refusal` says why.
+  void refuse();
+
   /// Copies the label, for an operation that outlives its call.
   void keep_label() { label = kept_label = label; }
 
@@ -29,6 +32,7 @@ struct Operation final : Task {
   /// Takes an outcome that was worked out elsewhere, for the same signature.
   Status adopt(const wire::Outcome& outcome) const;
 
+  Place checked_for;  ///< The arguments fit no other.
   wire::Signature signature;
   std::span<const std::byte> input;  ///< Empty if this rank contributes nothing.
   std::span<std::byte> output;       ///< Empty if it receives nothing.

@@ -26,7 +26,14 @@ struct Settings {
 class Pipeline {
  public:
   Pipeline(const transport::Board& board, Place place, Settings settings)
-      : board_(board), place_(place), settings_(std::move(settings)), inputs_(place.size) {
+      : board_(board), settings_(std::move(settings)) {
+    regroup(place);
+  }
+
+  void regroup(Place place) {
+    place_ = place;
+    blocker_ = {};
+    inputs_.resize(place.size);
     schedule_.stages.reserve(place.size);
     schedule_.collects.reserve(place.size);
   }

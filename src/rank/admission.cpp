@@ -6,6 +6,7 @@
 #include <chrono>
 
 #include "base/try.hpp"
+#include "launch/routine.hpp"
 #include "os/memory.hpp"
 #include "os/system.hpp"
 #include "rank/agent_link.hpp"
@@ -30,22 +31,24 @@ Status accept(Admission& admission, const wire::Welcome& welcome, std::vector<os
   if (!welcome.replacement) return {};
 
   const wire::Site& site = welcome.layout.site(welcome.rank);
-  const auto neighbours = std::ranges::count(welcome.layout.sites, site.host, &wire::Site::host);
   for (const char* name : env::kRanks) os::set_variable(name, std::to_string(number(welcome.rank)));
   os::set_variable("LOCAL_RANK", std::to_string(site.local_rank));
   os::set_variable("GROUP_RANK", std::to_string(site.host));
-  os::set_variable("LOCAL_WORLD_SIZE", std::to_string(neighbours));
+  os::set_variable("LOCAL_WORLD_SIZE", std::to_string(count_neighbours(welcome)));
   return {};
 }
 
 Status admit_alone(Admission& admission) {
+  Result<wire::Routine> routine = launch::read_routine();
+  SF_TRY(routine);
   Result<os::Fd> vault = os::make_memory_file("standfast-vault", 0);
   SF_TRY(vault);
   Result<os::Fd> memory = transport::shm::create_board(1);
   SF_TRY(memory);
   admission.link = std::make_shared<LocalLink>();
   admission.welcome = {.layout = wire::Layout::alone(os::host_name(), 1),
-                       .timeout = std::chrono::minutes(10)};
+                       .timeout = std::chrono::minutes(10),
+                       .routine = std::move(routine).value()};
   admission.vault = std::move(vault).value();
   admission.board = std::move(memory).value();
   return {};
@@ -94,6 +97,12 @@ Status check_solitude() {
 }
 
 }  // namespace
+
+std::size_t count_neighbours(const wire::Welcome& welcome) {
+  const wire::Layout& layout = welcome.layout;
+  return static_cast<std::size_t>(
+      std::ranges::count(layout.sites, layout.site(welcome.rank).host, &wire::Site::host));
+}
 
 Status Admission::seek(const std::function<bool()>& interrupted) {
   if (const auto agent = os::variable(env::kAgent)) return admit_through(*this, *agent);

@@ -23,4 +23,7 @@ struct Admission {
   os::Fd listener;  ///< For data links, if the job can have any.
 };
 
+/// The ranks on its host, itself included.
+std::size_t count_neighbours(const wire::Welcome& welcome);
+
 }  // namespace standfast::rank

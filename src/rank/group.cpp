@@ -27,51 +27,51 @@ bool is_breakage(const Error& error) {
 
 }  // namespace
 
-int Group::rank() const { return number(membership_->scope().place.rank); }
+int Group::rank() const { return number(membership_->place().rank); }
 
-int Group::size() const { return static_cast<int>(membership_->scope().place.size); }
+int Group::size() const { return static_cast<int>(membership_->place().size); }
 
 std::vector<int> Group::world_ranks() const {
   std::vector<int> ranks;
-  for (const Rank member : membership_->scope().members) ranks.push_back(number(member));
+  for (const Rank member : membership_->station().members()) ranks.push_back(number(member));
   return ranks;
 }
 
-std::string Group::name() const { return membership_->scope().name; }
+std::string Group::name() const { return membership_->station().name; }
 
 Status Group::run(const Call& call) const { return membership_->run(call); }
 
 Work Group::start(const Call& call) const { return membership_->start(call); }
 
 Status Group::send(Input data, int to, std::uint64_t tag, std::optional<Seconds> timeout) const {
-  Message message(data, to, tag, timeout, membership_->scope().place);
+  Message message(data, to, tag, timeout, membership_->place());
   return membership_->run(message);
 }
 
 Result<Envelope> Group::recv(Output data, const Match& match,
                              std::optional<Seconds> timeout) const {
-  Message message(wire::Kind::recv, data, match, timeout, membership_->scope().place);
+  Message message(wire::Kind::recv, data, match, timeout, membership_->place());
   return envelope_of(membership_->run(message), message);
 }
 
 Work Group::start_send(Input data, int to, std::uint64_t tag,
                        std::optional<Seconds> timeout) const {
   return membership_->start(
-      std::make_unique<Message>(data, to, tag, timeout, membership_->scope().place));
+      std::make_unique<Message>(data, to, tag, timeout, membership_->place()));
 }
 
 Work Group::start_recv(Output data, const Match& match, std::optional<Seconds> timeout) const {
-  return membership_->start(std::make_unique<Message>(wire::Kind::recv, data, match, timeout,
-                                                      membership_->scope().place));
+  return membership_->start(
+      std::make_unique<Message>(wire::Kind::recv, data, match, timeout, membership_->place()));
 }
 
 Result<Envelope> Group::probe(const Match& match, std::optional<Seconds> timeout) const {
-  Message message(wire::Kind::probe, {}, match, timeout, membership_->scope().place);
+  Message message(wire::Kind::probe, {}, match, timeout, membership_->place());
   return envelope_of(membership_->run(message), message);
 }
 
 Result<std::optional<Envelope>> Group::try_probe(const Match& match) const {
-  Message message(wire::Kind::probe, {}, match, std::nullopt, membership_->scope().place);
+  Message message(wire::Kind::probe, {}, match, std::nullopt, membership_->place());
   if (!membership_->look(message)) return std::optional<Envelope>();
   SF_TRY(message.status);
   return std::optional(message.envelope);
@@ -84,13 +84,14 @@ Result<Group> Group::subgroup(std::span<const int> ranks, std::string_view name)
   };
   if (name.size() > limits::kLabelBytes)
     return refuse(fmt::format("the name has more than {} bytes", limits::kLabelBytes));
+  const std::vector<Rank> all = membership_->station().members();
   std::set<int> seen;
   std::vector<Rank> members;
   for (const int member : ranks) {
-    if (member < 0 || member >= size())
-      return refuse(fmt::format("rank {} is not one of the {} ranks", member, size()));
+    if (member < 0 || member >= std::ssize(all))
+      return refuse(fmt::format("rank {} is not one of the {} ranks", member, all.size()));
     if (!seen.insert(member).second) return refuse(fmt::format("rank {} is listed twice", member));
-    members.push_back(membership_->scope().world_rank(Rank{member}));
+    members.push_back(all[index_of(Rank{member})]);
   }
   if (!seen.contains(rank()))
     return refuse(fmt::format("only its members call it, and rank {} is none", rank()));
@@ -128,7 +129,7 @@ Result<std::optional<Group>> Group::split(std::optional<std::int64_t> color, std
 }
 
 Result<Group> Group::shrink() const {
-  auto made = membership_->derive(membership_->scope().members, true, "");
+  auto made = membership_->derive(membership_->station().members(), true, "");
   SF_TRY(made);
   return Group(std::move(made).value());
 }

@@ -72,7 +72,7 @@ Links::Links(const wire::Welcome& welcome, std::unique_ptr<transport::Medium> me
                                                       "rank " + std::to_string(number(rank_))},
                        std::move(medium), welcome.wiring->patience, kLargestFrame,
                        std::move(listener));
-  if (!welcome.replacement) introduce(welcome.layout);
+  if (!welcome.replacement) introduce(welcome.layout, all_ranks(welcome.layout.sites.size()));
   thread_ = os::start_thread("sf-links", [this, news = switchboard_->fd()] { serve(news); });
 }
 
@@ -109,15 +109,20 @@ void Links::catch_up() {
   }
 }
 
-void Links::renew(const wire::Layout& before, const wire::Layout& after, GroupId world) {
+void Links::renew(const wire::Layout& before, const wire::Repair& repair) {
+  const wire::Layout& after = repair.layout;
   const Lock lock = acquire();
-  copies_.retire_before(world);
+  copies_.retire_before(repair.world);
   owed_.clear();
   if (!switchboard_) return;
   for (const Rank rank : all_ranks(after.sites.size())) {
-    if (peer_at(before, rank) != peer_at(after, rank)) switchboard_->drop(peer_at(before, rank));
+    // A drop is for good, so it spares a tenure that no member has had yet.
+    const bool dropped = std::ranges::binary_search(members_, rank) &&
+                         !std::ranges::binary_search(repair.members, rank);
+    if (dropped || peer_at(before, rank) != peer_at(after, rank))
+      switchboard_->drop(peer_at(before, rank));
   }
-  introduce(after);
+  introduce(after, repair.members);
 }
 
 void Links::forgive(GroupId group, std::optional<PeerId> peer) {
@@ -190,8 +195,9 @@ bool Links::poll() {
   return switchboard_ && switchboard_->poll(clock_.advance(os::monotonic_time()));
 }
 
-void Links::introduce(const wire::Layout& layout) {
-  for (const Rank rank : all_ranks(layout.sites.size())) {
+void Links::introduce(const wire::Layout& layout, std::vector<Rank> members) {
+  members_ = std::move(members);
+  for (const Rank rank : members_) {
     if (rank != rank_)
       switchboard_->introduce(peer_at(layout, rank),
                               layout.host_of(rank).at(layout.site(rank).port));

@@ -54,8 +54,8 @@ class Links {
   /// Puts in place all that has arrived, even if it has to wait for another thread.
   void catch_up();
 
-  /// Drops the holders that `after` no longer has, and all groups before `world`.
-  void renew(const wire::Layout& before, const wire::Layout& after, GroupId world);
+  /// Drops the holders that the new view no longer has, and all groups before its world.
+  void renew(const wire::Layout& before, const wire::Repair& repair);
   /// The peer, or every peer, has no more use for the group's frames.
   void forgive(GroupId group, std::optional<channel::PeerId> peer);
   /// Waits until nothing is owed in the group, or in any, but no longer than `limit`. An
@@ -75,7 +75,7 @@ class Links {
   Lock acquire();
   std::vector<Rank> creditors(std::optional<GroupId> group);
   bool poll();
-  void introduce(const wire::Layout& layout);
+  void introduce(const wire::Layout& layout, std::vector<Rank> members);
   void report(channel::PeerId peer, const Error& error);
   void serve(int news);
 
@@ -88,6 +88,7 @@ class Links {
   AwakeClock clock_ = waiter_clock();
   Copies copies_;
   std::set<std::pair<GroupId, channel::PeerId>> owed_;
+  std::vector<Rank> members_;                        ///< Those that have been introduced.
   std::optional<channel::Switchboard> switchboard_;  ///< Until it is closed.
 
   std::atomic<int> contenders_ = 0;  ///< Threads that wait for the mutex.

@@ -30,7 +30,11 @@ class LocalLink final : public Link {
   void grant(const recovery::Grant& order);
 
   wire::FlightLog log_{};
-  recovery::Controller controller_{1, {kForever, kForever, std::nullopt}};
+  recovery::Controller controller_{1,
+                                   {.decision_deadline = kForever,
+                                    .arrival_deadline = kForever,
+                                    .replaces = false,
+                                    .dumps = false}};
   store::Table table_;
   store::Fences fences_;
   store::Keeper keeper_;

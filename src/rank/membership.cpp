@@ -37,7 +37,7 @@ Membership::~Membership() {
 }
 
 Status Membership::run(const Call& call) {
-  engine::Operation operation(wire::kind_of(call.kind), call, scope().place);
+  engine::Operation operation(wire::kind_of(call.kind), call, place());
   Status status = runtime_->run(*station_, operation);
   outwait_function(operation);
   return status;
@@ -46,7 +46,7 @@ Status Membership::run(const Call& call) {
 Work Membership::start(const Call& call) {
   std::unique_ptr<engine::Operation> operation;
   try {
-    operation = std::make_unique<engine::Operation>(wire::kind_of(call.kind), call, scope().place);
+    operation = std::make_unique<engine::Operation>(wire::kind_of(call.kind), call, place());
     operation->keep_label();
   } catch (const std::bad_alloc&) {
     return Work(
@@ -67,8 +67,14 @@ std::shared_ptr<Post> Membership::post_for(engine::Message& message) {
     return runtime_->groups().post_of(*station_);
   };
   Result<std::shared_ptr<Post>> post = find();
-  if (post.ok()) return std::move(post).value();
-  message.status = post.error();
+  if (!post.ok()) {
+    message.status = post.error();
+  } else if (message.peer && index_of(*message.peer) >= post.value()->scope.place.size) {
+    message.status =
+        Error(ErrorKind::invalid_argument, "a repair renumbered the group during the call");
+  } else {
+    return std::move(post).value();
+  }
   message.release();
   return nullptr;
 }

@@ -34,7 +34,8 @@ class Membership : public std::enable_shared_from_this<Membership> {
   Membership& operator=(Membership&&) = delete;
   ~Membership();
 
-  [[nodiscard]] const engine::Scope& scope() const { return station_->scope; }
+  [[nodiscard]] const Station& station() const { return *station_; }
+  [[nodiscard]] engine::Place place() const { return station_->place(); }
 
   Status run(const Call& call);
   Work start(const Call& call);

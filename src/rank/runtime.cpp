@@ -1,7 +1,7 @@
 #include "rank/runtime.hpp"
 
-#include <functional>
 #include <new>
+#include <system_error>
 #include <utility>
 
 #include "base/limits.hpp"
@@ -22,25 +22,32 @@ bool is_one_of(const wire::ToRank& message) {
   return (std::holds_alternative<Messages>(message) || ...);
 }
 
+state::Stepper::Seat seat_of(const wire::Welcome& welcome) {
+  return {welcome.rank, welcome.layout.sites.size(), welcome.replacement, welcome.routine,
+          count_neighbours(welcome)};
+}
+
 }  // namespace
 
 Runtime::Runtime(Admission& admission, std::unique_ptr<Transports> transports,
                  std::optional<transport::Board> board, const InitOptions& options)
-    : replacement_(admission.welcome.replacement),
+    : seat_(seat_of(admission.welcome)),
       forks_at_start_(os::fork_count()),
       link_(admission.link),
       transports_(std::move(transports)),
-      vault_(std::move(admission.vault), admission.welcome.deposits
-                                             ? std::bind_front(&Runtime::deposit, this)
-                                             : state::Vault::Deposit()),
+      vault_(std::move(admission.vault),
+             admission.welcome.deposits ? courier() : state::Vault::Courier()),
       interrupted_(options.interrupted),
       mailbox_(options.interrupted),
       store_(std::make_unique<StoreClient>(*link_, admission.welcome.layout, options.interrupted)),
-      setup_(vault_, replacement_),
+      setup_(vault_, seat_.replacement),
       traps_(admission.welcome.traps),
       groups_(admission.welcome, {admission.welcome.crowded, options.interrupted}, *link_, mailbox_,
               setup_, *transports_) {
-  if (board) groups_.world()->install(kFirstWorld, std::move(*board), admission.welcome.stopped);
+  if (board) {
+    groups_.world()->install(kFirstWorld, std::move(*board), all_ranks(seat_.size),
+                             admission.welcome.stopped);
+  }
   link_->listen([this](Delivery delivery) { receive(std::move(delivery)); });
 }
 
@@ -73,7 +80,7 @@ void Runtime::start(Station& station, engine::Operation& operation) {
 
 void Runtime::warn_of_refusal(const Station& station, const engine::Operation& operation) {
   try {
-    warn(engine::name_operation(operation.traits().name, operation.sequence, station.scope.name) +
+    warn(engine::name_operation(operation.traits().name, operation.sequence, station.name) +
          " could not be set up: " + operation.refusal);
   } catch (const std::bad_alloc&) {
     // The operation is in flight, and must be waited for. Its error tells the cause too.
@@ -153,45 +160,83 @@ void Runtime::tell_controller(const wire::FromRank& message) {
   if (!forked()) link_->send(message);
 }
 
-Result<wire::Repair> Runtime::await_repair() {
+template <typename Reply>
+Status Runtime::await_reply() {
+  if (forked()) return forked_error();
+  SF_TRY(mailbox_.insist(is_one_of<Reply>));
+  return {};
+}
+
+Status Runtime::alert_controller(const wire::FromRank& message) {
+  tell_controller(message);
+  return await_reply<wire::Noted>();
+}
+
+Result<state::Order> Runtime::await_order() {
   // The controller bounds this wait, and the heartbeat bounds the wait for the controller.
-  const Result<wire::ToRank> order = mailbox_.take(is_one_of<wire::Repair, wire::Refusal>);
+  const Result<wire::ToRank> order =
+      mailbox_.take(is_one_of<wire::Command, wire::Repair, wire::Refusal>);
   SF_TRY(order);
   if (const auto* refusal = std::get_if<wire::Refusal>(&order.value()))
     return wire::to_error(refusal->failure);
+  if (const auto* command = std::get_if<wire::Command>(&order.value()))
+    return state::Order(*command);
   SF_TRY(groups_.revive());
-  return std::get<wire::Repair>(order.value());
+  return state::Order(std::get<wire::Repair>(order.value()));
 }
 
 Status Runtime::end_setup() {
   if (setup_.over()) return Error(ErrorKind::invalid_argument, "a job has only one protected loop");
   const state::Recorder finished = setup_.end();
   for (const std::shared_ptr<Station>& station : groups_.all()) station->mark_keys();
-  if (replacement_) return {};
+  if (seat_.replacement) return {};
   if (finished.record().overflowed)
     warn("no lost rank can be replaced: " + state::explain_overflow());
   return vault_.save_record(wire::encode(finished.record()));
 }
 
-Status Runtime::deposit(std::size_t offset, std::size_t size) {
-  if (forked()) return forked_error();
-  tell_controller(wire::Deposit{offset, size});
-  SF_TRY(mailbox_.insist(is_one_of<wire::Deposited>));  // A buddy that never answers is soon lost.
-  return {};
+state::Vault::Courier Runtime::courier() {
+  return {[this](std::size_t offset, std::size_t size) {
+            tell_controller(wire::Deposit{offset, size});
+          },
+          // A buddy that never answers is soon lost.
+          [this] { return await_reply<wire::Deposited>(); }};
 }
 
-void Runtime::reach(wire::Point point, Step step) {
-  if (traps_.any()) spring_traps(point, step);
+std::future<Status> Runtime::in_background(std::function<Status()> work) {
+  const auto task = std::make_shared<std::packaged_task<Status()>>(std::move(work));
+  std::future<Status> outcome = task->get_future();
+  try {
+    writer_.post([task] { (*task)(); });
+  } catch (const std::system_error&) {
+    (*task)();  // No thread is to be had.
+  }
+  return outcome;
+}
+
+wire::Harm Runtime::reach(wire::Point point, Step step) {
+  if (!traps_.any()) return wire::Harm::none;
+  spring_traps(point, step);
+  // Only between its own calls is the loop's thread free to touch the state.
+  const bool in_loop = point == wire::Point::idle || point == wire::Point::update;
+  return in_loop ? harm_.exchange(wire::Harm::none) : wire::Harm::none;
 }
 
 void Runtime::spring_traps(wire::Point point, std::optional<Step> step) {
   for (const wire::Trapped& trap : traps_.spring(point, step)) {
+    const std::scoped_lock lock(trapped_);
     tell_controller(trap);
-    static_cast<void>(mailbox_.take(is_one_of<wire::Release>));
+    // Only the user's threads may ask whether they are interrupted.
+    const Result<wire::ToRank> release = point == wire::Point::checkpoint
+                                             ? mailbox_.insist(is_one_of<wire::Release>)
+                                             : mailbox_.take(is_one_of<wire::Release>);
+    if (!release.ok()) continue;
+    const wire::Harm harm = std::get<wire::Release>(release.value()).harm;
+    if (harm != wire::Harm::none) harm_ = harm;
   }
 }
 
-void Runtime::warn(std::string_view text) { warn_from(place().rank, text); }
+void Runtime::warn(std::string_view text) { warn_from(rank(), text); }
 
 void Runtime::receive(Delivery delivery) {
   const auto* refusal = std::get_if<wire::Refusal>(&delivery.message);
@@ -205,8 +250,10 @@ void Runtime::receive(Delivery delivery) {
   transports_->prepare_for(delivery.message);
   if (const auto* repair = std::get_if<wire::Repair>(&delivery.message)) {
     install(*repair, delivery.files);
-  } else if (is_one_of<wire::Refusal, wire::Release, wire::Deposited, wire::Answer>(
-                 delivery.message)) {
+  } else if (is_one_of<wire::Hold>(delivery.message)) {
+    hold_ = true;
+  } else if (is_one_of<wire::Refusal, wire::Noted, wire::Command, wire::Release, wire::Deposited,
+                       wire::Answer>(delivery.message)) {
     mailbox_.put(std::move(delivery.message));
   } else {
     groups_.receive(std::move(delivery));
@@ -215,13 +262,13 @@ void Runtime::receive(Delivery delivery) {
 
 void Runtime::install(const wire::Repair& repair, const std::vector<os::Fd>& files) {
   const os::Fd none;
-  const Result<transport::Board> board = transports_->board(
-      repair.world, groups_.world()->scope.members, files.empty() ? none : files.front());
+  const Result<transport::Board> board =
+      transports_->board(repair.world, repair.members, files.empty() ? none : files.front());
   if (!board.ok()) {
     leave("could not take part in the repair: " + board.error().message());
     return;
   }
-  groups_.world()->install(repair.world, board.value(), false);
+  groups_.world()->install(repair.world, board.value(), repair.members, false);
   mailbox_.put(repair);
 }
 

@@ -3,16 +3,19 @@
 #include <atomic>
 #include <cstdint>
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <string_view>
 
 #include "rank/admission.hpp"
 #include "rank/mailbox.hpp"
+#include "rank/serial.hpp"
 #include "rank/setup.hpp"
 #include "rank/stations.hpp"
 #include "rank/traps.hpp"
 #include "standfast/job.hpp"
 #include "state/context.hpp"
+#include "state/stepper.hpp"
 #include "state/vault.hpp"
 
 namespace standfast::rank {
@@ -28,9 +31,10 @@ class Runtime final : public state::Context {
           std::optional<transport::Board> board, const InitOptions& options);
   ~Runtime() override;
 
-  [[nodiscard]] engine::Place place() const { return groups_.world()->scope.place; }
-  [[nodiscard]] bool replacement() const { return replacement_; }
-  [[nodiscard]] Duration timeout() const { return groups_.world()->scope.timeout; }
+  /// Its first number, which stays when the world shrinks.
+  [[nodiscard]] Rank rank() const { return groups_.rank(); }
+  [[nodiscard]] const state::Stepper::Seat& seat() const { return seat_; }
+  [[nodiscard]] Duration timeout() const { return groups_.timeout(); }
   state::Vault& vault() { return vault_; }
   StoreClient& store() { return *store_; }
   Stations& groups() { return groups_; }
@@ -42,7 +46,7 @@ class Runtime final : public state::Context {
 
   Status run(Station& station, engine::Operation& operation);
   void start(Station& station, engine::Operation& operation);
-  /// Passes a place where a fault can be injected.
+  /// Passes a place where a fault can be injected. Harm is left for the loop's next `reach`.
   void reach(wire::Point point) {
     if (traps_.any()) spring_traps(point, std::nullopt);
   }
@@ -58,21 +62,26 @@ class Runtime final : public state::Context {
   void flush() override;
   bool broken() override { return groups_.world()->stopped(); }
   void tell_controller(const wire::FromRank& message) override;
-  Result<wire::Repair> await_repair() override;
+  Status alert_controller(const wire::FromRank& message) override;
+  bool asked_to_hold() override { return hold_ && hold_.exchange(false); }
+  Result<state::Order> await_order() override;
   Status end_setup() override;
-  void reach(wire::Point point, Step step) override;
+  std::future<Status> in_background(std::function<Status()> work) override;
+  wire::Harm reach(wire::Point point, Step step) override;
   void warn(std::string_view text) override;
 
  private:
   std::vector<wire::Progress> fail_all(const Error& cause);
   void receive(Delivery delivery);
   void install(const wire::Repair& repair, const std::vector<os::Fd>& files);
-  Status deposit(std::size_t offset, std::size_t size);
+  state::Vault::Courier courier();
+  template <typename Reply>
+  Status await_reply();
   void warn_of_refusal(const Station& station, const engine::Operation& operation);
   bool answer_locally(const Station& station, engine::Operation& operation);
   void spring_traps(wire::Point point, std::optional<Step> step);
 
-  const bool replacement_;
+  const state::Stepper::Seat seat_;
   const std::uint64_t forks_at_start_;
   const std::shared_ptr<Link> link_;
   const std::unique_ptr<Transports> transports_;
@@ -82,9 +91,13 @@ class Runtime final : public state::Context {
   const std::unique_ptr<StoreClient> store_;
   Setup setup_;
   Traps traps_;
+  std::mutex trapped_;  ///< Held until the Release, which does not say whose it is.
+  std::atomic<wire::Harm> harm_ = wire::Harm::none;  ///< That the loop has yet to do.
+  std::atomic<bool> hold_ = false;
   std::atomic<bool> left_ = false;
   std::atomic<std::uint64_t> queries_ = 0;
   Stations groups_;
+  Serial writer_{"sf-checkpoint"};  ///< Last, so that it ends first.
 };
 
 }  // namespace standfast::rank

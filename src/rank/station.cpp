@@ -8,7 +8,8 @@
 
 namespace standfast::rank {
 
-void Station::install(GroupId group, transport::Board board, bool stopped) {
+void Station::install(GroupId group, transport::Board board, std::vector<Rank> members,
+                      bool stopped) {
   std::shared_ptr<Post> old;
   {
     const std::scoped_lock lock(mutex_);
@@ -16,11 +17,19 @@ void Station::install(GroupId group, transport::Board board, bool stopped) {
     old = std::exchange(post_, nullptr);
   }
   driver.locked([&] {
-    engine.install(group, std::move(board));
+    engine.install(group, std::move(board), std::move(members));
     if (stopped) engine.stop();
+    const std::scoped_lock lock(mutex_);
+    scope_ = engine.scope();
+    place_ = pack(scope_.place);
     group_ = group;
     stopped_ = engine.stopped();
   });
+}
+
+std::vector<Rank> Station::members() const {
+  const std::scoped_lock lock(mutex_);
+  return scope_.members;
 }
 
 std::shared_ptr<Post> Station::post() const {
@@ -30,7 +39,7 @@ std::shared_ptr<Post> Station::post() const {
 
 void Station::open_post(transport::Mail mail) {
   const std::scoped_lock lock(mutex_);
-  post_ = std::make_shared<Post>(scope, group_, std::move(mail), manners_);
+  post_ = std::make_shared<Post>(scope_, group_, std::move(mail), manners_);
   if (closed_) post_->messenger.close(*closed_);
 }
 
@@ -41,7 +50,7 @@ void Station::receive(const wire::ToRank& message) {
   };
   std::visit(Overloaded{[&](const wire::Stop&) {
                           driver.locked([&] {
-                            scope.tell(wire::Report{engine.stop()});
+                            engine.scope().tell(wire::Report{engine.stop()});
                             stopped_ = true;
                           });
                         },

@@ -6,6 +6,8 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <string>
+#include <vector>
 
 #include "engine/engine.hpp"
 #include "engine/messenger.hpp"
@@ -15,9 +17,12 @@ namespace standfast::rank {
 
 /// The machine for a group's messages, with its driver.
 struct Post {
-  Post(const engine::Scope& scope, GroupId group, transport::Mail mail, const Manners& manners)
-      : messenger(scope, group, std::move(mail)), driver(messenger, manners) {}
+  Post(engine::Scope of_scope, GroupId group, transport::Mail mail, const Manners& manners)
+      : scope(std::move(of_scope)),
+        messenger(scope, group, std::move(mail)),
+        driver(messenger, manners) {}
 
+  const engine::Scope scope;
   engine::Messenger messenger;
   Driver driver;
 };
@@ -25,18 +30,28 @@ struct Post {
 /// A rank's end of one group. Any thread may call.
 class Station {
  public:
-  Station(engine::Scope of_scope, std::uint64_t with_key, bool from_setup, const Manners& manners,
-          engine::Settings settings)
-      : scope(std::move(of_scope)),
+  Station(const engine::Scope& scope, std::uint64_t with_key, bool from_setup,
+          const Manners& manners, engine::Settings settings)
+      : name(scope.name),
+        first_members(scope.members),
         key(with_key),
         lasting(from_setup),
         engine(scope, std::move(settings)),
         driver(engine, manners),
-        manners_(manners) {}
+        manners_(manners),
+        place_(pack(scope.place)),
+        scope_(scope) {}
 
-  /// Starts it, or starts it again after a repair. If it is `stopped`, it waits for a verdict.
-  void install(GroupId group, transport::Board board, bool stopped);
+  /// Starts it, or starts it again after a repair, with those of its first members that are not
+  /// absent. If it is `stopped`, it waits for a verdict.
+  void install(GroupId group, transport::Board board, std::vector<Rank> members, bool stopped);
   [[nodiscard]] GroupId group() const { return group_; }
+  /// It takes no lock.
+  [[nodiscard]] engine::Place place() const {
+    const PackedPlace place = place_;
+    return {place.rank, place.size};
+  }
+  [[nodiscard]] std::vector<Rank> members() const;
 
   /// Null until its memory has been asked for.
   [[nodiscard]] std::shared_ptr<Post> post() const;
@@ -56,7 +71,8 @@ class Station {
   void mark_keys();
   void rewind_keys();
 
-  const engine::Scope scope;
+  const std::string name;
+  const std::vector<Rank> first_members;
   const std::uint64_t key;
   const bool lasting;     ///< Made before the loop, so that a repair revives it.
   engine::Engine engine;  ///< Only through the driver.
@@ -64,11 +80,23 @@ class Station {
   std::mutex subscribing;  ///< Held by the one thread that asks for the post's memory.
 
  private:
+  /// One word, so that a rank is never read with another view's size.
+  struct PackedPlace {
+    Rank rank{};
+    std::uint32_t size = 0;
+  };
+
+  static PackedPlace pack(engine::Place place) {
+    return {place.rank, static_cast<std::uint32_t>(place.size)};
+  }
+
   Manners manners_;
+  std::atomic<PackedPlace> place_;
   std::atomic<GroupId> group_{};
   std::atomic<bool> stopped_ = true;
 
   mutable std::mutex mutex_;  ///< Guards the members below.
+  engine::Scope scope_;       ///< As the engine's.
   std::shared_ptr<Post> post_;
   std::optional<wire::Failure> closed_;
   std::map<std::uint64_t, std::uint64_t> made_;

@@ -58,8 +58,8 @@ std::shared_ptr<Station> Stations::add(std::vector<Rank> members, std::uint64_t 
       if (const std::shared_ptr<Station> station = self->lock()) station->driver.locked([] {});
     });
   };
-  auto station = std::make_shared<Station>(std::move(scope), key, !setup_.over(), manners_,
-                                           engine::Settings{call_back});
+  auto station =
+      std::make_shared<Station>(scope, key, !setup_.over(), manners_, engine::Settings{call_back});
   *self = station;
   station->engine.witness([this, key](const engine::Operation& done) { setup_.note(key, done); });
 
@@ -99,7 +99,8 @@ Status Stations::attach(wire::Attach request,
     const Result<transport::Board> board = transports_.board(granted.group, granted.members, file);
     SF_TRY(board);
     try {
-      station_for(granted.members).install(granted.group, board.value(), granted.stopped);
+      station_for(granted.members)
+          .install(granted.group, board.value(), granted.members, granted.stopped);
     } catch (const std::bad_alloc&) {
       return Error(ErrorKind::system, "out of memory");
     }
@@ -135,7 +136,7 @@ Result<std::shared_ptr<Post>> Stations::post_of(Station& station) {
                                   [&](const wire::Granted& granted, os::Fd file) -> Status {
                                     if (granted.failure) return wire::to_error(*granted.failure);
                                     Result<transport::Mail> mail = transports_.mail(
-                                        granted.group, station.scope.members, std::move(file));
+                                        granted.group, granted.members, std::move(file));
                                     SF_TRY(mail);
                                     station.open_post(std::move(mail).value());
                                     return {};
@@ -148,7 +149,7 @@ Status Stations::revive() {
   for (const std::shared_ptr<Station>& station : all()) {
     station->rewind_keys();
     if (station == world_ || !station->lasting) continue;
-    SF_TRY(attach({.key = station->key, .members = station->scope.members},
+    SF_TRY(attach({.key = station->key, .members = station->first_members},
                   [&](const std::vector<Rank>&) -> Station& { return *station; }));
   }
   return {};

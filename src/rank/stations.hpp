@@ -25,6 +25,8 @@ class Stations {
            Setup& setup, Transports& transports);
 
   [[nodiscard]] const std::shared_ptr<Station>& world() const { return world_; }
+  [[nodiscard]] Rank rank() const { return rank_; }  ///< Its first number, in the world.
+  [[nodiscard]] Duration timeout() const { return timeout_; }
   [[nodiscard]] std::vector<std::shared_ptr<Station>> all() const;
 
   /// `members` are world ranks. An empty name is made from them.
@@ -34,7 +36,8 @@ class Stations {
   void release(Station& station);
   Result<std::shared_ptr<Post>> post_of(Station& station);
 
-  /// After a repair has installed the world: attaches to the groups of the set-up again.
+  /// After a repair has installed the world: attaches to the groups of the set-up again. The
+  /// controller leaves their absent members out.
   Status revive();
   /// Closes all groups, now and later.
   std::vector<wire::Progress> close(const wire::Failure& cause);

@@ -120,11 +120,11 @@ Status Store::commit() {
 PendingFence Store::start_fence(const FenceOptions& options) {
   const auto start = [&](rank::Errand& errand) -> Started {
     const auto layout = runtime_->store().layout();
-    Result<std::vector<Rank>> members = all_ranks(layout->sites.size());
+    Result<std::vector<Rank>> members = runtime_->groups().world()->members();
     if (!options.ranks.empty()) members = store::resolve(*layout, options.ranks);
     SF_TRY(members);
     errand.operation += " over " + name_ranks(members.value());
-    if (!std::ranges::binary_search(members.value(), runtime_->place().rank))
+    if (!std::ranges::binary_search(members.value(), runtime_->rank()))
       return Error(ErrorKind::invalid_argument, "the caller is not one of its members");
     const Result<Duration> limit = limit_of(*runtime_, options.timeout);
     SF_TRY(limit);
@@ -149,7 +149,7 @@ PendingGet Store::start_get(Who owner, std::string_view key, std::optional<Secon
     const Result<Duration> limit = limit_of(*runtime_, timeout);
     SF_TRY(limit);
     store::Get get{rank.value(), std::string(key)};
-    if (auto item = get.owner == runtime_->place().rank ? client.own(get.key) : std::nullopt) {
+    if (auto item = get.owner == runtime_->rank() ? client.own(get.key) : std::nullopt) {
       return std::make_shared<StoreClient::Call>(
           StoreClient::Call{.answer = store::Answer{.item = std::move(item)}});
     }
@@ -161,7 +161,7 @@ PendingGet Store::start_get(Who owner, std::string_view key, std::optional<Secon
 
 Result<Extent> Store::extent(std::optional<int> space) const {
   SF_TRY(check_usable(*runtime_));
-  return store::extent_of(*runtime_->store().layout(), runtime_->place().rank, space);
+  return store::extent_of(*runtime_->store().layout(), runtime_->rank(), space);
 }
 
 Result<Location> Store::locate(Who who) const {

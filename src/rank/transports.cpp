@@ -152,7 +152,7 @@ void Transports::prepare_for(const wire::ToRank& message) {
                         [&](const wire::Stop&) { links_->catch_up(); },
                         [&](const wire::Departed&) { links_->catch_up(); },
                         [&](const wire::Repair& repair) {
-                          links_->renew(layout_, repair.layout, repair.world);
+                          links_->renew(layout_, repair);
                           layout_ = repair.layout;
                           world_ = repair.world;
                         },

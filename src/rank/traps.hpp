@@ -17,13 +17,15 @@ class Traps {
   /// Whether any was ever set. It takes no lock.
   [[nodiscard]] bool any() const { return any_; }
 
-  /// Removes and returns those at `point`. Without a `step`, it is the last one that was given.
+  /// Removes and returns those at `point`. Without a `step`, it is the loop's last.
   std::vector<wire::Trapped> spring(wire::Point point, std::optional<Step> step) {
     const std::scoped_lock lock(mutex_);
-    if (step) step_ = step;
+    // A checkpoint is written while later steps run.
+    if (step && point != wire::Point::checkpoint) step_ = step;
+    if (!step) step = step_;
     std::vector<wire::Trapped> sprung;
     std::erase_if(traps_, [&](const wire::Trap& trap) {
-      if (trap.point != point || (trap.step && trap.step != step_)) return false;
+      if (trap.point != point || (trap.step && trap.step != step)) return false;
       sprung.push_back({trap.id});
       return true;
     });

@@ -90,7 +90,7 @@ std::vector<Rank> Fences::awaited(const Meeting& meeting) const {
   std::vector<Rank> ranks;
   for (const Rank rank : meeting.missing) {
     const Seat& seat = seats_[index_of(rank)];
-    if (!meeting.replay || seat.loss || seat.fresh) ranks.push_back(rank);
+    if (!meeting.replay || (!seat.absent && (seat.loss || seat.fresh))) ranks.push_back(rank);
   }
   return ranks;
 }
@@ -167,6 +167,12 @@ void Fences::renew(Rank rank, HostId host) {
   Seat& seat = seats_[index_of(rank)];
   seat = {.host = host, .tenure = successor(seat.tenure), .fresh = true};
   announce(rank);
+}
+
+void Fences::drop(Rank rank) {
+  seats_[index_of(rank)].absent = true;
+  announce(rank);
+  for (Meeting& meeting : open_) settle(meeting);
 }
 
 void Fences::disband(const wire::Failure& cause) {

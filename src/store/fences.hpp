@@ -34,6 +34,8 @@ class Fences {
   void lose_host(HostId host);
   /// A replacement takes the rank, during a veto. Its predecessor's values are gone.
   void renew(Rank rank, HostId host);
+  /// After `lose`: the job goes on without the rank, so no replacement's set-up waits for it.
+  void drop(Rank rank);
 
   /// A step is vetoed, so its fences fail until `resume`: ranks may skip the rest of it.
   void veto(const wire::Failure& cause);

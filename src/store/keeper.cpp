@@ -145,7 +145,7 @@ void Keeper::read(const Client& client, const Get& get) {
   const Edition needed = seat.host_lost ? owner.promised : owner.fenced;
   const Item* copy = owner.copied >= needed ? owner.copy.find(get.key) : nullptr;
   const Ticket ticket{client.rank, client.id, ++attempts_};
-  if (client.replaying && seat.loss) {
+  if (client.replaying && seat.loss && !seat.absent) {
     // A replacement reads from the rank's next holder, which the same repair brings.
     readings_.emplace(ticket, Reading{client, get});
     tell(client, {.failure = seat.loss, .provisional = true});

@@ -120,7 +120,8 @@ struct Seat {
   bool clean = false;      ///< The loss is that it left.
   bool host_lost = false;  ///< And its values with it.
   bool fresh = false;      ///< The holder is a replacement, and the repair is not installed.
-  SF_FIELDS(host, tenure, loss, clean, host_lost, fresh)
+  bool absent = false;     ///< The job has shrunk, so no replacement is on its way.
+  SF_FIELDS(host, tenure, loss, clean, host_lost, fresh, absent)
 };
 
 struct Seated {

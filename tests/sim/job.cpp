@@ -5,6 +5,7 @@
 
 #include "base/overloaded.hpp"
 #include "os/memory.hpp"
+#include "state/estate.hpp"
 #include "wire/codec.hpp"
 
 namespace standfast::sim {
@@ -15,10 +16,15 @@ Job::Job(Setup setup, Program program)
     : Stage(setup.seed, setup.burst),
       setup_(std::move(setup)),
       program_(std::move(program)),
-      controller_(setup_.ranks, {2 * kHeartbeatTimeout, kTimeout, setup_.max_restarts}) {
+      controller_(setup_.ranks, {.decision_deadline = 2 * kHeartbeatTimeout,
+                                 .arrival_deadline = kTimeout,
+                                 .max_restarts = setup_.max_restarts,
+                                 .min_ranks = setup_.min_ranks,
+                                 .orchestrator_timeout = kOrchestratorTimeout}) {
   network(kFirstWorld, all_ranks(setup_.ranks));
   while (seats_.size() < setup_.ranks) seats_.push_back({os::make_memory_file("vault", 0).value()});
   for (std::size_t rank = 0; rank < setup_.ranks; ++rank) start(rank_at(rank), false);
+  if (setup_.orchestrator) feed(recovery::Advised{true});
 }
 
 void Job::start(Rank rank, bool replacement) {
@@ -28,13 +34,21 @@ void Job::start(Rank rank, bool replacement) {
       engine::Place{rank, setup_.ranks}, kTimeout, setup_.chunk_bytes, seat.vault.duplicate(),
       replacement ? std::nullopt : std::optional(networks_.at(kFirstWorld).board(rank)), program_,
       now());
+  seat.process->routine = setup_.routine;
   feed(recovery::Seated{rank, {"sim", ++processes_}});
 }
 
-bool Job::ended() const { return std::ranges::all_of(seats_, &Seat::removed); }
+bool Job::ended() const {
+  return std::ranges::all_of(seats_, &Seat::removed) && errands_.empty() && !controller_.waiting();
+}
 
 void Job::gather() {
   for (std::size_t rank = 0; rank < setup_.ranks; ++rank) gather_for(rank_at(rank));
+  offer(!errands_.empty(), kSlow, [this] {
+    const std::function<void()> errand = std::move(errands_.front());
+    errands_.pop_front();
+    errand();
+  });
 }
 
 void Job::gather_for(Rank rank) {
@@ -88,6 +102,18 @@ void Job::freeze(Rank rank) {
   if (seat.health != Health::dead) seat.health = Health::frozen;
 }
 
+void Job::evict(Rank rank) {
+  homeless_.insert(rank);
+  kill(rank);
+}
+
+void Job::wish(const recovery::Wished& wished) {
+  if (wished.wish == recovery::Wish::grow) {
+    for (const Rank rank : wished.ranks) homeless_.erase(rank);
+  }
+  feed(wished);
+}
+
 void Job::end(Rank rank) {
   seats_[index_of(rank)].health = Health::dead;
   for (Network* live : live_networks_) live->lose_sender(rank, random());
@@ -124,7 +150,9 @@ void Job::apply(const recovery::Effect& effect) {
       Overloaded{[&](const recovery::Send& order) { send(order.rank, order.message); },
                  [&](const recovery::Remove& order) { remove(order.rank); },
                  [&](const recovery::Dismiss& order) { remove(order.rank); },
-                 [&](const recovery::Replace& order) { start(order.rank, true); },
+                 [&](const recovery::Replace& order) { replace(order.rank); },
+                 [&](const recovery::Execute& order) { execute(order); },
+                 [&](const recovery::Offer& offer) { consult(offer); },
                  [&](const recovery::Grant& order) {
                    send(order.rank, order.granted,
                         network(order.granted.group, order.granted.members).board(order.rank));
@@ -133,7 +161,7 @@ void Job::apply(const recovery::Effect& effect) {
                    std::erase(live_networks_, &networks_.at(order.group));
                  },
                  [&](const recovery::Install& order) {
-                   const std::vector<Rank> ranks = all_ranks(setup_.ranks);
+                   const std::vector<Rank>& ranks = order.repair.members;
                    for (const Rank rank : ranks)
                      send(rank, order.repair, network(order.repair.world, ranks).board(rank));
                  },
@@ -141,11 +169,39 @@ void Job::apply(const recovery::Effect& effect) {
       effect);
 }
 
+void Job::replace(Rank rank) {
+  if (homeless_.contains(rank)) {
+    errands_.emplace_back([this, rank] { feed(recovery::Vacant{{rank}}); });
+  } else {
+    start(rank, true);
+  }
+}
+
+void Job::execute(const recovery::Execute& order) {
+  errands_.emplace_back([this, order] {
+    state::Vault vault(seats_[index_of(order.rank)].vault.duplicate());
+    feed(recovery::Executed{order.rank,
+                            state::execute(vault, order.rank, setup_.routine, order.command)});
+  });
+}
+
+void Job::consult(const recovery::Offer& offer) {
+  errands_.emplace_back([this, offer] {
+    std::optional<recovery::Choice> choice = setup_.orchestrator(offer);
+    if (!choice) return;
+    choice->offer = offer.id;
+    feed(*choice);
+  });
+}
+
 void Job::send(Rank rank, wire::ToRank message, std::optional<transport::Board> board) {
   if (auto* verdict = std::get_if<wire::Verdict>(&message); verdict != nullptr && setup_.tamper) {
     setup_.tamper(rank, *verdict);
   }
-  seats_[index_of(rank)].process->orders.push_back({wire::encode(message), std::move(board)});
+  std::deque<Process::Order>& orders = seats_[index_of(rank)].process->orders;
+  const int copies = std::holds_alternative<wire::Command>(message) ? setup_.command_copies : 1;
+  orders.insert(orders.end(), static_cast<std::size_t>(copies),
+                {wire::encode(message), std::move(board)});
 }
 
 }  // namespace standfast::sim

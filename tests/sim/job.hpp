@@ -3,13 +3,17 @@
 #pragma once
 
 #include <cstdint>
+#include <deque>
 #include <map>
+#include <set>
 #include <vector>
 
 #include "recovery/controller.hpp"
 #include "sim/stage.hpp"
 
 namespace standfast::sim {
+
+inline constexpr Duration kOrchestratorTimeout = std::chrono::seconds(10);
 
 struct Setup {
   std::uint64_t seed = 0;
@@ -19,6 +23,12 @@ struct Setup {
   std::optional<int> max_restarts{};
   /// May spoil each verdict on its way to a rank, to show that a test would notice.
   std::function<void(Rank, wire::Verdict&)> tamper{};
+  /// How often a Command arrives, if not once.
+  int command_copies = 1;
+  std::optional<std::uint32_t> min_ranks{};
+  wire::Routine routine{};
+  /// Answers each offer, a little later, or stays silent. Its `offer` is filled in.
+  std::function<std::optional<recovery::Choice>(const recovery::Offer&)> orchestrator{};
 };
 
 class Job final : public Stage {
@@ -28,8 +38,14 @@ class Job final : public Stage {
   /// Both do nothing to a rank that has no living holder.
   void kill(Rank rank);
   void freeze(Rank rank);
+  /// Takes the rank's host away, until `wish` asks to grow.
+  void evict(Rank rank);
+  void wish(const recovery::Wished& wished);
+  /// Reaches the controller at once.
+  void feed(const recovery::Event& event);
 
   [[nodiscard]] bool protecting() const { return controller_.protecting(); }
+  [[nodiscard]] const recovery::Controller& controller() const { return controller_; }
 
   /// What the controller has ordered so far, of one kind.
   template <typename Effect>
@@ -62,8 +78,10 @@ class Job final : public Stage {
   void hear(Rank rank);
   Network& network(GroupId group, const std::vector<Rank>& members);
   void end(Rank rank);
-  void feed(const recovery::Event& event);
   void apply(const recovery::Effect& effect);
+  void replace(Rank rank);
+  void execute(const recovery::Execute& order);
+  void consult(const recovery::Offer& offer);
   void send(Rank rank, wire::ToRank message, std::optional<transport::Board> board = {});
 
   Setup setup_;
@@ -74,6 +92,8 @@ class Job final : public Stage {
   std::map<GroupId, Network> networks_;
   std::vector<Network*> live_networks_;
   std::vector<Seat> seats_;
+  std::set<Rank> homeless_;
+  std::deque<std::function<void()>> errands_;  ///< What the agent has yet to do, in order.
 };
 
 }  // namespace standfast::sim

@@ -16,7 +16,7 @@ Process::Process(engine::Place place, Duration timeout, std::size_t chunk_bytes,
       chunk_bytes_(chunk_bytes),
       replacement_(!board),
       now_(now),
-      vault_(std::move(vault), std::bind_front(&Process::deposit, this)),
+      vault_(std::move(vault), courier()),
       fiber_([this, &program] {
         program(*this);
         leave();
@@ -41,11 +41,16 @@ End& Process::attach(std::uint64_t key, std::vector<Rank> members, bool survivor
   return ends.back();
 }
 
-Status Process::deposit(std::size_t offset, std::size_t size) {
-  if (!deposits) return {};
-  deposited_ = false;
-  tell_controller(wire::Deposit{offset, size});
-  await([this] { return deposited_; });
+state::Vault::Courier Process::courier() {
+  return {[this](std::size_t offset, std::size_t size) {
+            if (deposits) tell_controller(wire::Deposit{offset, size});
+          },
+          [this] { return deposits ? await_reply(deposited_) : Status(); }};
+}
+
+Status Process::await_reply(int& replies) {
+  await([&replies] { return replies > 0; });
+  --replies;
   return {};
 }
 
@@ -91,9 +96,27 @@ void Process::tell_controller(const wire::FromRank& message) {
   sent.push_back(wire::encode(message));
 }
 
-Result<wire::Repair> Process::await_repair() {
-  await([&] { return repair_.has_value(); });
-  return *std::exchange(repair_, std::nullopt);
+Status Process::alert_controller(const wire::FromRank& message) {
+  tell_controller(message);
+  return await_reply(noted_);
+}
+
+Result<state::Order> Process::await_order() {
+  await([this] { return !mailbox_.empty(); });
+  Result<state::Order> order = std::move(mailbox_.front());
+  mailbox_.pop_front();
+  return order;
+}
+
+std::future<Status> Process::in_background(std::function<Status()> work) {
+  std::promise<Status> outcome;
+  outcome.set_value(work());
+  return outcome.get_future();
+}
+
+wire::Harm Process::reach(wire::Point point, Step step) {
+  pause();
+  return trap ? trap(point, step) : wire::Harm::none;
 }
 
 void Process::stir() {
@@ -117,22 +140,26 @@ void Process::take_order() {
   const Order order = std::move(orders.front());
   orders.pop_front();
   std::visit(
-      Overloaded{[&](const wire::Stop& stop) {
-                   tell_controller(wire::Report{engine_of(stop.group)->stop()});
-                 },
-                 [&](const wire::Verdict& verdict) { engine_of(verdict.group)->settle(verdict); },
-                 [&](const wire::Granted& granted) {
-                   engine::Engine& engine =
-                       add(granted.members, name_ranks(granted.members)).engine;
-                   engine.install(granted.group, order.board.value());
-                   if (granted.stopped) engine.stop();
-                 },
-                 [&](const wire::Repair& repair) {
-                   world().engine.install(repair.world, order.board.value());
-                   repair_ = repair;
-                 },
-                 [&](const wire::Refusal& refusal) { repair_ = wire::to_error(refusal.failure); },
-                 [&](const wire::Deposited&) { deposited_ = true; }, [](const auto&) {}},
+      Overloaded{
+          [&](const wire::Stop& stop) {
+            tell_controller(wire::Report{engine_of(stop.group)->stop()});
+          },
+          [&](const wire::Verdict& verdict) { engine_of(verdict.group)->settle(verdict); },
+          [&](const wire::Granted& granted) {
+            engine::Engine& engine = add(granted.members, name_ranks(granted.members)).engine;
+            engine.install(granted.group, order.board.value());
+            if (granted.stopped) engine.stop();
+          },
+          [&](const wire::Repair& repair) {
+            world().engine.install(repair.world, order.board.value(), repair.members);
+            mailbox_.emplace_back(state::Order(repair));
+          },
+          [&](const wire::Command& command) { mailbox_.emplace_back(state::Order(command)); },
+          [&](const wire::Hold&) { hold_ = true; }, [&](const wire::Noted&) { ++noted_; },
+          [&](const wire::Refusal& refusal) {
+            mailbox_.emplace_back(wire::to_error(refusal.failure));
+          },
+          [&](const wire::Deposited&) { ++deposited_; }, [](const auto&) {}},
       wire::decode<wire::ToRank>(order.message).value());
 }
 

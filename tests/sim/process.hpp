@@ -19,10 +19,10 @@ using Program = std::function<void(Process&)>;
 /// A process's end of one group.
 struct End {
   End(engine::Scope of_scope, engine::Settings settings)
-      : scope(std::move(of_scope)), engine(scope, std::move(settings)) {}
+      : engine(std::move(of_scope), std::move(settings)), scope(engine.scope()) {}
 
-  engine::Scope scope;
   engine::Engine engine;
+  const engine::Scope& scope;
   bool stirred = false;  ///< Something has changed since a poll last found nothing.
 };
 
@@ -41,6 +41,7 @@ class Process final : public state::Context {
 
   // For the program:
 
+  /// As the job began. The world's scope has the present one.
   [[nodiscard]] engine::Place place() const { return place_; }
   [[nodiscard]] int rank() const { return number(place_.rank); }
   [[nodiscard]] bool replacement() const { return replacement_; }
@@ -50,7 +51,13 @@ class Process final : public state::Context {
   Status run(End& group, const Call& call);
   static void start(End& group, engine::Operation& operation);
   Status wait(engine::Operation& operation);
-  state::Stepper protect(State& state) { return {*this, vault_, state, place_, replacement_}; }
+  state::Stepper protect(State& state, Protection protection = {}) {
+    return {*this,
+            vault_,
+            state,
+            std::move(protection),
+            {place_.rank, place_.size, replacement_, routine, 1}};
+  }
   /// Lets anything else happen first, and at least `time` pass.
   void pause(Duration time = {});
   /// Makes its leaving a fault of its own.
@@ -61,9 +68,13 @@ class Process final : public state::Context {
   void flush() override {}
   bool broken() override { return world().engine.stopped(); }
   void tell_controller(const wire::FromRank& message) override;
-  Result<wire::Repair> await_repair() override;
+  Status alert_controller(const wire::FromRank& message) override;
+  bool asked_to_hold() override { return std::exchange(hold_, false); }
+  Result<state::Order> await_order() override;
   Status end_setup() override { return {}; }
-  void reach(wire::Point /*point*/, Step /*step*/) override { pause(); }
+  /// Does the work at once.
+  std::future<Status> in_background(std::function<Status()> work) override;
+  wire::Harm reach(wire::Point point, Step step) override;
   void warn(std::string_view /*text*/) override { ++warnings_; }
 
   // For the job:
@@ -80,6 +91,9 @@ class Process final : public state::Context {
   std::deque<std::shared_ptr<engine::Callback>> callbacks;
   wire::FlightLog log{};
   std::list<End> ends;
+  wire::Routine routine;
+  /// Called at each place where a fault can be injected. May be empty.
+  std::function<wire::Harm(wire::Point, Step)> trap;
   bool deposits = false;  ///< It has its agent copy its vault to a buddy.
   bool outcast = false;   ///< The job has gone on without it, which its host may not know.
 
@@ -87,7 +101,8 @@ class Process final : public state::Context {
   End& add(std::vector<Rank> members, std::string name);
   engine::Engine* engine_of(GroupId group);
   void await(std::function<bool()> condition);
-  Status deposit(std::size_t offset, std::size_t size);
+  state::Vault::Courier courier();
+  Status await_reply(int& replies);
   void leave();
 
   engine::Place place_;
@@ -97,10 +112,12 @@ class Process final : public state::Context {
   const Instant& now_;
   state::Vault vault_;
   std::function<bool()> awaited_;
-  std::optional<Result<wire::Repair>> repair_;
+  std::deque<Result<state::Order>> mailbox_;
   std::string failure_;
   int warnings_ = 0;
-  bool deposited_ = false;
+  int deposited_ = 0;  ///< Replies that nobody has waited for yet.
+  int noted_ = 0;
+  bool hold_ = false;
   Fiber fiber_;  ///< Last: its stack refers to the rest.
 };
 
