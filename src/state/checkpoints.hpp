@@ -1,6 +1,9 @@
 #pragma once
 
+#include <cstdint>
+#include <future>
 #include <optional>
+#include <set>
 
 #include "standfast/state.hpp"
 #include "state/context.hpp"
@@ -15,13 +18,19 @@ class Checkpoints {
  public:
   struct Loaded {
     Step step{};
-    /// If the checkpoint was written without this rank, it has the position and nothing else.
+    /// If the checkpoint was written without this rank, it has only what all ranks agree on.
     Own own;
     bool has_own = true;
   };
 
   /// The `team` may change between calls.
   Checkpoints(Context& context, const Team& team, wire::Routine routine);
+  Checkpoints(const Checkpoints&) = delete;
+  Checkpoints& operator=(const Checkpoints&) = delete;
+  Checkpoints(Checkpoints&&) = delete;
+  Checkpoints& operator=(Checkpoints&&) = delete;
+  /// Waits for this rank's write.
+  ~Checkpoints();
 
   /// Collective, once, and not on a replacement. Makes the folder, checks that all ranks see it and
   /// can write to it, and returns the highest view that anything in it has, or 0.
@@ -30,7 +39,7 @@ class Checkpoints {
   /// Collective. Loads every set from the last checkpoint that will do and is whole, and warns of
   /// each damaged one that it passes over. `verified` admits only those that are. Nothing, if there
   /// is none that would do. An error if all that would are damaged, or if it does not fit the
-  /// state.
+  /// state. It releases the State. Those that it has passed over are set aside for good.
   Result<std::optional<Loaded>> load(State& state, std::optional<Step> latest, bool verified);
 
   /// Waits for this rank's earlier write, copies the portion, and writes it in the background. All
@@ -44,9 +53,17 @@ class Checkpoints {
   [[nodiscard]] std::optional<wire::Stamp> last() const;
 
  private:
+  void await_write();
+  /// Collective. Seals or deletes the partial checkpoints up to `view`.
+  Status settle(ViewId view, bool prune);
+
   Context& context_;
   const Team& team_;
   wire::Routine routine_;
+  std::future<Status> writing_;
+  wire::Stamp saved_{};
+  std::uint64_t attempts_ = 0;  ///< At saving that stamp.
+  std::set<wire::Stamp> damaged_;
 };
 
 /// For a Command to dump: writes the portion, and returns once it is synced.
