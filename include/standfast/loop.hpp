@@ -44,6 +44,10 @@ class STANDFAST_API Loop {
   /// collective that failed: a fault is repaired, and any other error ends the loop.
   Status run(Steps steps, const std::function<Status(Loop&)>& body);
 
+  /// The intervals that apply, with defaults and the command's flags filled in, and no phases.
+  /// `checkpoint_every` is empty if the job has no checkpoints.
+  [[nodiscard]] Protection protection() const;
+
   /// The present step.
   [[nodiscard]] std::uint64_t index() const;
 
