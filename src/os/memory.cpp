@@ -56,15 +56,6 @@ Status write_at(const Fd& file, std::size_t offset, std::span<const std::byte> b
   return {};
 }
 
-std::vector<std::pair<std::size_t, std::size_t>> written_stretches(const Fd& file) {
-  std::vector<std::pair<std::size_t, std::size_t>> stretches;
-  for (off_t end = 0, begin = 0; (begin = ::lseek(file.get(), end, SEEK_DATA)) >= 0;) {
-    end = ::lseek(file.get(), begin, SEEK_HOLE);
-    stretches.emplace_back(begin, end - begin);
-  }
-  return stretches;
-}
-
 bool read_at(const Fd& file, std::size_t offset, std::span<std::byte> bytes) {
   return ::pread(file.get(), bytes.data(), bytes.size(), static_cast<off_t>(offset)) ==
          std::ssize(bytes);

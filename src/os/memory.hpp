@@ -4,8 +4,6 @@
 #include <cstddef>
 #include <memory>
 #include <span>
-#include <utility>
-#include <vector>
 
 #include "os/fd.hpp"
 
@@ -23,9 +21,6 @@ Result<std::shared_ptr<std::byte>> map(const Fd& file, std::size_t bytes);
 
 /// Grows the file as needed.
 Status write_at(const Fd& file, std::size_t offset, std::span<const std::byte> bytes);
-
-/// The offset and size of each stretch of a sparse file that has been written.
-std::vector<std::pair<std::size_t, std::size_t>> written_stretches(const Fd& file);
 
 /// False if the file ends first.
 bool read_at(const Fd& file, std::size_t offset, std::span<std::byte> bytes);
