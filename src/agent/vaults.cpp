@@ -5,11 +5,14 @@
 
 #include "base/limits.hpp"
 #include "os/memory.hpp"
+#include "os/sparse.hpp"
 
 namespace standfast::agent {
 namespace {
 
 constexpr std::uint64_t kPieceBytes = 256 * limits::kKiB;
+constexpr std::uint64_t kHoleBytes = 8 * limits::kMiB;  // Giving memory back takes time too.
+constexpr std::uint64_t kWholeFile = std::uint64_t{1} << 62U;
 constexpr std::size_t kPiecesInFlight = 16;  // To one host. Further ones wait.
 
 Bytes frame_of(const auto& head, std::uint64_t size) {
@@ -35,9 +38,7 @@ void Vaults::begin_tenure(Rank rank, Tenure tenure) {
 
 void Vaults::guard(Rank rank, HostId buddy, Done copied) {
   vaults_[rank].buddy = buddy;
-  if (buddy == HostId{}) return;
-  queue_all(buddy, rank);
-  seal(buddy, std::move(copied));
+  if (buddy != HostId{}) queue_all(buddy, rank, std::move(copied));
 }
 
 void Vaults::deposit(Rank rank, std::uint64_t offset, std::uint64_t size, Done held) {
@@ -46,44 +47,55 @@ void Vaults::deposit(Rank rank, std::uint64_t offset, std::uint64_t size, Done h
     held();
     return;
   }
-  queue(buddy, rank, offset, size);
-  seal(buddy, std::move(held));
+  routes_[buddy].errands.push_back(
+      {{Head::Kind::piece, rank, vaults_[rank].tenure, offset, size}, true, std::move(held)});
+  pump(buddy);
 }
 
 void Vaults::hand_over(Rank rank, HostId host) {
-  queue_all(host, rank);
-  routes_[host].pieces.push_back({{Head::Kind::end_of_hand_over, rank, vaults_[rank].tenure}});
+  queue_all(host, rank, {});
+  routes_[host].errands.push_back({{Head::Kind::end_of_hand_over, rank, vaults_[rank].tenure}});
   pump(host);
-}
-
-/// There is always a last piece, even of nothing.
-void Vaults::queue(HostId host, Rank rank, std::uint64_t offset, std::uint64_t size) {
-  std::uint64_t done = 0;
-  do {
-    const Head head{Head::Kind::piece, rank, vaults_[rank].tenure, offset + done};
-    done += routes_[host].pieces.emplace_back(Piece{head, std::min(kPieceBytes, size - done)}).size;
-  } while (done < size);
 }
 
 /// The rank may be writing meanwhile. Its deposit then follows, and mends what was torn.
-void Vaults::queue_all(HostId host, Rank rank) {
-  for (const auto& [offset, size] : os::written_stretches(file(rank)))
-    queue(host, rank, offset, size);
-  queue(host, rank, 0, 0);
+void Vaults::queue_all(HostId host, Rank rank, Done done) {
+  routes_[host].errands.push_back(
+      {{Head::Kind::piece, rank, vaults_[rank].tenure, 0, kWholeFile}, false, std::move(done)});
+  pump(host);
 }
 
-void Vaults::seal(HostId host, Done done) {
-  routes_[host].pieces.back().done = std::move(done);
-  pump(host);
+/// Takes the next piece off the errand. There is always a last one, even of nothing.
+Vaults::Head Vaults::cut(Errand& errand) {
+  Head head = errand.rest;
+  const std::uint64_t end = head.offset + head.size;
+  const os::Stretch written =
+      os::first_written(file(head.rank), {head.offset, head.size}, kPieceBytes)
+          .value_or(os::Stretch{end, 0});
+  if (errand.with_holes && written.offset > head.offset) {
+    head.kind = Head::Kind::hole;
+    head.size = std::min(written.offset - head.offset, kHoleBytes);
+  } else {
+    head.offset = written.offset;
+    head.size = written.size;
+  }
+  errand.rest.offset = head.offset + head.size;
+  errand.rest.size = end - errand.rest.offset;
+  return head;
 }
 
 void Vaults::pump(HostId host) {
   Route& route = routes_[host];
-  for (; route.sent < std::min(route.pieces.size(), kPiecesInFlight); ++route.sent) {
-    const Piece& piece = route.pieces[route.sent];
-    Bytes frame = frame_of(piece.head, piece.size);
+  while (!route.errands.empty() && route.unacknowledged.size() < kPiecesInFlight) {
+    const Head head = cut(route.errands.front());
+    route.unacknowledged.emplace_back();
+    if (route.errands.front().rest.size == 0) {
+      route.unacknowledged.back() = std::move(route.errands.front().done);
+      route.errands.pop_front();
+    }
+    Bytes frame = frame_of(head, head.kind == Head::Kind::piece ? head.size : 0);
     // A vault only grows, and an entry that is damaged all the same fails its checksum.
-    os::read_at(file(piece.head.rank), piece.head.offset, std::span(frame).subspan(sizeof(Head)));
+    os::read_at(file(head.rank), head.offset, std::span(frame).subspan(sizeof head));
     listener_.send(host, [made = std::move(frame)]() mutable { return std::move(made); });
   }
 }
@@ -94,10 +106,9 @@ void Vaults::receive(HostId from, std::span<const std::byte> frame) {
   std::memcpy(&head, frame.data(), sizeof head);
   if (head.kind == Head::Kind::acknowledgement) {
     Route& route = routes_[from];
-    if (route.sent == 0) return;
-    const Done done = std::move(route.pieces.front().done);
-    route.pieces.pop_front();
-    --route.sent;
+    if (route.unacknowledged.empty()) return;
+    const Done done = std::move(route.unacknowledged.front());
+    route.unacknowledged.pop_front();
     pump(from);
     if (done) done();
     return;
@@ -105,6 +116,7 @@ void Vaults::receive(HostId from, std::span<const std::byte> frame) {
 
   begin_tenure(head.rank, head.tenure);
   if (head.tenure == vaults_[head.rank].tenure) {
+    if (head.kind == Head::Kind::hole) os::discard(file(head.rank), {head.offset, head.size});
     const Status written = os::write_at(file(head.rank), head.offset, frame.subspan(sizeof head));
     if (!written.ok()) {
       listener_.failed(written.error());
@@ -125,8 +137,11 @@ void Vaults::lose(HostId host) {
   }
   const auto route = routes_.extract(host);
   if (route.empty()) return;
-  for (const Piece& piece : route.mapped().pieces) {
-    if (piece.done) piece.done();
+  for (const Done& done : route.mapped().unacknowledged) {
+    if (done) done();
+  }
+  for (const Errand& errand : route.mapped().errands) {
+    if (errand.done) errand.done();
   }
 }
 

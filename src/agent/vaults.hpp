@@ -36,7 +36,7 @@ class Vaults {
 
   /// Copies the whole vault to `buddy`, which may be none, and later deposits too.
   void guard(Rank rank, HostId buddy, Done copied);
-  /// Calls back once the buddy holds the bytes, or is lost.
+  /// Calls back once the buddy holds the bytes, or is lost. Deposits arrive in order.
   void deposit(Rank rank, std::uint64_t offset, std::uint64_t size, Done held);
   /// Sends the whole vault to the host of the rank's present holder.
   void hand_over(Rank rank, HostId host);
@@ -51,23 +51,25 @@ class Vaults {
   /// Stands before each piece, and is all of its acknowledgement.
   struct Head {
     // NOLINTNEXTLINE(performance-enum-size): a head has no padding.
-    enum class Kind : std::uint64_t { piece, end_of_hand_over, acknowledgement };
+    enum class Kind : std::uint64_t { piece, hole, end_of_hand_over, acknowledgement };
 
     Kind kind = Kind::piece;
     Rank rank{};
     Tenure tenure{};
     std::uint64_t offset = 0;
+    std::uint64_t size = 0;
   };
 
-  struct Piece {
-    Head head;
-    std::uint64_t size = 0;
+  /// A stretch of a vault, which is cut into pieces as they are sent.
+  struct Errand {
+    Head rest;
+    bool with_holes = false;  ///< The other host gives back the memory where the vault has none.
     Done done{};
   };
 
   struct Route {
-    std::deque<Piece> pieces;  ///< Until they are acknowledged.
-    std::size_t sent = 0;
+    std::deque<Errand> errands;
+    std::deque<Done> unacknowledged;  ///< By piece.
   };
 
   struct Vault {
@@ -77,9 +79,8 @@ class Vaults {
     HostId buddy{};
   };
 
-  void queue(HostId host, Rank rank, std::uint64_t offset, std::uint64_t size);
-  void queue_all(HostId host, Rank rank);
-  void seal(HostId host, Done done);
+  void queue_all(HostId host, Rank rank, Done done);
+  Head cut(Errand& errand);
   void pump(HostId host);
 
   Listener listener_;
