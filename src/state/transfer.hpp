@@ -1,5 +1,7 @@
 // Moves state between the holders of each shard, in place and with checksums. Each is collective,
-// and the caller releases the State afterwards.
+// and the caller releases the State afterwards. State that does not fit a rank is the error of all,
+// as an invalid argument, and nothing is written. Damage on the way, or a failure to adopt, is the
+// error of that rank alone, after the last collective.
 #pragma once
 
 #include <span>
