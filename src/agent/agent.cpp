@@ -96,9 +96,11 @@ Ending Agent::run(const os::Fd& signals, const os::Fd& tether) {
   loop_.run();
 
   if (deck_ && !journal_.hushed()) deck_->warn_of_unreached();
+  if (adviser_) adviser_->close(ending_->status, ending_->reason);  // Before the crew ends it.
   deck_.reset();
   mesh_.reset();
   journal_.exit(ending_->status, ending_->reason);
+  intercom_.close({ending_->status, ending_->reason}, delegate_.admitted() && ledger().roll().over);
   return *ending_;
 }
 
@@ -109,6 +111,22 @@ void Agent::start() {
         Reception::Listener{[this] { on_guests_changed(); },
                             [this](const Error& error) { abandon(error.message()); }});
   }
+  if (options_.orchestrator.empty()) {
+    join(false);
+  } else {
+    adviser_.emplace(options_, loop_, relay_,
+                     Adviser::Listener{[this](bool registered) { join(registered); },
+                                       [this](const recovery::Choice& choice) { submit(choice); },
+                                       [this](const std::string& text) {
+                                         if (!journal_.hushed()) journal_.warning(text);
+                                       }});
+  }
+  tick();
+}
+
+void Agent::join(bool orchestrated) {
+  if (phase_ != Phase::working) return;
+  if (orchestrated) delegate_.mark_orchestrated();
   if (provisions_.credentials) {
     auto medium = transport::tcp::Medium::open(*provisions_.credentials);
     if (!medium.ok()) {
@@ -126,7 +144,6 @@ void Agent::start() {
   } else {
     delegate_.open_lobby(now());
   }
-  tick();
 }
 
 void Agent::tick() {
@@ -174,6 +191,9 @@ void Agent::on_admitted() {
                            reception_ ? &*reception_ : nullptr,
                            [this](const recovery::Entry& entry) { submit(entry); },
                            [this](const Error& error) { end_now({1, error.message()}); }});
+  const Status reachable = intercom_.open(
+      {ledger().terms().job_id, static_cast<std::uint32_t>(delegate_.id()), options_.name});
+  if (!reachable.ok()) journal_.warning("`standfast ctl` is off: " + reachable.error().message());
   if (!mesh_) return;
   mesh_->set_patience(recovery::Ledger::link_patience(heartbeat_timeout()));
   if (deck_->standby() && !options_.cluster.standby)
@@ -240,6 +260,12 @@ void Agent::act(const recovery::Order& order) {
 
   if (const auto* news = std::get_if<store::News>(&order)) store_.learn(*news);
   if (const auto* loss = std::get_if<recovery::HostLost>(&order)) on_host_lost(*loss);
+  const auto* answer = std::get_if<recovery::Answered>(&order);
+  if (answer != nullptr && answer->host == delegate_.id())
+    intercom_.answer(answer->id, {answer->ok, answer->text});
+  const auto* offer = std::get_if<recovery::Offer>(effect);
+  if (offer != nullptr && offer->host == delegate_.id() && adviser_)
+    adviser_->offer(*offer, ledger().layout().sites.size());
   if (const auto* finished = std::get_if<recovery::Finished>(&order)) {
     ending_ = ending_.value_or(Ending{finished->status, finished->reason});
     enter(Phase::parting, 2 * heartbeat_timeout());

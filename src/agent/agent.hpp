@@ -3,7 +3,9 @@
 #include <optional>
 #include <string>
 
+#include "agent/adviser.hpp"
 #include "agent/deck.hpp"
+#include "agent/intercom.hpp"
 #include "agent/mesh.hpp"
 #include "os/system.hpp"
 #include "recovery/delegate.hpp"
@@ -42,6 +44,7 @@ class Agent {
   [[nodiscard]] Duration heartbeat_timeout() const;
 
   void start();
+  void join(bool orchestrated);
   void tick();
   void seek();
   [[nodiscard]] std::string describe_search() const;
@@ -72,6 +75,8 @@ class Agent {
   recovery::Delegate delegate_;
   Vaults vaults_;
   StoreDesk store_;
+  Intercom intercom_{loop_, [this](const recovery::entry::Asked& asked) { submit(asked); }};
+  std::optional<Adviser> adviser_;
   std::optional<Reception> reception_;  ///< If another launcher starts the ranks.
   std::optional<Deck> deck_;            ///< Once it is admitted.
 

@@ -74,7 +74,7 @@ Status check_fit(const Plan& plan, std::size_t ranks) {
 /// Runs this very command as each rank of a job.
 Result<int> launch(const Plan& plan, const std::string& transport) {
   SF_TRY(check_transport(transport));
-  agent::Options options{.spares = 0};
+  agent::Options options{.spares = 0, .name = "bench"};
   options.cluster.tcp_only = transport == "tcp";
   agent::Program& self = options.programs.emplace_back();
   self.ranks = plan.ranks.value_or(kUsualRanks);

@@ -8,6 +8,7 @@
 #include <map>
 
 #include "cli/bench.hpp"
+#include "cli/ctl.hpp"
 #include "cli/run.hpp"
 
 namespace {
@@ -34,6 +35,7 @@ int main(int argc, char** argv) {
   };
   add("run", "Start a program's ranks, watch them, and replace those that are lost",
       standfast::cli::define_run);
+  add("ctl", "Pause, move, resize, save or end a running job", standfast::cli::define_ctl);
   add("bench", "Measure and check collectives", standfast::cli::define_bench);
 
   try {

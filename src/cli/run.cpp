@@ -66,6 +66,9 @@ void define_recovery(Definer& add, RunFlags& typed) {
             "Steps between comparisons of replicated state [100 with checkpoints, or never]");
   add.value("min-ranks", typed.min_ranks, "N", "Let the job shrink, down to this many ranks");
   add.value("grace", typed.grace, "TIME", "How long a drain may take, as after SIGTERM [30s]");
+  add.value("orchestrator", typed.orchestrator, "COMMAND", "A program that picks each strategy");
+  add.value("orchestrator-timeout", typed.orchestrator_timeout, "TIME",
+            "How long it has for an answer [30s]");
 }
 
 void define_hosts(Definer& add, RunFlags& typed) {
@@ -74,7 +77,8 @@ void define_hosts(Definer& add, RunFlags& typed) {
   add.value("nnodes", typed.hosts, "N", "Hosts that hold ranks [1]");
   add.value("node-rank", typed.node_rank, "N", "This host's place among them [by name]");
   add.value("rdzv-endpoint", typed.endpoints, "HOST:PORT,...", "Where the hosts meet");
-  add.value("rdzv-id", typed.options.run_id, "ID", "The job's name [the program's]");
+  add.value("rdzv-id", typed.options.run_id, "ID",
+            "Tells the job from others there [the program's name]");
   add.flag("standby", cluster.standby, "Hold no rank until one is needed");
   add.value("ranks", typed.rank_list, "LIST", "This host's ranks, such as 0,3 [the next ones]");
   add.value("join-timeout", typed.join_timeout, "TIME", "How long to look for the others [10m]");
@@ -108,6 +112,7 @@ Action define_run(CLI::App& command) {
   add.value("nproc-per-node", typed->ranks, "N", "Ranks on this host, or auto for one a core [1]",
             "-n,");
   add.flag("module", typed->first.module, "The program is a Python module", "-m,");
+  add.value("name", typed->options.name, "NAME", "What `ctl` calls the job [the program's name]");
   add.value("spares", typed->spares, "K", "Warm spares [1, once the job protects state]");
   add.value("heartbeat-timeout", typed->heartbeat_timeout, "TIME",
             "A rank or host that is silent this long is lost [3s]");

@@ -7,6 +7,7 @@
 #include <span>
 #include <utility>
 
+#include "agent/requests.hpp"
 #include "base/limits.hpp"
 #include "base/text.hpp"
 #include "base/try.hpp"
@@ -23,16 +24,6 @@ using agent::Program;
 using Words = std::span<const std::string>;
 
 Error refuse(std::string reason) { return {ErrorKind::invalid_argument, std::move(reason)}; }
-
-Status read_time(const char* flag, const std::string& text, Duration least, Duration& time) {
-  if (text.empty()) return {};
-  const Result<Duration> parsed = parse_duration(text);
-  if (!parsed.ok()) return refuse(fmt::format("{}: {}", flag, parsed.error().message()));
-  if (parsed.value() < least)
-    return refuse(fmt::format("{} is at least {}", flag, name_duration(least)));
-  time = parsed.value();
-  return {};
-}
 
 Status read_count(const std::string& text, Program& program) {
   const bool every_core = text == "auto" || text == "cpu";
@@ -188,6 +179,22 @@ Status read_ranks_and_programs(const RunFlags& flags, Words rest, Options& optio
   return {};
 }
 
+/// Under another launcher, `rest` ends with the name of the program that the ranks run.
+Status read_control(const RunFlags& flags, Words rest, Options& options) {
+  if (agent::Nameplate::fit(options.name) != options.name) {
+    return refuse(
+        fmt::format("--name has at most {} bytes, and no control characters", agent::kNameBytes));
+  }
+  const Words words = options.programs.front().words;
+  if (options.name.empty() && !rest.empty()) {
+    const std::filesystem::path program = words.empty() ? rest.back() : words.front();
+    options.name = agent::Nameplate::fit(program.filename().string());
+  }
+  SF_TRY(read_command("--orchestrator", flags.orchestrator, options.orchestrator));
+  return read_time("--orchestrator-timeout", flags.orchestrator_timeout,
+                   std::chrono::milliseconds(1), options.orchestrator_timeout);
+}
+
 }  // namespace
 
 Result<Options> interpret(const RunFlags& flags, const std::vector<std::string>& rest) {
@@ -202,6 +209,7 @@ Result<Options> interpret(const RunFlags& flags, const std::vector<std::string>&
                    options.heartbeat_timeout));
   SF_TRY(read_time("--timeout", flags.timeout, std::chrono::milliseconds(1), options.timeout));
   SF_TRY(read_cluster(flags, options));
+  SF_TRY(read_control(flags, rest, options));
   const bool alone = options.cluster.hosts == 1 && !options.cluster.standby;
   const std::size_t most_ranks = alone ? options.ranks() : limits::kRanks;
   const Result<wire::Routine> routine = launch::read_routine(flags.routine);

@@ -30,6 +30,8 @@ struct RunFlags {
   launch::RoutineFlags routine;
   std::string min_ranks;
   std::string grace;
+  std::string orchestrator;
+  std::string orchestrator_timeout;
   std::vector<std::string> injections;
   std::string ignored;
 };

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <sstream>
+#include <utility>
 
 #include "base/limits.hpp"
 #include "base/text.hpp"
@@ -51,6 +52,47 @@ Result<wire::Address> read_address(std::string_view flag, const std::string& tex
 Status check_transport(std::string_view text) {
   if (text == "auto" || text == "shm" || text == "tcp") return {};
   return refuse(fmt::format("--transport is auto, shm or tcp, not '{}'", text));
+}
+
+Status read_time(const char* flag, const std::string& text, Duration least, Duration& time) {
+  if (text.empty()) return {};
+  const Result<Duration> parsed = parse_duration(text);
+  if (!parsed.ok()) return refuse(fmt::format("{}: {}", flag, parsed.error().message()));
+  if (parsed.value() < least)
+    return refuse(fmt::format("{} is at least {}", flag, name_duration(least)));
+  time = parsed.value();
+  return {};
+}
+
+Status read_command(std::string_view flag, std::string_view text, std::vector<std::string>& words) {
+  const auto among = [](std::string_view set, char c) {
+    return set.find(c) != std::string_view::npos;
+  };
+  bool in_word = false;
+  char quote = 0;
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    const char c = text[at];
+    if (quote == 0 && among(" \t\r\n", c)) {
+      in_word = false;
+      continue;
+    }
+    if (!std::exchange(in_word, true)) words.emplace_back();
+    const bool escapes = c == '\\' && at + 1 < text.size() &&
+                         (quote == 0 || (quote == '"' && among("\"\\$`", text[at + 1])));
+    if (escapes) {
+      words.back() += text[++at];
+    } else if (quote == 0 && among("'\"", c)) {
+      quote = c;
+    } else if (c == quote) {
+      quote = 0;
+    } else {
+      words.back() += c;
+    }
+  }
+  if (quote != 0) return refuse(fmt::format("{} has a {} that is not closed", flag, quote));
+  if (!text.empty() && (words.empty() || words.front().empty()))
+    return refuse(fmt::format("{} names no program", flag));
+  return {};
 }
 
 Result<std::vector<Rank>> read_ranks(std::string_view flag, std::string_view text) {

@@ -7,12 +7,18 @@
 #include <vector>
 
 #include "base/ids.hpp"
+#include "base/time.hpp"
 #include "standfast/error.hpp"
 #include "wire/layout.hpp"
 
 namespace standfast::cli {
 
 Status check_transport(std::string_view text);
+
+// These two leave their last argument as it is if the text is empty.
+Status read_time(const char* flag, const std::string& text, Duration least, Duration& time);
+/// Splits at white space, with a shell's quotes and backslashes, and expands nothing.
+Status read_command(std::string_view flag, std::string_view text, std::vector<std::string>& words);
 
 /// "0,3" or "0-2, 5".
 Result<std::vector<Rank>> read_ranks(std::string_view flag, std::string_view text);

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include <array>
+#include <cerrno>
 #include <csignal>
 #include <filesystem>
 #include <utility>
@@ -44,7 +45,8 @@ os::Launch describe(const std::string& name, const std::string& job_id,
   os::Launch launch{
       .arguments = {"standfast", "run", "--adopt", name, "--nnodes",
                     std::to_string(placement.hosts), "--node-rank", std::to_string(placement.host),
-                    "--ranks", fmt::format("{}", fmt::join(ranks, ","))},
+                    "--ranks", fmt::format("{}", fmt::join(ranks, ",")), "--",
+                    program_invocation_short_name},
       .environment = os::own_environment()};
   // These are torchrun's own settings, and those that only say what to start.
   std::erase_if(launch.environment, [](const auto& set) { return set.first.starts_with("PET_"); });

@@ -53,6 +53,8 @@ class Delegate {
   Delegate(membership::Applicant self, Listener listener)
       : self_(std::move(self)), listener_(std::move(listener)) {}
 
+  /// An orchestrator has registered with this host. Before all else but `tick`.
+  void mark_orchestrated() { self_.orchestrated = true; }
   /// This host holds the first endpoint. It founds the job, unless a running one admits it first.
   void open_lobby(Instant now);
   /// That host listens at an endpoint.
