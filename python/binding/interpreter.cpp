@@ -1,10 +1,13 @@
 #include "interpreter.hpp"
 
+#include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
 #include <atomic>
 #include <chrono>
+#include <string>
 #include <thread>
+#include <vector>
 
 namespace standfast::python {
 namespace {
@@ -109,6 +112,16 @@ void raise(const Error& error) {
   exception.attr("ranks") = error.ranks();
   PyErr_SetObject(type.ptr(), exception.ptr());
   throw nb::python_error();
+}
+
+Error error_of(nb::handle exception) {
+  const auto name = nb::cast<std::string>(exception.type().attr("__name__"));
+  auto kind = ErrorKind::peer_failed;
+  while (kind != ErrorKind::system && name != class_of(kind)) {
+    kind = static_cast<ErrorKind>(static_cast<int>(kind) + 1);
+  }
+  const nb::bytes text(nb::str(exception).attr("encode")("utf-8", "replace"));
+  return {kind, {text.c_str(), text.size()}, nb::cast<std::vector<int>>(exception.attr("ranks"))};
 }
 
 }  // namespace standfast::python

@@ -86,6 +86,9 @@ auto unlocked(Wait wait) {
 /// Throws the `standfast.Error` for `error`. It runs no Python code.
 [[noreturn]] void raise(const Error& error);
 
+/// The reverse, for a `standfast.Error`.
+Error error_of(nb::handle exception);
+
 inline void require(const Status& status) {
   if (!status.ok()) raise(status.error());
 }

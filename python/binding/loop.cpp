@@ -1,82 +1,35 @@
 #include "loop.hpp"
 
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/tuple.h>
 #include <nanobind/stl/unique_ptr.h>
 
+#include <algorithm>
 #include <cstdint>
 #include <memory>
-#include <span>
+#include <optional>
+#include <string_view>
+#include <tuple>
 #include <utility>
 
 #include "cargo.hpp"
 #include "interpreter.hpp"
+#include "state.hpp"
 
 namespace standfast::python {
 namespace {
 
 using namespace nb::literals;
 
-Bytes copy_of(nb::handle object) {
-  const auto bytes = nb::cast<nb::bytes>(object);
-  const std::span view(static_cast<const std::byte*>(bytes.data()), bytes.size());
-  return {view.begin(), view.end()};
-}
-
-/// The Python side keeps the memory behind `views` alive until it is next called.
-Regions regions_of(nb::handle views) {
-  Regions regions;
-  for (const nb::handle view : views) {
-    Py_buffer buffer{};
-    if (PyObject_GetBuffer(view.ptr(), &buffer, PyBUF_SIMPLE) != 0) throw nb::python_error();
-    regions.emplace_back(static_cast<std::byte*>(buffer.buf), static_cast<std::size_t>(buffer.len));
-    PyBuffer_Release(&buffer);
-  }
-  return regions;
-}
-
-/// The loop calls it without the GIL. A failure is a Python exception, which the loop lets pass.
-class PythonState final : public State {
- public:
-  explicit PythonState(nb::object state) : state_(std::move(state)) {}
-
-  Bytes save_own() override {
-    const nb::gil_scoped_acquire acquire;
-    return copy_of(method("save_own")());
-  }
-
-  Status load_own(std::span<const std::byte> saved) override {
-    const nb::gil_scoped_acquire acquire;
-    method("load_own")(nb::bytes(saved.data(), saved.size()));
-    return {};
-  }
-
-  Replica lend() override {
-    const nb::gil_scoped_acquire acquire;
-    const nb::object lent = method("lend")();
-    return {copy_of(lent[0]), regions_of(lent[1])};
-  }
-
-  Result<Regions> make_room(std::span<const std::byte> description) override {
-    const nb::gil_scoped_acquire acquire;
-    return regions_of(method("make_room")(nb::bytes(description.data(), description.size())));
-  }
-
-  Status adopt() override {
-    const nb::gil_scoped_acquire acquire;
-    method("adopt")();
-    return {};
-  }
-
- private:
-  nb::object method(const char* name) const {
-    throw_if_interrupted();
-    return state_.attr(name);
-  }
-
-  nb::object state_;
-};
+using Number = std::optional<std::uint64_t>;
+using Intervals = std::tuple<Number, Number, Number>;
 
 struct PythonLoop {
-  PythonLoop(Job& job, nb::object object) : state(std::move(object)), loop(job.protect(state)) {}
+  PythonLoop(Job& job, nb::object object, const Intervals& every, nb::dict phases)
+      : state(std::move(object), std::move(phases)),
+        loop(job.protect(
+            state, {std::get<0>(every), std::get<1>(every), std::get<2>(every), state.phases()})) {}
   PythonLoop(const PythonLoop&) = delete;
   PythonLoop& operator=(const PythonLoop&) = delete;
   PythonLoop(PythonLoop&&) = delete;
@@ -118,20 +71,34 @@ class WatchedIterator {
   nb::object dropped_;
 };
 
+void report(PythonLoop& self, std::string_view name, std::string_view text, Number back_to) {
+  const auto kind =
+      static_cast<FaultKind>(std::ranges::find(kFaultNames, name) - kFaultNames.begin());
+  require(unlocked([&] { return self.loop.report(kind, text, back_to); }));
+}
+
+Intervals intervals(const PythonLoop& self) {
+  const Protection applied = self.loop.protection();
+  return {applied.snapshot_every, applied.checkpoint_every, applied.verify_every};
+}
+
 }  // namespace
 
-nb::object make_loop(Job& job, nb::object state) {
-  return nb::cast(std::make_unique<PythonLoop>(job, std::move(state)));
+nb::object make_loop(Job& job, nb::object state, nb::handle every, nb::dict phases) {
+  return nb::cast(std::make_unique<PythonLoop>(job, std::move(state), nb::cast<Intervals>(every),
+                                               std::move(phases)));
 }
 
 void bind_loop(nb::module_& module) {
   nb::class_<PythonLoop>(module, "Loop")
+      .def("check", [](const PythonLoop& self) { require(self.loop.status()); })
+      .def("intervals", &intervals)
       .def(
           "begin",
-          [](PythonLoop& self, std::uint64_t total, std::uint64_t start) {
-            require(unlocked([&] { return self.loop.begin({total, start}); }));
+          [](PythonLoop& self, std::uint64_t total, std::uint64_t start, Number positions) {
+            require(unlocked([&] { return self.loop.begin({total, start, positions}); }));
           },
-          "total"_a, "start"_a)
+          "total"_a, "start"_a, "positions"_a.none())
       .def("next",
            [](PythonLoop& self) { return require(unlocked([&] { return self.loop.next(); })); })
       .def("commit",
@@ -142,6 +109,10 @@ void bind_loop(nb::module_& module) {
            })
       .def("leave", [](PythonLoop& self) { require(unlocked([&] { return self.loop.leave(); })); })
       .def("index", [](const PythonLoop& self) { return self.loop.index(); })
+      .def("position", [](const PythonLoop& self) { return self.loop.position(); })
+      .def("report", &report, "kind"_a, "text"_a, "back_to"_a.none())
+      .def("restart",
+           [](PythonLoop& self) { require(unlocked([&] { return self.loop.restart(); })); })
       .def("disturbed", [](const PythonLoop& self) { return self.loop.disturbed(); })
       .def("hold_faults", [](const PythonLoop& self, bool hold) { hold_faults(self.loop, hold); })
       .def("stop", [](PythonLoop& self) { self.loop.stop(); })

@@ -9,8 +9,9 @@ namespace standfast::python {
 
 namespace nb = nanobind;
 
-/// Returns a `Loop` over `state`, which has State's methods.
-nb::object make_loop(Job& job, nb::object state);
+/// Returns a `Loop` over `state`, which has State's methods. `every` is the three intervals of a
+/// Protection, and `phases` has its callbacks by name.
+nb::object make_loop(Job& job, nb::object state, nb::handle every, nb::dict phases);
 
 void bind_loop(nb::module_& module);
 

@@ -102,7 +102,9 @@ void bind_job(nb::module_& module) {
       .def_prop_ro("store", [](Membership& self) -> Store& { return self.job.store(); })
       .def_prop_ro("table", [](Membership& self) -> Table& { return self.job.table(); })
       .def("protect",
-           [](Membership& self, nb::object state) { return make_loop(self.job, std::move(state)); })
+           [](Membership& self, nb::object state, nb::handle every, nb::dict phases) {
+             return make_loop(self.job, std::move(state), every, std::move(phases));
+           })
       .def(
           "report",
           [](Membership& self, std::string_view failure) {

@@ -13,10 +13,13 @@ from standfast._errors import (
     PeerFailed,
     Timeout,
 )
-from standfast._job import Job, protect
+from standfast._job import Job
 from standfast._native import ANY_TAG, Envelope, Group, Persistent, Work, job_id, replaced
 from standfast._operators import located
+from standfast._phases import Phases
 from standfast._process import init
+from standfast._protect import protect
+from standfast._replicas import Replicated, Sharded
 from standfast._step import Step
 from standfast._store import Extent, Location, Pending, Store, store
 
@@ -36,6 +39,9 @@ __all__ = [
     "PeerFailed",
     "Pending",
     "Persistent",
+    "Phases",
+    "Replicated",
+    "Sharded",
     "Step",
     "Store",
     "Timeout",

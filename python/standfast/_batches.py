@@ -8,6 +8,10 @@ from standfast._errors import Error, InvalidArgument
 from standfast._streams import Stream, borrowed, mix
 
 
+class Undealable(Exception):
+    """Why a loader cannot give the batches of another rank."""
+
+
 class Batches:
     """Goes round any loader that has a length.
 
@@ -22,7 +26,7 @@ class Batches:
         self._loader = loader
         self._streams = streams
         self._iterator: Iterator[Any] = iter(())
-        self._next_index = -1
+        self._next = (-1, 0)  # What the iterator gives next, and its stride if it deals.
 
     @staticmethod
     def _length_of(loader: Any) -> int:
@@ -42,16 +46,26 @@ class Batches:
     def fetch(self, index: int, total: int) -> Any:
         """The batch of step `index`. No step from `total` on will be asked for."""
         epoch, position = divmod(index, self.length)
-        if position == 0 or index != self._next_index:
+        if position == 0 or (index, 0) != self._next:
             self.close()
             self._iterator = self.open(epoch, position, min(self.length, position + total - index))
-        self._next_index = index + 1
+        self._next = index + 1, 0
+        return self._take(position)
+
+    def _take(self, number: int) -> Any:
         for batch in self._iterator:
             return batch
-        raise Error(f"the loader ran out before batch {position}; its length is {self.length}")
+        raise Error(f"the loader ran out before batch {number}; its length is {self.length}")
+
+    def deal(self, position: int, stride: int, end: int, ranks: int) -> Any:
+        """The batch that rank `position % ranks` has in step `position // ranks` of a full job.
+
+        Every `stride`th position before `end` is likely to follow. Raises Undealable.
+        """
+        raise Undealable("it is not a plain DataLoader over an indexed dataset")
 
     def close(self) -> None:
-        self._iterator = iter(())
+        self._iterator, self._next = iter(()), (-1, 0)
 
     def open(self, epoch: int, first: int, end: int) -> Iterator[Any]:
         """The epoch's batches from `first` up to `end`."""
@@ -70,7 +84,7 @@ class Batches:
                 yield batch
 
     def seeded(self, *place: int) -> contextlib.AbstractContextManager[None]:
-        seeds = {name: mix(origin, *place) for name, origin in self.origins.items()}
+        seeds = {name: mix(self.origins[name], *place) for name in self._streams}
         return borrowed(self._streams, seeds)
 
     def set_epoch(self, epoch: int) -> None:

@@ -7,6 +7,7 @@ other references to it stay right. Any other value is made anew.
 """
 
 import collections
+import dataclasses
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any
 
@@ -17,8 +18,20 @@ _ATOMS = frozenset({type(None), bool, int, float, str})
 _MAPPINGS = (dict, collections.OrderedDict, collections.Counter, collections.defaultdict)
 _SEQUENCES = (list, tuple, collections.deque)
 _SETS = (set, frozenset)
+_FROZEN = (tuple, frozenset)
 _CONTAINERS: dict[str, Any] = {kind.__name__: kind for kind in _MAPPINGS + _SEQUENCES + _SETS}
 _FACTORIES: dict[str, Any] = {kind.__name__: kind for kind in (int, float, list, dict, set)}
+
+
+@dataclasses.dataclass(slots=True)
+class Found:
+    """An array in a value. Its name is the keys that lead to it, joined by dots."""
+
+    name: str
+    kind: ArrayKind
+    array: Any
+    layout: list[Any]
+    home: str | None
 
 
 class _UnprotectableError(Exception):
@@ -43,6 +56,9 @@ class Codec:
         self._homes: dict[str, Any] = {}
         self._paths: dict[int, str] = {}
         self._array_paths: dict[Hashable, str] = {}
+        # By root: each restored object, which keeps its identity in use, and the home it was given.
+        self._heirs: dict[str, dict[Hashable, tuple[object, str | None]]] = {}
+        self._root = ""  # That is being encoded.
         for name, value in root.items():
             self._find_homes(value, name)
 
@@ -68,33 +84,80 @@ class Codec:
         elif (holder := self._stateful(value)) is not None:
             self._find_homes(holder.state_dict(), f"{path}.state_dict()")
 
-    def encode(self, name: str, value: object, arrays: list[Any]) -> Any:
-        """Appends `(kind, array, layout, home)` to `arrays` for each array in the value."""
+    def _home_of(self, value: object, kind: ArrayKind | None = None) -> str | None:
+        address = id(value) if kind is None else kind.address(value)
+        if heir := self._heirs.get(self._root, {}).get(address):
+            return heir[1]
+        home = self._paths.get(id(value))
+        if home is None and kind is not None:  # A state_dict gives new views of the same memory.
+            path = self._array_paths.get(address)
+            if path is not None and kind.address(self._homes[path]) == address:
+                return path
+        return home
+
+    def inherit_homes(self, name: str, node: Any, value: object, arrays: Sequence[Found]) -> None:
+        """Gives the parts of a restored value the homes that they were saved with.
+
+        A `load_state_dict` may have copied them, and holders must still describe them alike.
+        """
+        self._root, self._heirs[name] = name, {}
+        pending: list[tuple[Any, Any]] = [(node, value)]
+        while pending:
+            node, part = pending.pop()
+            if type(node) is not list:
+                continue
+            tag, home, content = node
+            if tag == "stateful" and (holder := self._stateful(part)) is not None:
+                pending.append((content, holder.state_dict()))
+            elif tag == "array" and arrays[content].kind.owns(part):
+                self._inherit(part, arrays[content].kind, arrays[content].home)
+            elif type(part) is _CONTAINERS.get(tag):
+                self._inherit(part, None, home)
+                if isinstance(part, dict):
+                    pending += [
+                        (item, part.get(self.decode(key, arrays))) for key, item in content[0]
+                    ]
+                elif type(part) in _SEQUENCES:
+                    pending += zip(content[0], part, strict=False)
+
+    def _inherit(self, value: object, kind: ArrayKind | None, home: str | None) -> None:
+        if type(value) not in _FROZEN and self._home_of(value, kind) != home:
+            address = id(value) if kind is None else kind.address(value)
+            self._heirs[self._root][address] = value, home
+
+    def encode(self, name: str, value: object, arrays: list[Found]) -> Any:
+        """Appends the value's arrays to `arrays`."""
+        self._root = name
         try:
-            return self._encode(value, arrays)
+            return self._encode(name, value, arrays)
         except _UnprotectableError as error:
             raise InvalidArgument(
                 f"cannot protect {name}{error.path}: it {error.problem}"
             ) from None
 
-    def _encode(self, value: Any, arrays: list[Any]) -> Any:
+    def _encode(self, name: str, value: Any, arrays: list[Found]) -> Any:
         cls = type(value)
         if cls in _ATOMS:
             return value
         if cls is bytes:
             return ["bytes", None, value.hex()]
-        home = self._paths.get(id(value))
         if _CONTAINERS.get(cls.__name__) is cls:
-            return [cls.__name__, home, self._encode_container(value, home, arrays)]
+            home = None if cls in _FROZEN else self._home_of(value)
+            return [cls.__name__, home, self._encode_container(name, value, home, arrays)]
         if kind := self.kind_of(value):
-            arrays.append(self._describe_array(kind, value, home))
+            try:
+                layout = kind.layout(value)
+            except TypeError as error:
+                raise _UnprotectableError(str(error)) from None
+            arrays.append(Found(name, kind, value, layout, self._home_of(value, kind)))
             return ["array", None, len(arrays) - 1]
         if cls is complex:
             return ["complex", None, [value.real, value.imag]]
         if cls.__module__ == "numpy" and hasattr(value, "dtype"):
-            return ["scalar", None, self._encode(value.__array__(), arrays)]
+            return ["scalar", None, self._encode(name, value.__array__(), arrays)]
+        home = self._paths.get(id(value))
         if home is not None and (holder := self._stateful(value)) is not None:
-            return ["stateful", home, self._encode(holder.state_dict(), arrays)]
+            return ["stateful", home, self._encode(name, holder.state_dict(), arrays)]
         if home is not None and callable(value):
             return ["code", home, None]
         raise _UnprotectableError(
@@ -102,14 +165,16 @@ class Codec:
             "with state_dict and load_state_dict that is there before the loop begins"
         )
 
-    def _encode_container(self, value: Any, home: str | None, arrays: list[Any]) -> list[Any]:
+    def _encode_container(
+        self, name: str, value: Any, home: str | None, arrays: list[Found]
+    ) -> list[Any]:
         """The items, then what else is needed to make such a container."""
         is_mapping = isinstance(value, dict)
         items = []
         for key, item in value.items() if is_mapping else enumerate(value):
             try:
-                node = item if type(item) in _ATOMS else self._encode(item, arrays)
-                items.append([self._encode(key, arrays), node] if is_mapping else node)
+                node = item if type(item) in _ATOMS else self._encode(f"{name}.{key}", item, arrays)
+                items.append([self._encode(name, key, arrays), node] if is_mapping else node)
             except _UnprotectableError as error:
                 error.path = f"[{key!r}]{error.path}"
                 raise
@@ -121,26 +186,10 @@ class Codec:
             return [items, getattr(value.default_factory, "__name__", None)]
         return [items, getattr(value, "maxlen", None)]
 
-    def _describe_array(self, kind: ArrayKind, value: Any, home: str | None) -> Any:
-        try:
-            layout = kind.layout(value)
-        except TypeError as error:
-            raise _UnprotectableError(str(error)) from None
-        if home is None:  # A state_dict gives new views of the same memory each time.
-            address = kind.address(value)
-            path = self._array_paths.get(address)
-            if path is not None and kind.address(self._homes[path]) == address:
-                home = path
-        return kind, value, layout, home
+    def array_at(self, home: str | None) -> Any:
+        return None if home is None else self._homes.get(home)
 
-    def array_for(self, kind: ArrayKind, layout: list[Any], home: str | None) -> Any:
-        """Where a saved array is to go: its home if that has the same layout."""
-        found = None if home is None else self._homes.get(home)
-        if kind.owns(found) and kind.layout(found) == layout:
-            return found
-        return kind.allocate(layout)
-
-    def decode(self, node: Any, arrays: Sequence[Any]) -> Any:
+    def decode(self, node: Any, arrays: Sequence[Found]) -> Any:
         """`arrays` hold their saved contents already."""
         if type(node) is not list:
             return node
@@ -148,7 +197,7 @@ class Codec:
         if tag in _CONTAINERS:
             return self._decode_container(_CONTAINERS[tag], self._homes.get(home), content, arrays)
         if tag == "array":
-            return arrays[content]
+            return arrays[content].array
         if tag == "bytes":
             return bytes.fromhex(content)
         if tag == "complex":
@@ -161,14 +210,14 @@ class Codec:
             self._stateful(self._homes[home]).load_state_dict(self.decode(content, arrays))
         return self._homes[home]
 
-    def _decode_container(self, cls: Any, home: Any, content: Any, arrays: Sequence[Any]) -> Any:
+    def _decode_container(self, cls: Any, home: Any, content: Any, arrays: Sequence[Found]) -> Any:
         nodes, extra = content
         items: Any
         if cls in _MAPPINGS:
             items = {self.decode(key, arrays): self.decode(item, arrays) for key, item in nodes}
         else:
             items = [self.decode(item, arrays) for item in nodes]
-        if type(home) is cls and cls not in (tuple, frozenset):
+        if type(home) is cls and cls not in _FROZEN:
             home.clear()
             (home.extend if cls in _SEQUENCES else home.update)(items)
             return home

@@ -1,6 +1,7 @@
 """What the protected loop asks of a framework. The answers here serve plain Python and NumPy."""
 
 import contextlib
+import dataclasses
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -8,27 +9,59 @@ from standfast import _streams
 from standfast._arrays import ArrayKind, BuiltinArrays, NumpyArrays
 from standfast._batches import Batches
 from standfast._errors import Error, InvalidArgument
+from standfast._replicas import Replicas, Replicated
+
+_MAIN_SET = "replicated"
 
 
+@dataclasses.dataclass
+class Share:
+    """This rank's shard of one set."""
+
+    name: str
+    replicas: Replicas
+    #: The ranks that hold it, this one included.
+    peers: set[int]
+    objects: dict[str, object] = dataclasses.field(default_factory=dict)
+    #: The arrays, and words for other things, that saved state must have too.
+    fitted: dict[str, object] = dataclasses.field(default_factory=dict)
+    #: The objects that may change before a commit. Outside snapshot mode each step copies them.
+    undone: list[str] = dataclasses.field(default_factory=list)
+    #: The objects that nothing but the script keeps equal. Their holders compare them.
+    compared: list[str] = dataclasses.field(default_factory=list)
+
+    def add(self, name: str, value: object, undone: bool) -> None:
+        self.objects[name] = value
+        if undone:
+            self.undone.append(name)
+
+
+@dataclasses.dataclass
 class Parts:
     """A job's state, sorted by how it is kept safe."""
 
-    def __init__(self) -> None:
-        #: Different on each rank, and small.
-        self.own: dict[str, object] = {}
-        #: The same on all ranks.
-        self.replicated: dict[str, object] = {}
-        #: The replicated parts that may change before a commit. Each step starts by copying them.
-        self.undone: list[str] = []
-        #: The replicated parts that nothing but the script keeps equal. Ranks compare them.
-        self.compared: list[str] = []
+    #: Different on each rank, and small.
+    own: dict[str, object]
+    shares: list[Share]
 
 
 class Framework:
-    """`pieces` are the keywords of `protect`."""
+    """`pieces` are the keywords of `protect`, and `main` is for those that declare nothing."""
 
-    def __init__(self, pieces: Mapping[str, object]) -> None:
-        self.pieces = pieces
+    def __init__(
+        self,
+        pieces: Mapping[str, object],
+        main: Replicas | None = None,
+        rank: int = 0,
+        size: int = 1,
+    ) -> None:
+        self.pieces = dict(pieces)
+        self._main = main or Replicas()
+        self.declared: dict[str, Replicas] = {}
+        for name, piece in pieces.items():
+            if isinstance(piece, Replicated):
+                self.pieces[name], self.declared[name] = piece.value, piece.replicas
+        self._seat = rank, size
         self.array_kinds: list[ArrayKind] = [NumpyArrays(), BuiltinArrays()]
 
     def global_streams(self) -> dict[str, _streams.Stream]:
@@ -43,20 +76,28 @@ class Framework:
             return None if isinstance(value, type) else value
         return self.stream_of(value)
 
+    def peers(self, name: str) -> set[int]:
+        """The ranks that hold the same of a piece as this one does."""
+        return self.declared.get(name, self._main).peers(*self._seat)
+
     def parts(self) -> Parts:
-        parts = Parts()
-        parts.own.update(self.global_streams())
+        main = Share(_MAIN_SET, self._main, self._main.peers(*self._seat))
+        parts = Parts({**self.global_streams()}, [main])
         for name, value in self.pieces.items():
-            self.place(name, value, parts)
+            share = main
+            if name in self.declared:
+                parts.shares.append(share := Share(name, self.declared[name], self.peers(name)))
+            self.place(name, value, share, parts.own)
         return parts
 
-    def place(self, name: str, value: object, parts: Parts) -> None:
+    def place(self, name: str, value: object, share: Share, own: dict[str, object]) -> None:
+        is_array = any(kind.owns(value) for kind in self.array_kinds)
         if self.stream_of(value) is not None:
-            parts.own[name] = value
-        elif self.stateful(value) is not None or any(k.owns(value) for k in self.array_kinds):
-            parts.replicated[name] = value
-            parts.undone.append(name)
-            parts.compared.append(name)
+            own[name] = value
+        elif is_array or self.stateful(value) is not None:
+            share.add(name, value, undone=True)
+            share.fitted[name] = value if is_array else "an object"
+            share.compared.append(name)
         else:
             raise InvalidArgument(
                 f"cannot protect {name}: it is of type {type(value).__name__}. Pass an array, a "
@@ -67,15 +108,17 @@ class Framework:
     def batches(self, loader: Any) -> Batches:
         return Batches(loader, self.global_streams())
 
-    def running(self, commit: Callable[[], None]) -> contextlib.AbstractContextManager[None]:
+    def running(
+        self, commit: Callable[[], None], snapshots: bool
+    ) -> contextlib.AbstractContextManager[None]:
         """Lasts as long as the loop. `commit`, called before an update, raises on a veto."""
         return contextlib.nullcontext()
 
-    def step_began(self) -> None:
-        """Called before the script sees a step."""
+    def step_began(self, padding: bool) -> None:
+        """Called before the script sees a step. With `padding`, its batch is not to count."""
 
-    def step_ended(self, committed: bool) -> None:
-        """Called after the script is done with a step, and before any rollback."""
+    def step_ended(self, committed: bool, finished: bool) -> None:
+        """Called before any rollback. `finished` says that the block has run to its end."""
 
     def error_behind(self, exception: BaseException) -> Error | None:
         """The error of ours that the framework has turned into `exception`, if there is one."""

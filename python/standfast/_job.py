@@ -1,64 +1,53 @@
-"""`protect`, and the loop of steps that it gives. The native loop makes all the decisions."""
+"""The loop of steps that `protect` gives. The native loop makes all the decisions."""
 
 import contextlib
-import operator
 import sys
-from collections.abc import Generator, Iterable, Iterator
-from typing import Any, TypeVar, overload
+import threading
+from collections.abc import Callable, Generator, Iterable, Iterator
+from typing import Any, Literal, TypeVar, overload
 
 from standfast import _native, _process
-from standfast._batches import Batches
-from standfast._errors import Error, InvalidArgument, Mismatch
+from standfast._course import Course
+from standfast._errors import Aborted, Error, InvalidArgument, Mismatch, PeerFailed, Timeout
 from standfast._framework import Framework
+from standfast._phases import Phases, returning_errors
+from standfast._replicas import whole
 from standfast._state import State
 from standfast._step import Step, is_orderly
 
 _Batch = TypeVar("_Batch")
-
-
-def protect(
-    *, state: dict[Any, Any] | None = None, replicas: int | None = None, **pieces: object
-) -> "Job":
-    """Names the state that is to survive the loss of a rank.
-
-    Each keyword is an array, a tensor, a generator, or has `state_dict` and `load_state_dict`. All
-    but generators must be the same on every rank. `state` holds this rank's own plain values.
-    `replicas`, the number of ranks, declares that the script keeps a model equal without DDP.
-    """
-    world = _process.init()
-    if state is not None and not isinstance(state, dict):
-        raise InvalidArgument(f"state must be a dict, not of type {type(state).__name__}")
-    if replicas not in (None, world.size):
-        raise InvalidArgument(
-            f"replicas is {replicas!r}, but sharded state cannot be repaired: "
-            f"each of the {world.size} ranks must be a replica"
-        )
-    if "torch" in sys.modules:
-        from standfast.torch._training import Training
-
-        return Job(Training(pieces, needs_ddp=replicas is None and world.size > 1), state)
-    return Job(Framework(pieces), state)
-
-
-def _count(name: str, value: Any) -> int:
-    if not hasattr(value, "__index__") or not 0 <= operator.index(value) < 2**63:
-        raise InvalidArgument(f"{name} must be a whole number, 0 or more, not {value!r}")
-    return operator.index(value)
+_REPORTED = ("link", "memory", "corrupted", "numerical")
 
 
 class Job:
     """What `protect` returns. One thread runs its loop."""
 
-    def __init__(self, framework: Framework, state: dict[Any, Any] | None) -> None:
+    def __init__(
+        self,
+        framework: Framework,
+        state: dict[Any, Any] | None,
+        intervals: tuple[int | None, int | None, int | None],
+        phases: Phases,
+    ) -> None:
         self._framework = framework
         self._own = {} if state is None else {"state": state}
+        self._intervals = intervals
+        self._phases = phases
         self._world = _process.init()
-        self._started = False
+        self._rank = self._world.rank  # As it is numbered in messages, even after a shrink.
         self._loop: _native.Loop | None = None  # Set while the loop is open.
         self._steps: Generator[Any, None, None] | None = None
         self._step: Step | None = None
-        self._gather_state().validate()
+        self._thread: threading.Thread | None = None
+        self._half_updated = False
+        self._state, loop = self._prepare()
+        snapshot_every, checkpoint_every, verify_every = loop.intervals()
+        self._snapshots = bool(snapshot_every)
+        self._checkpoints = checkpoint_every is not None
+        self._verifies = bool(verify_every)
 
+    @overload
+    def steps(self, *, positions: int, start: int = 0) -> Iterator[Step]: ...
     @overload
     def steps(self, *, total: int, start: int = 0) -> Iterator[Step]: ...
     @overload
@@ -76,6 +65,7 @@ class Job:
         *,
         total: int | None = None,
         epochs: int | None = None,
+        positions: int | None = None,
         start: int = 0,
     ) -> Iterator[Any]:
         """Yields `(step, batch)`, or steps alone if there is no loader, from `start` to the end.
@@ -83,17 +73,22 @@ class Job:
         An interrupted step comes again with the same index and batch. A replacement ignores
         `start`: it gets its state and its place when iteration begins.
         """
-        if self._started:
+        if self._steps is not None:
             raise InvalidArgument("a job has one steps() loop, and this one has had it")
-        if (total is None) == (epochs is None):
-            raise InvalidArgument("steps() needs either total= or epochs=")
+        if [total, epochs, positions].count(None) != 2:
+            raise InvalidArgument("steps() needs either total= or epochs=, or else positions=")
         batches = None if loader is None else self._framework.batches(loader)
         if epochs is not None:
             if batches is None:
                 raise InvalidArgument("epochs= needs a loader; without one, pass total=")
-            total = _count("epochs", epochs) * batches.length
-        self._steps = self._run(batches, _count("total", total), _count("start", start))
-        self._started = True
+            total = whole("epochs", epochs) * batches.length
+        if positions is not None:
+            if batches is not None:
+                raise InvalidArgument("positions= is for a loop without a loader")
+            positions = whole("positions", positions)
+            total = -(-positions // self._world.size)
+        course = Course(self._world, batches, whole("total", total), positions)
+        self._steps = self._run(course, whole("start", start))
         return _native.WatchedIterator(self._steps, self._close)
 
     def stop(self) -> None:
@@ -102,65 +97,121 @@ class Job:
             raise InvalidArgument("stop() was called outside the steps() loop")
         self._loop.stop()
 
-    def _gather_state(self) -> State:
+    def report(
+        self,
+        kind: Literal["link", "memory", "corrupted", "numerical"],
+        text: str = "",
+        *,
+        back_to: int | None = None,
+    ) -> None:
+        """Reports a fault of this rank, from any thread.
+
+        In `with step:` it skips the rest of the block, but after the commit a link fault lets the
+        update finish. `back_to` is the latest step whose checkpoint will do for a numerical fault.
+        """
+        loop, step = self._loop, self._step
+        if kind not in _REPORTED:
+            raise InvalidArgument(f"a fault's kind is one of {', '.join(_REPORTED)}, not {kind!r}")
+        if loop is None:
+            raise InvalidArgument("report() was called outside the steps() loop")
+        latest = None if back_to is None else whole("back_to", back_to)
+        if threading.current_thread() is not self._thread:
+            step = None
+        # A disturbed step's NaN may be that of a failed collective. A real one comes again.
+        doubtful = kind == "numerical" and step is not None and step.disturbed
+        if not doubtful:
+            loop.report(kind, str(text).encode(errors="replace").decode(), latest)
+        if step is not None and not (step.committed and (doubtful or kind == "link")):
+            step._skip()
+
+    def _prepare(self) -> tuple[State, _native.Loop]:
         parts = self._framework.parts()
         parts.own.update(self._own)
-        return State(parts, self._framework)
+        state = State(parts, self._framework)
+        phases: dict[str, Callable[..., object]] = {
+            name: returning_errors(callback)
+            for name, callback in vars(self._phases).items()
+            if callback is not None
+        }
+        if self._phases.clean is not None:
+            phases["clean"] = returning_errors(self._clean)
+        loop = _process.membership().protect(state, self._intervals, phases)
+        loop.check()
+        return state, loop
 
-    def _run(self, batches: Batches | None, total: int, start: int) -> Generator[Any, None, None]:
-        if batches is not None:
-            self._own["the loader's seeds"] = batches.origins
-        state = self._gather_state()  # Anew: the script may have loaded a checkpoint by now.
-        state.compare(self._world)
-        loop = self._loop = _process.membership().protect(state)
+    def _clean(self) -> bool:
+        assert self._phases.clean is not None
+        return bool(self._phases.clean()) or self._half_updated
+
+    def _run(self, course: Course, start: int) -> Generator[Any, None, None]:
+        if course.batches is not None:
+            self._own["the loader's seeds"] = course.batches.origins
+        self._state, loop = self._prepare()  # Anew: the script may have loaded a checkpoint by now.
+        self._state.compare(self._world)
+        self._loop, self._thread = loop, threading.current_thread()
         _process.before_leaving.append(self._close)
         try:
-            with self._framework.running(self._commit_before_update):
-                loop.begin(total, start)
-                while loop.next():
-                    step = self._begin_step(loop, state, batches, total)
-                    item = step if batches is None else (step, batches.fetch(step.index, total))
+            with self._framework.running(self._commit_before_update, self._snapshots):
+                with self._ending_if_aborted():
+                    loop.begin(course.total, start, course.positions)
+                while self._next(loop):
+                    step = self._begin_step(loop, course)
+                    item = step if course.batches is None else (step, course.batch(step.position))
                     try:
                         yield item
                     except GeneratorExit:
-                        self._leave(state, step)
+                        self._leave(step)
                         return
-                    self._end_step(state, step)
+                    self._end_step(step)
             self._loop = None
         except BaseException as exception:
             self._give_up(exception)
             raise
         finally:
             _process.before_leaving.remove(self._close)
-            if batches is not None:
-                batches.close()
+            if course.batches is not None:
+                course.batches.close()
 
-    def _begin_step(
-        self, loop: _native.Loop, state: State, batches: Batches | None, total: int
-    ) -> Step:
+    @contextlib.contextmanager
+    def _ending_if_aborted(self) -> Iterator[None]:
+        """After a dump or an order to exit, what follows the loop must not take it for finished."""
+        try:
+            yield
+        except Aborted as error:
+            self._loop = None
+            raise SystemExit(f"standfast: rank {self._rank} ends: {error}") from None
+
+    def _next(self, loop: _native.Loop) -> bool:
+        with self._ending_if_aborted():
+            return loop.next()
+
+    def _begin_step(self, loop: _native.Loop, course: Course) -> Step:
         index = loop.index()
-        length = total if batches is None else batches.length
-        last = (index + 1) % length == 0 or index + 1 == total
-        if index > 0 and index & (index - 1) == 0:  # At each power of two, so the cost fades.
+        # At each power of two, so the cost fades. The native check would find a difference too,
+        # and can repair it.
+        if not self._verifies and index > 0 and index & (index - 1) == 0:
             loop.hold_faults(True)
             try:
-                state.compare(self._world)
+                self._state.compare(self._world)
             finally:
                 loop.hold_faults(False)
-        state.mark()
-        self._framework.step_began()
-        behind = self._framework.error_behind
-        self._step = Step(index, index // length, last, loop, behind, self._give_up)
+        if not self._snapshots:
+            self._state.mark()
+        place = course.place(index, loop.position())
+        self._half_updated = False
+        self._framework.step_began(place.padding)
+        self._step = Step(place, loop, self._snapshots, self._framework.error_behind, self._give_up)
         return self._step
 
-    def _end_step(self, state: State, step: Step) -> None:
+    def _end_step(self, step: Step) -> None:
         if self._loop is None:
             raise Error("the loop cannot go on after an exception has left `with step:`")
         step._end()
         self._step = None
-        self._framework.step_ended(step.committed)
+        self._half_updated = step.committed and step._cut_short
+        self._framework.step_ended(step.committed, finished=not step._cut_short)
         if not step.committed:
-            state.undo()
+            self._state.undo()
 
     def _commit_before_update(self) -> None:
         if self._step is not None:
@@ -175,24 +226,41 @@ class Job:
             with contextlib.suppress(Error):  # Whatever leaving finds follows from the first error.
                 loop.leave()
         else:
+            if self._is_stranded(loop, exception):
+                self._restart(loop)
             # What follows a committed step's block never runs again, so a repair would hide this.
             step = self._step
             loop.abandon(replaceable=step is None or not (step.committed and step._ended))
             _process.fail(exception)
 
-    def _leave(self, state: State, step: Step) -> None:
+    def _is_stranded(self, loop: _native.Loop, exception: BaseException) -> bool:
+        """Whether a fault has failed a collective between steps, which leaves the state good."""
+        cause = self._framework.error_behind(exception) or exception
+        step = self._step
+        between = step is not None and not step._inside and (step._ended or not step._cut_short)
+        return between and isinstance(cause, PeerFailed | Timeout) and loop.disturbed()
+
+    def _restart(self, loop: _native.Loop) -> None:
+        """Returns only if the job cannot start again from a checkpoint."""
+        if self._checkpoints and self._step is not None:
+            if not self._step.committed:
+                self._state.undo()
+            with contextlib.suppress(Error):  # The script's exception tells more.
+                loop.restart()
+
+    def _leave(self, step: Step) -> None:
         """After a `break`. Python lets no exception out of that, so a failure is shown here."""
         if self._loop is None:
             return
         loop, self._loop = self._loop, None
         try:
             if step._voted and not step.committed:
-                state.undo()
+                self._state.undo()
             loop.leave()
         except Error as error:
             _native.fail_at_exit()
             print(
-                f"standfast.{type(error).__name__}: rank {self._world.rank} left the loop in step "
+                f"standfast.{type(error).__name__}: rank {self._rank} left the loop in step "
                 f"{step.index}, and will exit with status 1: {error}",
                 file=sys.stderr,
                 flush=True,

@@ -51,7 +51,7 @@ def _read_place() -> None:
             os.environb[name.encode()] = value
 
 
-def _failure(error: BaseException | None) -> str:
+def failure_of(error: BaseException | None) -> str:
     """Completes the others' "rank 2 ..."."""
     if error is None:
         return ""
@@ -63,7 +63,7 @@ def _failure(error: BaseException | None) -> str:
 def fail(error: BaseException) -> None:
     """Tells the other ranks now. The interpreter's exit may be far off: it waits for threads."""
     if _membership is not None and os.getpid() == _member_pid:
-        _membership.report(_failure(error))
+        _membership.report(failure_of(error))
 
 
 def _report_uncaught(
@@ -84,7 +84,7 @@ def _leave() -> None:
     error = getattr(sys, "last_value", None)
     failure = ""
     try:
-        failure = _failure(error)
+        failure = failure_of(error)
         for close in list(before_leaving):
             close(error)
     finally:

@@ -1,63 +1,92 @@
 """A job's state, as the native loop saves, sends and restores it."""
 
 import array
+from collections.abc import Mapping
 
 from standfast import _native
 from standfast._errors import Mismatch
 from standfast._framework import Framework, Parts
-from standfast._keeper import Keeper
+from standfast._keeper import Keeper, Lent
+from standfast._phases import returning_errors
 
 
 class State:
-    def __init__(self, parts: Parts, framework: Framework) -> None:
-        self._parts = parts
-        self._own = Keeper(parts.own, framework.array_kinds, framework.stateful)
-        self._replicated = Keeper(parts.replicated, framework.array_kinds, framework.stateful)
-        self._at_step_start = b""
+    """Raises InvalidArgument now, and not in a repair, if something cannot be saved."""
 
-    def validate(self) -> None:
-        """Raises InvalidArgument now, and not in a repair, if something cannot be saved."""
-        for keeper in (self._own, self._replicated):
+    def __init__(self, parts: Parts, framework: Framework) -> None:
+        kinds, stateful = framework.array_kinds, framework.stateful
+        self._own = Keeper(parts.own, kinds, stateful)
+        self._sets = [
+            (share, Keeper(share.objects, kinds, stateful, share.fitted)) for share in parts.shares
+        ]
+        self._at_step_start: list[tuple[Keeper, bytes]] = []
+        for keeper in (self._own, *(keeper for _, keeper in self._sets)):
             keeper.lend()
             keeper.release()
 
     def save_own(self) -> bytes:
         return self._own.save()
 
+    @returning_errors
     def load_own(self, saved: bytes) -> None:
-        self._replicated.release()  # This call ends a repair.
         self._own.load(saved)
 
-    def lend(self) -> tuple[bytes, list[memoryview]]:
-        return self._replicated.lend()
+    def sets(self) -> list[tuple[str, int, int, tuple[tuple[int, ...], ...]]]:
+        return [
+            (share.name, share.replicas.count, share.replicas.shift, share.replicas.holders)
+            for share, _ in self._sets
+        ]
 
-    def make_room(self, description: bytes) -> list[memoryview]:
-        return self._replicated.make_room(description)
+    def lend(self, number: int) -> tuple[bytes, list[Lent]]:
+        return self._sets[number][1].lend()
 
-    def adopt(self) -> None:
-        self._replicated.adopt()
+    @returning_errors
+    def make_room(self, number: int, description: bytes) -> list[Lent]:
+        return self._sets[number][1].make_room(description)
+
+    @returning_errors
+    def adopt(self, number: int) -> None:
+        self._sets[number][1].adopt()
+
+    def release(self) -> None:
+        for _, keeper in self._sets:
+            keeper.release()
 
     def mark(self) -> None:
-        self._at_step_start = self._replicated.save(self._parts.undone)
+        self._at_step_start = [(keeper, keeper.save(share.undone)) for share, keeper in self._sets]
 
     def undo(self) -> None:
-        """Takes back a vetoed step's changes, which makes this rank a good copy again."""
-        self._replicated.load(self._at_step_start)
+        """Takes back what has changed since `mark`, which makes this rank a good copy again."""
+        for keeper, saved in self._at_step_start:
+            keeper.load(saved)
 
     def compare(self, world: _native.Group) -> None:
-        """Collective. A repair would overwrite state that is not the same everywhere, unnoticed."""
-        names = self._parts.compared
+        """Collective. A repair would overwrite state that differs among its holders, unnoticed."""
+        names = []
+        mine = array.array("I")
+        for share, keeper in self._sets:
+            for name in share.compared if share.replicas.count != 1 else ():
+                names.append(name)
+                mine.extend([min(share.peers), keeper.checksum(name)])
         if not names or world.size == 1:
             return
-        mine = array.array("I", map(self._replicated.checksum, names))
         gathered = mine * world.size
         world.allgather(mine, gathered, label="comparing replicated state")
-        for column, name in enumerate(names):
-            checksums = gathered[column :: len(names)]
-            usual = max(checksums, key=checksums.count)
-            if odd := [rank for rank, checksum in enumerate(checksums) if checksum != usual]:
-                raise Mismatch(
-                    f"{name} is protected as the same on all ranks, but rank {odd[0]}'s differs "
-                    f"from rank {checksums.index(usual)}'s. Put per-rank values in the dict state=",
-                    odd,
-                )
+        for number, name in enumerate(names):
+            shards: dict[int, dict[int, int]] = {}
+            for place, rank in enumerate(world.world_ranks):
+                at = place * len(mine) + 2 * number
+                shards.setdefault(gathered[at], {})[rank] = gathered[at + 1]
+            for checksums in shards.values():
+                _require_equal(name, checksums)
+
+
+def _require_equal(name: str, checksums: Mapping[int, int]) -> None:
+    values = list(checksums.values())
+    usual = max(checksums, key=lambda rank: values.count(checksums[rank]))
+    if odd := [rank for rank, checksum in checksums.items() if checksum != checksums[usual]]:
+        raise Mismatch(
+            f"{name} is protected as the same on all its holders, but rank {odd[0]}'s differs "
+            f"from rank {usual}'s. Put per-rank values in the dict state=, or in standfast.Sharded",
+            odd,
+        )

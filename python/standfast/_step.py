@@ -4,6 +4,7 @@ from collections.abc import Callable
 from types import TracebackType
 
 from standfast import _native
+from standfast._course import Place
 from standfast._errors import Error, InvalidArgument, Mismatch
 
 
@@ -24,26 +25,32 @@ class Step:
     `index` counts from 0. `epoch` counts rounds of the loader, and `last` marks the last step of
     each, the run's final step included. `committed` is True once the step's vote has passed: if it
     is False after the block, the step comes again.
+
+    `position` adds up the world's sizes in all earlier steps. `padding` marks a rank of a shrunken
+    job for which the final step has no batch left.
     """
 
     def __init__(
         self,
-        index: int,
-        epoch: int,
-        last: bool,
+        place: Place,
         loop: _native.Loop,
+        snapshots: bool,
         error_behind: Callable[[BaseException], Error | None],
         give_up: Callable[[BaseException], None],
     ) -> None:
-        self.index = index
-        self.epoch = epoch
-        self.last = last
+        self.index = place.index
+        self.position = place.position
+        self.epoch = place.epoch
+        self.last = place.last
+        self.padding = place.padding
         self.committed = False
         self._loop = loop
+        self._snapshots = snapshots
         self._error_behind = error_behind
         self._give_up = give_up
         self._inside = False
         self._voted = False
+        self._cut_short = False
         self._disturbed: bool | None = None
 
     def __repr__(self) -> str:
@@ -79,6 +86,7 @@ class Step:
         traceback: TracebackType | None,
     ) -> bool:
         self._inside = False
+        self._cut_short = exception is not None
         self._loop.hold_faults(False)
         if exception is None or isinstance(exception, _Veto):
             self._end()
@@ -95,14 +103,19 @@ class Step:
         return False
 
     def _follows_from_fault(self, exception: BaseException) -> bool:
-        # After the commit an exception may have cut the update short, so this rank is no good copy.
+        # After the commit an exception may have cut the update short, so this rank is no good copy,
+        # which matters unless all go back to a snapshot.
         # SystemExit counts, since scripts exit on a loss that is not finite.
         return (
             isinstance(exception, Exception | SystemExit)
             and not isinstance(exception, Mismatch | InvalidArgument)
-            and not self.committed
+            and (self._snapshots or not self.committed)
             and self._loop.disturbed()
         )
+
+    def _skip(self) -> None:
+        if self._inside:
+            raise _Veto
 
     @property
     def _ended(self) -> bool:

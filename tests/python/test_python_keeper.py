@@ -80,7 +80,7 @@ def test_arrays_are_sent_from_where_they_lie_to_where_they_belong():
     description, (sent,) = keeper_of(weights=source).lend()
     (room,) = keeper_of(weights=target).make_room(description)
     source[0] = 9
-    room[:] = sent
+    room.memory[:] = sent.memory
     assert target.tolist() == [9, 1, 2, 3, 4]
 
 
@@ -98,3 +98,33 @@ def test_a_new_value_that_is_not_plain_is_refused_by_its_path(value):
     state["deep"] = [0, value]
     with pytest.raises(standfast.InvalidArgument, match=r"state\['deep'\]\[1\]"):
         keeper.save()
+
+
+def test_arrays_are_lent_by_name_and_in_c_order():
+    matrix = np.arange(6, dtype=np.int16).reshape(2, 3).T
+    state = {"layers": [{"w": matrix}], 1: array.array("d", [2]), "1": bytearray(3)}
+    _, arrays = keeper_of(net=state).lend()
+    assert [each[:3] for each in arrays] == [
+        ("net.layers.0.w", "int16", [3, 2]),
+        ("net.1", "float64", [1]),
+        ("net.1#2", "uint8", [3]),
+    ]
+    assert bytes(arrays[0].memory) == matrix.tobytes("C")
+
+
+class Copying:
+    def __init__(self, size=3):
+        self.values = {"mean": np.zeros(size), "seen": [1]}
+
+    def state_dict(self):
+        return self.values
+
+    def load_state_dict(self, saved):
+        self.values = copy.deepcopy(saved)
+
+
+def test_an_object_that_loads_a_copy_is_still_described_as_its_source_is():
+    source, target = keeper_of(average=Copying()), keeper_of(average=Copying())
+    for _ in range(2):
+        target.load(source.save())
+        assert target.save() == source.save()

@@ -1,6 +1,7 @@
 """Tensors, optimizers and loaders as protected state, in one process."""
 
 import random
+import re
 
 import pytest
 import torch
@@ -8,22 +9,35 @@ from torch import nn
 from torch.utils.data import DataLoader, DistributedSampler, IterableDataset, WeightedRandomSampler
 
 import standfast
+from standfast._batches import Undealable
 from standfast._state import State
 from standfast.torch._loader import batches_of
 from standfast.torch._training import Training
 
 
 def state_of(**pieces):
-    training = Training(pieces, needs_ddp=False)
+    training = Training(pieces)
     return State(training.parts(), training)
 
 
+def returned(outcome):
+    if isinstance(outcome, Exception):
+        raise outcome
+    return outcome
+
+
+def lent_by(state):
+    description, arrays = state.lend(0)
+    return description, [(*each[:3], bytes(each.memory)) for each in arrays]
+
+
 def repair(source, target):
-    description, regions = source.lend()
-    for room, region in zip(target.make_room(description), regions, strict=True):
-        room[:] = region
-    target.adopt()
-    target.load_own(source.save_own())
+    description, arrays = source.lend(0)
+    for room, lent in zip(returned(target.make_room(0, description)), arrays, strict=True):
+        assert room[:3] == lent[:3]
+        room.memory[:] = lent.memory
+    returned(target.adopt(0))
+    returned(target.load_own(source.save_own()))
 
 
 def trainee():
@@ -52,12 +66,15 @@ def test_a_fresh_model_and_optimizer_go_on_as_the_trained_ones_do():
     weight = new["model"][0].weight
     assert new["optimizer"].state[weight]["exp_avg"].stride() == weight.stride()
 
+    assert lent_by(source) == lent_by(target)
+
     at_repair = source.save_own()
     for pieces, state in ((old, source), (new, target)):
         state.load_own(at_repair)
         for _ in range(3):
             train(**pieces)
     torch.testing.assert_close(old["model"].state_dict(), new["model"].state_dict(), rtol=0, atol=0)
+    assert lent_by(source) == lent_by(target)
     assert old["scheduler"].get_last_lr() == new["scheduler"].get_last_lr()
 
 
@@ -86,9 +103,43 @@ def test_a_strided_tensor_is_restored_without_touching_its_neighbours():
     assert target.tolist() == [[0, -1], [2, -1], [4, -1]]
 
 
-def test_a_model_of_another_shape_is_an_error():
-    with pytest.raises(standfast.Error, match="parameter weight"):
-        repair(state_of(model=nn.Linear(2, 2)), state_of(model=nn.Linear(3, 2)))
+def with_table(rows):
+    model = nn.Linear(2, 2)
+    model.register_buffer("table", torch.zeros(rows))
+    return model
+
+
+@pytest.mark.parametrize(
+    ("saved", "here", "problem"),
+    [
+        (nn.Linear(2, 2), nn.Linear(3, 2), "model.weight is float32[2, 3] here, but was saved as"),
+        (nn.Linear(2, 2), nn.Linear(2, 2).double(), "model.weight is float64[2, 2] here"),
+        (nn.Linear(2, 2), nn.Linear(2, 2, False), "model.bias was saved, but is not protected"),
+        (nn.Linear(2, 2, False), nn.Linear(2, 2), "model.bias is protected here, but was not"),
+        (with_table(3), with_table(4), "model.table is float32[4] here"),
+    ],
+)
+def test_a_model_that_does_not_fit_is_named_and_left_alone(saved, here, problem):
+    before = here.weight.clone()
+    with pytest.raises(standfast.InvalidArgument, match=re.escape(problem)):
+        repair(state_of(model=saved), state_of(model=here))
+    assert torch.equal(here.weight, before)
+
+
+def test_another_kind_of_optimizer_does_not_fit():
+    model = nn.Linear(2, 2)
+    sgd, adam = (kind(model.parameters()) for kind in (torch.optim.SGD, torch.optim.Adam))
+    with pytest.raises(standfast.InvalidArgument, match=r"optimizer is Adam .* saved as SGD"):
+        repair(state_of(model=model, optimizer=sgd), state_of(model=model, optimizer=adam))
+
+
+def test_an_optimizer_must_not_be_declared_the_same_over_different_shards():
+    experts = nn.Linear(2, 2)
+    optimizer = torch.optim.SGD(experts.parameters())
+    pieces = {"experts": standfast.Replicated(experts, count=2), "optimizer": optimizer}
+    with pytest.raises(standfast.InvalidArgument, match="different shards of experts"):
+        Training(pieces, rank=0, size=4)
+    Training({**pieces, "optimizer": standfast.Replicated(optimizer, count=2)}, rank=0, size=4)
 
 
 def test_a_veto_takes_back_the_schedule_and_clears_the_gradients():
@@ -141,3 +192,27 @@ def test_skipped_batches_are_not_loaded():
     loader = DataLoader(SAMPLES, 3, collate_fn=loaded.extend)
     batches_of(loader).fetch(7, 100)
     assert loaded == [9, 10, 11]
+
+
+@pytest.mark.parametrize(
+    "options", [{"batch_size": 2}, {"batch_size": 2, "drop_last": True}, {"batch_size": None}]
+)
+def test_dealt_batches_are_those_of_the_full_job(options):
+    def batches(rank):
+        samples = list(range(14))
+        sampler = DistributedSampler(samples, 3, rank, seed=5)
+        return batches_of(DataLoader(samples, sampler=sampler, **options))
+
+    ranks = [batches(rank) for rank in range(3)]
+    steps = 2 * ranks[0].length
+    full = [each.fetch(index, steps) for index in range(steps) for each in ranks]
+    for first in range(2):
+        dealer = batches(2)
+        dealt = [dealer.deal(at, 2, len(full), 3) for at in range(first, len(full), 2)]
+        assert repr(dealt) == repr(full[first::2])
+
+
+@pytest.mark.parametrize("name", LOADERS)
+def test_a_loader_that_does_not_cover_all_ranks_is_not_dealt(name):
+    with pytest.raises(Undealable):
+        batches_of(LOADERS[name]()).deal(0, 2, 12, 3)

@@ -191,6 +191,12 @@ class ProcessGroup(dist.ProcessGroup):
 
     # PyTorch's C++ looks these up by name.
 
+    def getRank(self) -> int:  # noqa: N802
+        return self._world.rank
+
+    def getSize(self) -> int:  # noqa: N802
+        return self._world.size
+
     def getBackendName(self) -> str:  # noqa: N802
         return NAME
 

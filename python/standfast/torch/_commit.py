@@ -18,14 +18,22 @@ def parameters_of(optimizer: Optimizer) -> list[torch.Tensor]:
 
 
 class Gate:
-    """Stands before every optimizer's and every protected GradScaler's `step`."""
+    """Stands before every optimizer's and every protected GradScaler's `step`.
+
+    With `snapshots`, a fault after the commit is undone too, so an update may follow a collective.
+    """
 
     def __init__(
-        self, commit: Callable[[], None], optimizers: Sequence[Optimizer], scalers: Sequence[Any]
+        self,
+        commit: Callable[[], None],
+        optimizers: Sequence[Optimizer],
+        scalers: Sequence[Any],
+        snapshots: bool,
     ) -> None:
         self._commit = commit
         self._optimizers = optimizers
         self._scalers = scalers
+        self._snapshots = snapshots
         self._issued_at_commit = 0
         #: Whether anything has come through since this was last cleared.
         self.passed = False
@@ -47,10 +55,11 @@ class Gate:
         self._commit()
         if not self.passed:
             self.passed, self._issued_at_commit = True, _backend.issued
-        elif _backend.issued != self._issued_at_commit:
+        elif _backend.issued != self._issued_at_commit and not self._snapshots:
             raise InvalidArgument(
                 "cannot repair an update that follows a collective after the step's commit: "
-                "run every backward pass before the first optimizer.step()"
+                "run every backward pass before the first optimizer.step(), "
+                "or pass snapshot_every=1 to protect()"
             )
 
     def _scaler_step(self, step: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:

@@ -6,6 +6,7 @@ import torch
 import torch.distributed as dist
 from torch.nn.parallel import DistributedDataParallel
 
+from standfast import _process
 from standfast._errors import InvalidArgument
 from standfast.torch import _backend
 from standfast.torch._work import Work
@@ -22,6 +23,17 @@ def check(name: str, ddp: DistributedDataParallel) -> None:
     else:
         return
     raise InvalidArgument(f"cannot protect {name}: {problem}")
+
+
+def check_size(ddp: DistributedDataParallel) -> None:
+    """Not every version of PyTorch asks a Python group for its size."""
+    world = _process.init()
+    if ddp.process_group.size() != world.size:
+        raise InvalidArgument(
+            f"the job has shrunk to {world.size} ranks, but DDP in PyTorch {torch.__version__} "
+            f"would go on averaging over {ddp.process_group.size()}",
+            world.world_ranks,
+        )
 
 
 class _BucketOrder(dist.ProcessGroup):

@@ -6,13 +6,14 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import torch
-from torch.utils.data import DataLoader, IterableDataset
+from torch.utils.data import BatchSampler, DataLoader, DistributedSampler, IterableDataset
 
 from standfast import _process, _streams
-from standfast._batches import Batches, parts_of
+from standfast._batches import Batches, Undealable, parts_of
 from standfast.torch._tensors import TorchStream
 
 GENERATOR = "PyTorch's generator"
+_SAMPLER = "the sampler's seed"
 
 
 def global_streams() -> dict[str, _streams.Stream]:
@@ -59,20 +60,65 @@ class _IndexedBatches(Batches):
     def __init__(self, loader: Any, streams: Mapping[str, _streams.Stream]) -> None:
         super().__init__(loader, streams)
         self._remaining: list[Any] = []  # One list for good: persistent workers keep it.
+        self._rank = _process.init().rank if loader.num_workers > 0 else 0  # It seeds them.
+        self._batcher = loader.batch_sampler
+        self._sampler = getattr(self._batcher, "sampler", loader.sampler)
+        if isinstance(self._sampler, DistributedSampler):
+            self.origins[_SAMPLER] = int(self._sampler.seed)
         self._copy: Iterable[Any] = copy.copy(loader)
         sampler = "sampler" if loader.batch_sampler is None else "batch_sampler"
         # DataLoader refuses to have its sampler set in the usual way.
         vars(self._copy).update({sampler: self._remaining, "_iterator": None, "in_order": True})
 
+    def set_epoch(self, epoch: int) -> None:
+        if isinstance(self._sampler, DistributedSampler):
+            self._sampler.seed = self.origins.get(_SAMPLER, self._sampler.seed)
+        super().set_epoch(epoch)
+
     def open(self, epoch: int, first: int, end: int) -> Iterator[Any]:
         with self.seeded(epoch):
             self.set_epoch(epoch)
-            indices = list(itertools.islice(self._loader._index_sampler, first, end))
-            if self._loader.num_workers > 0:
-                place = (self.origins[GENERATOR], _process.init().rank, epoch)
-                indices = [
-                    _SeededIndices(_streams.mix(*place, position), each)
-                    for position, each in enumerate(indices, first)
-                ]
-            self._remaining[:] = indices
-            return iter(self._copy)
+            indices = itertools.islice(self._loader._index_sampler, first, end)
+            return self._load(epoch, [(self._rank, *each) for each in enumerate(indices, first)])
+
+    def deal(self, position: int, stride: int, end: int, ranks: int) -> Any:
+        epoch, first = divmod(position, self.length * ranks)
+        if first < stride or (position, stride) != self._next:
+            self._require_dealable(ranks)
+            self.close()
+            wanted = range(first, min(self.length * ranks, first + end - position), stride)
+            with self.seeded(epoch):
+                self.set_epoch(epoch)
+                self._iterator = self._load(epoch, self._indices_at(wanted, ranks))
+        self._next = position + stride, stride
+        return self._take(first // ranks)
+
+    def _require_dealable(self, ranks: int) -> None:
+        if self._batcher is not None and type(self._batcher).__iter__ is not BatchSampler.__iter__:
+            raise Undealable("its batch sampler is not a plain BatchSampler")
+        if getattr(type(self._sampler), "__iter__", None) is not DistributedSampler.__iter__:
+            raise Undealable("its sampler is not a plain DistributedSampler")
+        if self._sampler.num_replicas != ranks:
+            raise Undealable(f"its sampler is not for all {ranks} ranks")
+
+    def _indices_at(self, positions: range, ranks: int) -> list[tuple[int, int, Any]]:
+        """A DistributedSampler gives rank r the samples r, r + ranks and so on of one order."""
+        alone = copy.copy(self._sampler)
+        alone.rank, alone.num_replicas, alone.num_samples = 0, 1, alone.total_size
+        order = list(alone)
+        span = ranks * (1 if self._batcher is None else self._batcher.batch_size)
+        found = []
+        for number, rank in (divmod(position, ranks) for position in positions):
+            samples = order[number * span + rank : (number + 1) * span : ranks]
+            found.append((rank, number, samples[0] if self._batcher is None else samples))
+        return found
+
+    def _load(self, epoch: int, batches: list[tuple[int, int, Any]]) -> Iterator[Any]:
+        """Each batch is its rank, its number and its indices."""
+        self._remaining[:] = [
+            _SeededIndices(_streams.mix(self.origins[GENERATOR], rank, epoch, number), indices)
+            if self._loader.num_workers > 0
+            else indices
+            for rank, number, indices in batches
+        ]
+        return iter(self._copy)

@@ -1,7 +1,7 @@
 """Views of a model and an optimizer, each holding state that is kept safe in one way."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import torch
@@ -17,19 +17,28 @@ def _counts_updates(module: nn.Module, buffer: str) -> bool:
     return buffer == "n_averaged" and isinstance(module, AveragedModel)
 
 
+def _modules_of(module: nn.Module, prefix: str = "") -> Iterator[tuple[str, nn.Module]]:
+    """With the prefixes that they would have without DDP and `torch.compile` around them."""
+    yield prefix, module
+    for name, child in module.named_children():
+        wraps = name == ("module" if isinstance(module, DistributedDataParallel) else "_orig_mod")
+        yield from _modules_of(child, prefix if wraps else f"{prefix}{name}.")
+
+
 class Weights:
-    """A module's parameters, frozen ones too."""
+    """A module's parameters, frozen ones too. One that is tied has only its first name."""
 
     def __init__(self, module: nn.Module) -> None:
-        self._module = module
+        self._owners = list(_modules_of(module))
 
     def state_dict(self) -> dict[str, torch.Tensor]:
-        weights: dict[str, torch.Tensor] = dict(self._module.named_parameters())
-        for prefix, module in self._module.named_modules():
-            for name, buffer in module.named_buffers(prefix, recurse=False):
-                if _counts_updates(module, name.rpartition(".")[2]):
-                    weights[name] = buffer
-        return weights
+        weights: dict[int, tuple[str, torch.Tensor]] = {}
+        for prefix, owner in self._owners:
+            counters = [each for each in owner._buffers.items() if _counts_updates(owner, each[0])]
+            for name, weight in (*owner._parameters.items(), *counters):
+                if weight is not None:
+                    weights.setdefault(id(weight), (prefix + name, weight))
+        return dict(weights.values())
 
     def load_state_dict(self, saved: dict[str, torch.Tensor]) -> None:
         for name, weight in self.state_dict().items():
@@ -42,8 +51,8 @@ class Buffers:
 
     def __init__(self, module: nn.Module) -> None:
         self._slots = {
-            f"{prefix}.{name}".lstrip("."): (owner._buffers, name)
-            for prefix, owner in module.named_modules()
+            prefix + name: (owner._buffers, name)
+            for prefix, owner in _modules_of(module)
             for name in owner._buffers
             if not _counts_updates(owner, name)
         }
@@ -56,12 +65,22 @@ class Buffers:
             buffers[name] = saved[path]
 
 
+def _syncs_buffers(wrapper: DistributedDataParallel) -> bool:
+    flag, wrapper.require_forward_param_sync = wrapper.require_forward_param_sync, True
+    syncs = bool(wrapper.will_sync_module_buffers())
+    wrapper.require_forward_param_sync = flag
+    return syncs
+
+
 class Flags:
     """What a module holds besides tensors, and that bears on its next step."""
 
     def __init__(self, module: nn.Module) -> None:
         modules = list(module.modules())
-        self._wrappers = [m for m in modules if isinstance(m, DistributedDataParallel)]
+        # Without buffers the flag does nothing, and one rank may evaluate alone and so change it.
+        self._wrappers = [
+            m for m in modules if isinstance(m, DistributedDataParallel) and _syncs_buffers(m)
+        ]
         self._extras = [
             m for m in modules if type(m).get_extra_state is not nn.Module.get_extra_state
         ]
@@ -95,6 +114,10 @@ class Gradients:
             parameter.grad = torch.zeros_like(parameter) if is_present else None
 
 
+def _is_empty(entry: object) -> bool:
+    return isinstance(entry, dict) and not entry
+
+
 class OptimizerState:
     """An optimizer, restored exactly and in place.
 
@@ -106,7 +129,15 @@ class OptimizerState:
         self._optimizer = optimizer
 
     def state_dict(self) -> dict[str, Any]:
-        return self._optimizer.state_dict()
+        saved = self._optimizer.state_dict()
+        # Merely looking a parameter up makes an empty entry, perhaps on one rank only.
+        state = saved["state"]
+        return {
+            **saved,
+            "state": {
+                key: state[key] for key in sorted(state, key=str) if not _is_empty(state[key])
+            },
+        }
 
     def load_state_dict(self, saved: dict[str, Any]) -> None:
         optimizer = self._optimizer

@@ -23,6 +23,7 @@ class Tensors:
     """Keeps strides, because a kernel's choice of loop, and so its rounding, can depend on them."""
 
     name = "torch"
+    resizable = False
 
     def owns(self, value: object) -> bool:
         return isinstance(value, torch.Tensor)
@@ -38,6 +39,9 @@ class Tensors:
         strides = list(value.stride()) if _is_dense(value) else None
         return [str(value.dtype).removeprefix("torch."), list(value.shape), strides]
 
+    def label(self, layout: list[Any]) -> tuple[str, list[int]]:
+        return layout[0], layout[1]
+
     def address(self, value: torch.Tensor) -> Hashable:
         if not _is_plain(value):
             return id(value)
@@ -51,7 +55,7 @@ class Tensors:
         return torch.empty_strided(shape, strides, dtype=dtype, device="cpu")
 
     def dense(self, value: torch.Tensor) -> torch.Tensor:
-        return value if _is_dense(value) else value.detach().contiguous()
+        return value if value.is_contiguous() else value.detach().contiguous()
 
     def memory(self, value: torch.Tensor) -> memoryview:
         # Not by way of .numpy(), which would make the tensor's storage fixed in size for good.

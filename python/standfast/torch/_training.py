@@ -2,7 +2,7 @@
 
 import contextlib
 import warnings
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 import torch
@@ -12,7 +12,8 @@ from torch.optim import Optimizer
 
 from standfast._batches import Batches
 from standfast._errors import Error, InvalidArgument
-from standfast._framework import Framework, Parts
+from standfast._framework import Framework, Parts, Share
+from standfast._replicas import Replicas
 from standfast._streams import Stream
 from standfast.torch import _ddp, _loader, _pieces, _work
 from standfast.torch._commit import Gate, parameters_of
@@ -26,31 +27,52 @@ def _refuse_if_sharded(name: str, value: object) -> None:
         if cls.__name__ in _SHARDED:
             raise InvalidArgument(
                 f"cannot protect {name}: {cls.__name__} shards state over the ranks, "
-                "and only replicated state can be repaired"
+                "in a way that cannot be repaired"
             )
 
 
-class Training(Framework):
-    """With `needs_ddp`, it refuses to train a parameter that no DDP wrapper keeps equal."""
+def _weights_of(piece: object) -> list[torch.Tensor]:
+    if isinstance(piece, nn.Module):
+        return list(piece.parameters())
+    return [piece] if isinstance(piece, torch.Tensor) else []
 
-    def __init__(self, pieces: Mapping[str, object], needs_ddp: bool) -> None:
-        super().__init__(pieces)
+
+def _learners(weights: Iterable[torch.Tensor]) -> list[torch.Tensor]:
+    return [weight for weight in weights if weight.requires_grad and weight.is_leaf]
+
+
+class Training(Framework):
+    def __init__(
+        self,
+        pieces: Mapping[str, object],
+        main: Replicas | None = None,
+        rank: int = 0,
+        size: int = 1,
+    ) -> None:
+        super().__init__(pieces, main, rank, size)
+        pieces = self.pieces
         self.array_kinds.insert(0, Tensors())
         self._optimizers = [each for each in pieces.values() if isinstance(each, Optimizer)]
         self._scalers = [each for each in pieces.values() if isinstance(each, torch.GradScaler)]
         self._wrappers: list[DistributedDataParallel] = []
-        weights: list[torch.Tensor] = []
+        self._weights: dict[int, torch.Tensor] = {}
+        self._owners: dict[int, str] = {}  # Of each weight, the first piece that has it.
         for name, piece in pieces.items():
             _refuse_if_sharded(name, piece)
             if isinstance(piece, nn.Module):
                 self._inspect(name, piece)
-                weights += piece.parameters()
-            elif isinstance(piece, torch.Tensor):
-                weights.append(piece)
-        self._weights = {id(weight): weight for weight in weights}
+            for weight in _weights_of(piece):
+                self._weights[id(weight)] = weight
+                owner = self._owners.setdefault(id(weight), name)
+                if owner != name and self.peers(owner) != self.peers(name):
+                    raise InvalidArgument(
+                        f"cannot protect {name}: it shares parameters with {owner}, "
+                        "which other ranks hold"
+                    )
         self._synchronised = {id(p) for ddp in self._wrappers for p in ddp._module_parameters}
         self._optimized = {id(p): p for each in self._optimizers for p in parameters_of(each)}
-        self._check_optimizers(needs_ddp)
+        self._check_optimizers(needs_ddp=size > 1 and main in (None, Replicas()))
+        self._muted = contextlib.ExitStack()
         self._uncopied: list[torch.Tensor] = []  # Weights that a veto cannot take back.
         self._versions = 0
         self._gate: Gate | None = None
@@ -63,16 +85,25 @@ class Training(Framework):
                 self._wrappers.append(module)
 
     def _check_optimizers(self, needs_ddp: bool) -> None:
+        """With `needs_ddp`, only DDP or a declaration says that ranks keep a parameter equal."""
         for name, piece in self.pieces.items():
-            for parameter in parameters_of(piece) if isinstance(piece, Optimizer) else ():
-                if id(parameter) not in self._weights:
+            parameters = parameters_of(piece) if isinstance(piece, Optimizer) else []
+            for owner in dict.fromkeys(self._owners.get(id(each)) for each in parameters):
+                if owner is None:
                     raise InvalidArgument(
                         f"cannot protect {name}: it updates a model that protect() was not given"
                     )
+                if not self.peers(name) <= self.peers(owner):
+                    raise InvalidArgument(
+                        f"cannot protect {name}: it is declared the same on ranks that hold "
+                        f"different shards of {owner}. Give {owner} an optimizer of its own, and "
+                        "declare the two alike"
+                    )
+            for parameter in parameters if needs_ddp else ():
                 if (
-                    needs_ddp
-                    and parameter.requires_grad
+                    parameter.requires_grad
                     and id(parameter) not in self._synchronised
+                    and self._owners[id(parameter)] not in self.declared
                 ):
                     raise InvalidArgument(
                         f"cannot protect {name}: it updates parameters that each rank would train "
@@ -95,52 +126,64 @@ class Training(Framework):
         self._uncopied = []
         parts = super().parts()
         parts.own["PyTorch's thread count"] = _pieces.Threads()
-        if learners := [w for w in self._weights.values() if w.requires_grad and w.is_leaf]:
-            parts.replicated["the gradients"] = _pieces.Gradients(learners)
-            parts.undone.append("the gradients")
         return parts
 
-    def place(self, name: str, value: object, parts: Parts) -> None:
+    def place(self, name: str, value: object, share: Share, own: dict[str, object]) -> None:
         if isinstance(value, nn.Module):
-            parts.own[f"{name}'s buffers"] = _pieces.Buffers(value)
-            self._place_weights(name, _pieces.Weights(value), list(value.parameters()), parts)
-            parts.replicated[f"{name}'s flags"] = _pieces.Flags(value)
-            parts.undone.append(f"{name}'s flags")
+            weights, buffers = _pieces.Weights(value), _pieces.Buffers(value)
+            own[f"{name}'s buffers"] = buffers
+            self._place_weights(name, weights, _weights_of(value), share)
+            share.add(f"{name}'s flags", _pieces.Flags(value), undone=True)
+            for path, tensor in {**weights.state_dict(), **buffers.state_dict()}.items():
+                if tensor is not None:
+                    share.fitted[f"{name}.{path}"] = tensor
         elif isinstance(value, torch.Tensor) and id(value) in self._optimized:
-            self._place_weights(name, value, [value], parts)
+            self._place_weights(name, value, [value], share)
+            share.fitted[name] = value
         elif isinstance(value, Optimizer):
-            parts.replicated[name] = _pieces.OptimizerState(value)
-            parts.replicated[f"{name}'s hyperparameters"] = _pieces.Hyperparameters(value)
-            parts.undone.append(f"{name}'s hyperparameters")
+            share.add(name, _pieces.OptimizerState(value), undone=False)
+            share.add(f"{name}'s hyperparameters", _pieces.Hyperparameters(value), undone=True)
+            sizes = [len(group["params"]) for group in value.param_groups]
+            share.fitted[name] = f"{type(value).__name__} with groups of {sizes} parameters"
+            for number, parameter in enumerate(parameters_of(value)):
+                share.fitted[f"{name}'s parameter {number}"] = parameter
         else:
-            super().place(name, value, parts)
+            super().place(name, value, share, own)
+        if learners := _learners(_weights_of(value)):
+            share.add(f"{name}'s gradients", _pieces.Gradients(learners), undone=True)
 
-    def _place_weights(self, name: str, piece: object, weights: list[Any], parts: Parts) -> None:
-        parts.replicated[name] = piece
+    def _place_weights(self, name: str, piece: object, weights: list[Any], share: Share) -> None:
+        # With no optimizer the script updates them itself, and commits only at the block's end.
+        share.add(name, piece, undone=not self._optimizers)
         if self._optimizers:
             self._uncopied += weights
-        else:  # The script updates them itself, and the commit comes only at the block's end.
-            parts.undone.append(name)
         if any(id(weight) not in self._synchronised for weight in weights):
-            parts.compared.append(name)
+            share.compared.append(name)
 
     @contextlib.contextmanager
-    def running(self, commit: Callable[[], None]) -> Iterator[None]:
+    def running(self, commit: Callable[[], None], snapshots: bool) -> Iterator[None]:
         for wrapper in self._wrappers:
             _ddp.settle(wrapper)
-        self._gate = Gate(commit, self._optimizers, self._scalers)
-        with self._gate.installed():
+        if snapshots:
+            self._uncopied = []
+        self._gate = Gate(commit, self._optimizers, self._scalers, snapshots)
+        with self._gate.installed(), self._muted:
             yield
 
-    def step_began(self) -> None:
+    def step_began(self, padding: bool) -> None:
         _work.failures.clear()
         self._versions = sum(weight._version for weight in self._uncopied)
         if self._gate is not None:
             self._gate.passed = False
+        for wrapper in self._wrappers:
+            _ddp.check_size(wrapper)
+        for weight in _learners(self._weights.values()) if padding else ():
+            self._muted.enter_context(weight.register_hook(torch.zeros_like))
 
-    def step_ended(self, committed: bool) -> None:
-        if not committed:
-            self._forget_step()
+    def step_ended(self, committed: bool, finished: bool) -> None:
+        self._muted.close()
+        if not (committed and finished):
+            self._forget_step(committed)
         elif self._gate is not None and not self._gate.passed and self._holds_gradients():
             warnings.warn(
                 "a step ended with gradients but no optimizer.step(). A repair clears gradients, "
@@ -151,13 +194,13 @@ class Training(Framework):
     def _holds_gradients(self) -> bool:
         return any(p.grad is not None and p.grad.any() for p in self._optimized.values())
 
-    def _forget_step(self) -> None:
+    def _forget_step(self, committed: bool) -> None:
         for wrapper in self._wrappers:
             _ddp.settle(wrapper)
         for scaler in self._scalers:
             if scaler.is_enabled():
                 scaler._per_optimizer_states.clear()  # Or unscale_ would refuse the next try.
-        if self._versions != sum(weight._version for weight in self._uncopied):
+        if not committed and self._versions != sum(weight._version for weight in self._uncopied):
             warnings.warn(
                 "a step that did not commit has written to parameters, which is not undone. Write "
                 "to them after optimizer.step(), in `with step:` or under `if step.committed:`",
