@@ -1,5 +1,6 @@
 #include "state/vault.hpp"
 
+#include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
 #include "base/limits.hpp"
@@ -8,14 +9,19 @@
 namespace standfast::state {
 namespace {
 
-Snapshot snapshot(int value) { return {Bytes(100, static_cast<std::byte>(value)), value % 2 == 1}; }
+using ::testing::ElementsAre;
+
+Own own(int value) {
+  return {Bytes(100, static_cast<std::byte>(value)), static_cast<std::uint64_t>(value),
+          value % 2 == 1};
+}
 
 class Vaults : public ::testing::Test {
  protected:
   /// Damages the entry that holds `value`, as a writer does that dies half way over it.
   void tear(int value) {
     for (std::size_t shelf = 0; shelf < 4; ++shelf) {
-      const std::size_t offset = (shelf * (limits::kOwnStateBytes + 32)) + 64;
+      const std::size_t offset = (shelf * (limits::kOwnStateBytes + 40)) + 64;
       Bytes held(1);
       if (!os::read_at(file, offset, held) || held[0] != static_cast<std::byte>(value)) continue;
       os::write_at(file, offset, Bytes(1)).value();
@@ -28,29 +34,49 @@ class Vaults : public ::testing::Test {
 };
 
 TEST_F(Vaults, KeepTheLastTwoSteps) {
-  EXPECT_FALSE(successor.load(Step{0}));
-  for (const int step : {0, 1, 2})
-    writer.save(static_cast<Step>(step), snapshot(10 + step)).value();
-  EXPECT_FALSE(successor.load(Step{0}));
-  EXPECT_EQ(successor.load(Step{1}), snapshot(11));
-  EXPECT_EQ(successor.load(Step{2}), snapshot(12));
+  EXPECT_FALSE(successor.load(Step{0}).ok());
+  for (const int step : {0, 1, 2}) writer.save(static_cast<Step>(step), own(10 + step)).value();
+  EXPECT_FALSE(successor.load(Step{0}).ok());
+  EXPECT_EQ(successor.load(Step{1}).value(), own(11));
+  EXPECT_EQ(successor.load(Step{2}).value(), own(12));
 }
 
 TEST_F(Vaults, AnAmendmentCountsOnlyIfItIsWhole) {
-  writer.save(Step{4}, snapshot(1)).value();
-  writer.amend(Step{4}, snapshot(2)).value();
-  EXPECT_EQ(successor.load(Step{4}), snapshot(2));
+  writer.save(Step{4}, own(1)).value();
+  writer.amend(Step{4}, own(2)).value();
+  EXPECT_EQ(successor.load(Step{4}).value(), own(2));
   tear(2);
-  EXPECT_EQ(successor.load(Step{4}), snapshot(1));
+  EXPECT_EQ(successor.load(Step{4}).value(), own(1));
   tear(1);
-  EXPECT_FALSE(successor.load(Step{4}));
+  EXPECT_FALSE(successor.load(Step{4}).ok());
+}
+
+TEST_F(Vaults, ListTheStepsThatAreWhole) {
+  EXPECT_THAT(successor.steps(), ElementsAre());
+  writer.save(Step{7}, own(1)).value();
+  writer.save(Step{8}, own(2)).value();
+  writer.amend(Step{8}, own(3)).value();
+  EXPECT_THAT(successor.steps(), ElementsAre(Step{7}, Step{8}));
+  tear(1);
+  EXPECT_THAT(successor.steps(), ElementsAre(Step{8}));
+}
+
+TEST_F(Vaults, AResetForgetsAllStepsAndKeepsTheRecord) {
+  writer.save_record(Bytes(5)).value();
+  writer.save(Step{7}, own(1)).value();
+  writer.save(Step{8}, own(2)).value();
+  writer.amend(Step{8}, own(3)).value();
+  writer.reset(Step{8}, own(4)).value();
+  EXPECT_THAT(successor.steps(), ElementsAre(Step{8}));
+  EXPECT_EQ(successor.load(Step{8}).value(), own(4));
+  EXPECT_EQ(successor.load_record(), Bytes(5));
 }
 
 TEST_F(Vaults, RefuseStatePastTheLimitAndKeepWhatTheyHad) {
-  writer.save(Step{0}, snapshot(1)).value();
+  writer.save(Step{0}, own(1)).value();
   EXPECT_EQ(writer.save(Step{2}, {Bytes(limits::kOwnStateBytes + 1)}).error().message(),
             "per-rank state has 67108865 bytes, and the limit is 64 MiB");
-  EXPECT_EQ(successor.load(Step{0}), snapshot(1));
+  EXPECT_EQ(successor.load(Step{0}).value(), own(1));
 }
 
 }  // namespace
