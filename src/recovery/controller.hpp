@@ -1,93 +1,89 @@
 #pragma once
 
-#include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
-#include "recovery/budget.hpp"
-#include "recovery/events.hpp"
-#include "recovery/groups.hpp"
+#include "recovery/procedure.hpp"
+#include "recovery/steward.hpp"
 
 namespace standfast::recovery {
 
-struct Policy {
-  Duration decision_deadline{};  ///< To answer Stop, which needs none of the user's threads.
-  Duration arrival_deadline{};   ///< To reach the step boundary, or the loop, for a repair.
-  std::optional<int> max_restarts;
-  bool replaces = true;
-  SF_FIELDS(decision_deadline, arrival_deadline, max_restarts, replaces)
-};
-
-/// Turns evidence into decisions: stop all ranks, agree on the cut, replace the lost, wait for all
-/// at a step boundary, install the next view. A further fault at any point joins the sequence.
+/// Turns evidence into decisions: it stops all ranks, agrees on the cut, and inside the protected
+/// loop hands the broken view to its Procedure. A further fault at any point begins that again.
 class Controller {
  public:
-  Controller(std::size_t size, Policy policy);
-  Controller(const Controller&) = delete;
-  Controller& operator=(const Controller&) = delete;
-  Controller(Controller&&) = delete;
-  Controller& operator=(Controller&&) = delete;
-  ~Controller() = default;
+  Controller(std::size_t size, Policy policy)
+      : job_(size, policy), steward_(job_), arbiter_(job_), procedure_(job_, arbiter_) {}
 
   Effects step(Instant now, const Event& event);
 
   /// The rank has no host yet, so its time to get ready has not begun.
   void postpone(Instant now, Rank rank) {
-    seats_[index_of(rank)].due = now + policy_.arrival_deadline;
+    if (!job_.seats[rank].asked) job_.seats[rank].due = now + job_.policy.arrival_deadline;
   }
 
   /// Whether the ranks are inside their protected loop, and a lost one would be replaced.
-  [[nodiscard]] bool protecting() const { return loop_ == LoopState::open; }
+  [[nodiscard]] bool protecting() const { return job_.protecting(); }
   /// Whether no evidence has stopped the world.
-  [[nodiscard]] bool running() const { return groups_.world().agreement() == nullptr; }
+  [[nodiscard]] bool running() const { return job_.running(); }
   /// Whether a deadline is running, so that it needs ticks.
-  [[nodiscard]] bool waiting() const { return groups_.deciding() || (protecting() && !running()); }
+  [[nodiscard]] bool waiting() const {
+    return job_.groups.deciding() || (protecting() && (!running() || gathering()));
+  }
   /// Why the present step is void, from the world's verdict until the repair. Otherwise null.
   [[nodiscard]] const wire::Failure* veto() const {
-    const std::optional<wire::Verdict>& verdict = groups_.world().verdict();
+    const std::optional<wire::Verdict>& verdict = job_.groups.world().verdict();
     return protecting() && verdict ? &verdict->cause : nullptr;
   }
-  [[nodiscard]] const membership::View& view() const { return view_; }
+  [[nodiscard]] const membership::View& view() const { return job_.view; }
+  /// The ranks that are not absent.
+  [[nodiscard]] std::vector<Rank> members() const { return job_.seats.where(&Seats::Seat::member); }
+  [[nodiscard]] bool can_shrink(std::span<const Rank> ranks) const {
+    return !job_.against_shrinking({ranks.begin(), ranks.end()});
+  }
+  [[nodiscard]] bool can_dump() const { return !job_.against_dumping(); }
 
-  SF_FIELDS(policy_, budget_, view_, seats_, loop_, blamed_, over_because_, broken_since_,
-            resumed_at_, groups_)
+  SF_FIELDS(job_, steward_, arbiter_, procedure_, broken_since_, last_blamed_)
 
  private:
-  enum class LoopState : std::uint8_t { before, open, over };
+  void take(const Seated& event) { job_.view.holders[index_of(event.rank)] = event.holder; }
+  void take(const Joined& event);
+  void take(const Lost& event) { lose(event.rank, event.fault, event.kill); }
+  void take(const Heard& heard);
+  void take(const Ending& event) { job_.end_loop(event.reason); }
+  void take(const Tick& /*event*/) {}
+  void take(const Wished& wished);
+  void take(const Vacant& event);
+  void take(const Hopeless& event);
+  void take(const Advised& event) { arbiter_.counsel().hear(event); }
+  void take(const Choice& choice) { arbiter_.counsel().hear(choice); }
+  void take(const Executed& event) { procedure_.hear(event.rank, event.done); }
 
-  struct Seat {
-    bool fresh = false;  ///< A replacement that has been in no view yet.
-    std::optional<membership::Fault> fault;
-    std::optional<wire::Ready> ready;
-    Instant due;  ///< When it must be ready, while a repair gathers.
-    SF_FIELDS(fresh, fault, ready, due)
-  };
+  void hear(Rank rank, const wire::Leave& leave);
+  void hear(Rank rank, const wire::Opened& opened);
+  void hear(Rank rank, const wire::Closed& closed);
+  void hear(Rank rank, const wire::Alarm& alarm);
+  void hear(Rank rank, const wire::Setback& setback);
+  void hear(Rank rank, const wire::Ready& ready);
+  void hear(Rank rank, const wire::Done& done);
+  void hear(Rank rank, const wire::Committed& committed);
 
-  void hear(const Heard& heard);
   void lose(Rank rank, const membership::Fault& fault, bool kill,
             std::span<const wire::Progress> progress = {});
-  void note_commit(const wire::Committed& committed);
+  void blame(const wire::Failure& failure, FaultKind kind);
   void decide();
-  void repair(const wire::Verdict& verdict);
-  bool replace(Rank rank, const membership::Fault& fault);
-  void install();
-  void end_loop(const std::string& reason);
-  [[nodiscard]] wire::Refusal refusal() const;
+  void exclude_late();
+  /// Whether some ranks hold, and others are still to.
+  [[nodiscard]] bool gathering() const;
 
-  Policy policy_;
-  Budget budget_;
-  membership::View view_;
-  std::vector<Seat> seats_;
-  LoopState loop_ = LoopState::before;
-  std::optional<wire::Failure> blamed_;  ///< If there is to be no repair of this view.
-  std::string over_because_;
-  std::optional<Instant> broken_since_;  ///< Until a step is committed again.
-  Step resumed_at_{};
-
-  Instant now_;
-  Effects effects_;
-  Groups groups_;
+  Situation job_;
+  Steward steward_;
+  Arbiter arbiter_;
+  Procedure procedure_;
+  std::optional<Instant> broken_since_;       ///< Until a step is committed again.
+  std::optional<wire::Failure> last_blamed_;  ///< For a repair that fails after its view has begun.
 };
 
 }  // namespace standfast::recovery

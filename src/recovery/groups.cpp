@@ -8,6 +8,7 @@
 
 #include "base/overloaded.hpp"
 #include "base/text.hpp"
+#include "recovery/shards.hpp"
 
 namespace standfast::recovery {
 namespace {
@@ -27,12 +28,12 @@ Groups::Groups(const membership::View& view, Effects& effects) : view_(view), ef
   create(all_ranks(view_.holders.size()));
 }
 
-void Groups::renew() {
+void Groups::renew(std::vector<Rank> members) {
   for (const auto& [id, group] : groups_) effects_.emplace_back(Dissolve{id});
   groups_.clear();
   by_key_.clear();
   lost_.clear();
-  create(all_ranks(view_.holders.size()));
+  create(std::move(members));
   for (const Rank rank : world().members()) world().attach(rank, effects_);
 }
 
@@ -91,7 +92,7 @@ void Groups::hear(Instant now, const Heard& heard) {
 
 void Groups::attach(Rank rank, const wire::Attach& request) {
   if (!by_key_.contains(request.key) && are_ranks(request.members, view_.holders.size())) {
-    std::vector<Rank> members = request.members;
+    std::vector<Rank> members = only(request.members, world().members());
     const Group* parent = find(request.parent, rank);
     const auto gone = [&](Rank member) {
       return lost_.contains(member) || (parent != nullptr && !parent->has(member));

@@ -18,8 +18,9 @@ class Groups {
  public:
   Groups(const membership::View& view, Effects& effects);
 
-  /// For the next view: there is only a new world, to which all ranks are attached.
-  void renew();
+  /// For the next view: there is only a new world, to which all its `members` are attached. Other
+  /// ranks are left out of every group.
+  void renew(std::vector<Rank> members);
 
   [[nodiscard]] GroupId next_id() const { return successor(last_id_); }
   [[nodiscard]] Group& world() { return groups_.begin()->second; }

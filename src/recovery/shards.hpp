@@ -10,7 +10,8 @@
 
 namespace standfast::recovery {
 
-inline constexpr std::size_t kSets = 4096;  // More sets of state are an invalid argument.
+inline constexpr std::size_t kSets = 4096;         // More sets of state are an invalid argument.
+inline constexpr std::size_t kSetNameBytes = 256;  // So is a longer name.
 // Ranks in all explicit lists of holders together. More is an invalid argument.
 inline constexpr std::size_t kListedHolders = 65536;
 

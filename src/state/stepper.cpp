@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/limits.hpp"
 #include "base/try.hpp"
-#include "state/transfer.hpp"
 
 namespace standfast::state {
 namespace {
@@ -19,7 +19,38 @@ bool is_disagreement(const Error& error) {
          (error.kind() == ErrorKind::mismatch || error.kind() == ErrorKind::invalid_argument);
 }
 
+/// Flips one bit in the middle of the first array that has any, or fills that with ones.
+void do_harm(wire::Harm harm, State& state, std::size_t sets) {
+  for (std::size_t set = 0; set < sets; ++set) {
+    for (const Array& array : state.lend(set).arrays) {
+      if (array.bytes.empty()) continue;
+      // The highest bit of a float32's fraction, which no rounding washes out.
+      const std::size_t size = array.bytes.size();
+      array.bytes[std::min((size / 8 * 4) + 2, size - 1)] ^= std::byte{0x40};
+      if (harm == wire::Harm::corrupt) std::ranges::fill(array.bytes, std::byte{0xFF});
+      return;
+    }
+  }
+}
+
 }  // namespace
+
+Stepper::Stepper(Context& context, Vault& vault, State& state, Protection protection, Seat seat)
+    : seat_(std::move(seat)),
+      course_{context, vault, state, {seat_.rank, seat_.size, all_ranks(seat_.size)}, !seat_.replacement},
+      declared_(state.sets(), protection, seat_.routine),
+      upkeep_(course_, declared_, seat_.routine),
+      mender_(course_, upkeep_, std::move(protection.phases), seat_.routine),
+      status_(declare()) {}
+
+Status Stepper::declare() {
+  auto sets = recovery::shards_of(declared_.sets, seat_.size);
+  SF_TRY(sets);
+  course_.team.sets = std::move(sets).value();
+  for (const wire::Set& set : declared_.sets) course_.team.names.push_back(set.name);
+  // A replacement's snapshots have their memory already.
+  return seat_.replacement ? Status() : upkeep_.check(seat_.neighbours);
+}
 
 Status Stepper::run(Steps steps, const std::function<Status()>& body) {
   SF_TRY(begin(steps));
@@ -28,7 +59,7 @@ Status Stepper::run(Steps steps, const std::function<Status()>& body) {
     SF_TRY(more);
     if (!more.value()) return {};
     Status outcome = body();
-    if (!outcome.ok() && (is_disagreement(outcome.error()) || !context_.broken())) {
+    if (!outcome.ok() && (is_disagreement(outcome.error()) || !course_.context.broken())) {
       static_cast<void>(leave());  // Whatever that finds follows from the body's error.
       return outcome;
     }
@@ -39,24 +70,37 @@ Status Stepper::begin(Steps steps) {
   if (phase_ != Phase::before)
     return Error(ErrorKind::invalid_argument, "the loop has begun already");
   thread_ = std::this_thread::get_id();
-  total_ = Step{steps.total};
+  course_.steps = steps;
+  phase_ = Phase::opening;
+  if (const Status opened = open(); !opened.ok()) return end(opened);
   phase_ = Phase::boundary;
-  const Status opened = open(steps);
-  return opened.ok() ? opened : end(opened);
+  return {};
 }
 
-Status Stepper::open(Steps steps) {
-  if (!good_) {
-    SF_TRY(context_.end_setup());
-    return recover();
+Status Stepper::open() {
+  if (seat_.replacement) {
+    SF_TRY(status_);
+    SF_TRY(course_.context.end_setup());
+    return mender_.serve();
   }
   // The first vote completes the set-up's collectives. After the second, every rank is known to
   // have left all that its replacement needs.
-  step_ = Step{steps.start};
-  SF_TRY(vote(Kind::open, {}, fmt::format("steps {} to {}", steps.start, steps.total)));
-  const Status recorded = context_.end_setup();
-  SF_TRY(vote(Kind::open, recorded.ok() ? vault_.save(step_, capture()) : recorded));
-  context_.tell_controller(wire::Opened{});
+  const Steps& steps = course_.steps;
+  course_.step = Step{steps.start};
+  course_.position = steps.start * seat_.size;
+  const std::string end = steps.positions ? fmt::format("position {}", *steps.positions)
+                                          : std::to_string(steps.total);
+  Ballot ballot;
+  SF_TRY(course_.vote(Kind::open, ballot, status_,
+                      fmt::format("steps {} to {}{}", steps.start, end, declared_.digest())));
+  Status kept = course_.context.end_setup();
+  SF_TRY(upkeep_.resume());
+  if (kept.ok()) kept = upkeep_.start_over(std::nullopt);
+  ballot.checkpoint = upkeep_.checkpoint_overdue() ? 1 : 0;
+  SF_TRY(course_.vote(Kind::open, ballot, kept));
+  upkeep_.settle(ballot.checkpoint != 0);
+  course_.context.tell_controller(wire::Opened{declared_.sets, declared_.snapshot_every != 0,
+                                               declared_.checkpoints, course_.view});
   return {};
 }
 
@@ -72,36 +116,39 @@ Result<bool> Stepper::next() {
 Status Stepper::advance() {
   SF_TRY(end_step());
   for (;;) {
-    if (context_.broken()) SF_TRY(recover());
-    if (step_ < total_ && !stopping_) break;
-    Status closed = vote(Kind::close);
-    if (closed.ok()) {
-      context_.tell_controller(wire::Closed{});
-      return end({});
+    if (course_.context.broken()) SF_TRY(mender_.serve());
+    Status tended = upkeep_.tend();
+    if (tended.ok() && course_.finished()) {
+      tended = close();
+      if (tended.ok()) return end({});
     }
-    if (!is_fault(closed)) return closed;
+    if (!tended.ok() && !course_.is_fault(tended)) return tended;
+    if (course_.context.broken()) continue;
+    if (!course_.holding) break;
+    SF_TRY(mender_.serve());
   }
   phase_ = Phase::undecided;
-  context_.reach(wire::Point::idle, step_);
+  reach(wire::Point::idle);
   return {};
 }
 
 bool Stepper::commit() {
   if (phase_ != Phase::undecided) return phase_ == Phase::committed;
-  // This rank may die after the commit and before the boundary, so the boundary is saved now.
-  at_vote_ = capture();
-  const Status voted = vote(Kind::commit, vault_.save(successor(step_), at_vote_));
-  if (!voted.ok()) {
+  const Status kept = upkeep_.before_commit();
+  asked_to_hold_ = course_.context.asked_to_hold() || asked_to_hold_;
+  Ballot ballot{course_.stop_requested ? 1U : 0U, asked_to_hold_ ? 1U : 0U};
+  if (const Status voted = course_.vote(Kind::commit, ballot, kept); !voted.ok()) {
     phase_ = Phase::vetoed;
-    if (!is_fault(voted)) static_cast<void>(end(voted));
+    if (!course_.is_fault(voted)) static_cast<void>(end(voted));
     return false;
   }
   phase_ = Phase::committed;
-  if (commits_to_report_ > 0) {
-    --commits_to_report_;
-    context_.tell_controller(wire::Committed{view_, step_});
-  }
-  context_.reach(wire::Point::update, step_);
+  course_.stopping = ballot.stop != 0;
+  course_.holding = ballot.hold != 0;
+  asked_to_hold_ = false;
+  upkeep_.after_commit();
+  mender_.note_commit();
+  reach(wire::Point::update);
   return true;
 }
 
@@ -110,95 +157,78 @@ Status Stepper::end_step() {
   SF_TRY(status_);
   phase_ = Phase::boundary;
   if (!committed) return {};
-
-  step_ = successor(step_);
-  const Snapshot at_boundary = capture();
-  if (at_boundary == at_vote_) return {};
-  if (at_boundary.bytes != at_vote_.bytes && !std::exchange(warned_, true)) {
-    context_.warn(fmt::format(
-        "per-rank state changed after the commit of step {}; a fault between a commit and the next "
-        "step would not replay exactly",
-        number(step_) - 1));
-  }
-  return vault_.amend(step_, at_boundary);
+  course_.step = successor(course_.step);
+  course_.position += course_.team.members.size();
+  return upkeep_.pass_boundary();
 }
 
-Status Stepper::recover() {
-  for (;;) {
-    context_.tell_controller(wire::Ready{good_ ? std::optional(step_) : std::nullopt});
-    const Result<wire::Repair> repair = context_.await_repair();
-    SF_TRY(repair);
-    Status resumed = resume(repair.value());
-    if (!is_fault(resumed)) return resumed;
-  }
-}
-
-Status Stepper::resume(const wire::Repair& repair) {
-  view_ = repair.view;
-  step_ = repair.step;
-  good_ = std::ranges::count(repair.sources, place_.rank) > 0;
-  SF_TRY(transfer(context_, place_, repair, state_, stopping_));
-  good_ = true;
-
-  const std::optional<Snapshot> snapshot = vault_.load(step_);
-  if (!snapshot) {
-    return Error(ErrorKind::system,
-                 fmt::format("no per-rank state is kept for step {}", number(step_)));
-  }
-  SF_TRY(state_.load_own(snapshot->bytes));
-  if (snapshot->stop_requested) stop();
-  commits_to_report_ = 2;
-  return vote(Kind::resume);
+Status Stepper::close() {
+  Ballot ballot;
+  SF_TRY(course_.vote(Kind::close, ballot));
+  course_.context.tell_controller(wire::Closed{});
+  return {};
 }
 
 Status Stepper::leave() {
   if (phase_ == Phase::before || phase_ == Phase::over) return {};
-  Status closed = vote(Kind::close);
-  context_.tell_controller(wire::Closed{});
+  Status closed = close();
+  if (!closed.ok()) course_.context.tell_controller(wire::Closed{});
   return end(std::move(closed));
 }
 
 void Stepper::stop() {
   // A step that is doomed may be acting on a failed collective's output. It runs again, and can ask
   // again then.
-  const bool doomed = thread_ == std::this_thread::get_id() && context_.broken() &&
+  const bool doomed = on_loop_thread() && course_.context.broken() &&
                       (phase_ == Phase::undecided || phase_ == Phase::vetoed);
-  if (!doomed) stop_requested_ = true;
+  if (!doomed) course_.stop_requested = true;
+}
+
+Status Stepper::report(FaultKind kind, std::string_view text,
+                       std::optional<std::uint64_t> back_to) {
+  const auto refuse = [](const char* why) { return Error(ErrorKind::invalid_argument, why); };
+  if (kind >= FaultKind::process)
+    return refuse("a fault that is reported is link, memory, corrupted or numerical");
+  if (back_to && kind != FaultKind::numerical)
+    return refuse("only a numerical fault can name the step to go back to");
+  const Phase phase = phase_;
+  if (phase <= Phase::opening || phase == Phase::over)
+    return refuse("a fault can be reported only inside the loop");
+
+  const bool torn = on_loop_thread() && phase == Phase::committed;
+  if (kind == FaultKind::memory) course_.doubted = true;
+  if (kind == FaultKind::corrupted || (kind == FaultKind::memory && torn)) course_.hit = true;
+  return course_.context.alert_controller(
+      wire::Alarm{kind, std::string(text.substr(0, limits::kCauseBytes)),
+                  back_to ? std::optional(Step{*back_to}) : std::nullopt});
+}
+
+Status Stepper::restart() {
+  if (phase_ == Phase::over && !status_.ok()) return status_;
+  if (phase_ == Phase::before || phase_ == Phase::over || !course_.context.broken())
+    return Error(ErrorKind::invalid_argument, "only a loop that a fault has broken can restart");
+  const Status ended = end_step();
+  return end(ended.ok() ? mender_.serve(true) : ended);
 }
 
 void Stepper::abandon(bool replaceable) {
-  if (!replaceable) context_.tell_controller(wire::Closed{});
+  if (!replaceable) course_.context.tell_controller(wire::Closed{});
   phase_ = Phase::over;
 }
 
-Status Stepper::vote(Kind kind, const Status& own, std::string_view label) {
-  context_.flush();
-  bool stop = stop_requested_;
-  const std::span ballot(&stop, 1);
-  const std::string_view refusal = own.ok() ? std::string_view() : own.error().message();
-  engine::Operation operation(
-      kind,
-      {.input = ballot, .output = ballot, .op = Op::max, .options = {label}, .refusal = refusal},
-      place_);
-  SF_TRY(context_.run(operation));
-  if (kind == Kind::commit) stopping_ = stop;
-  return {};
-}
-
-/// Whether an error is the verdict of a view that the controller can repair.
-bool Stepper::is_fault(const Status& status) const {
-  if (status.ok() || !context_.broken()) return false;
-  const Error& error = status.error();
-  if (error.kind() == ErrorKind::aborted) {
-    return !error.ranks().empty() && error.ranks().front() != number(place_.rank);
-  }
-  return error.kind() == ErrorKind::peer_failed || error.kind() == ErrorKind::timeout;
+void Stepper::reach(wire::Point point) {
+  const wire::Harm harm = course_.context.reach(point, course_.step);
+  if (harm == wire::Harm::none) return;
+  do_harm(harm, course_.state, declared_.sets.size());
+  course_.state.release();
+  if (harm == wire::Harm::corrupt) static_cast<void>(report(FaultKind::corrupted, "injected"));
 }
 
 Status Stepper::end(Status status) {
   if (phase_ == Phase::over) return status;
   // All ranks end here together, so replacing those who exit first would be no use.
-  if (!status.ok() && is_disagreement(status.error())) context_.tell_controller(wire::Closed{});
+  if (!status.ok() && is_disagreement(status.error()))
+    course_.context.tell_controller(wire::Closed{});
   phase_ = Phase::over;
   return status_ = std::move(status);
 }

@@ -1,25 +1,30 @@
 #pragma once
 
 #include <atomic>
+#include <cstddef>
 #include <cstdint>
 #include <functional>
 #include <optional>
 #include <string_view>
 #include <thread>
 
-#include "standfast/loop.hpp"
-#include "standfast/state.hpp"
-#include "state/context.hpp"
-#include "state/vault.hpp"
+#include "state/mender.hpp"
 
 namespace standfast::state {
 
 /// A rank's side of the protected loop; Loop's comments are its contract. It belongs to the thread
-/// that runs the loop, but for `stop`.
+/// that runs the loop, but for `stop` and `report`.
 class Stepper {
  public:
-  Stepper(Context& context, Vault& vault, State& state, engine::Place place, bool replacement)
-      : context_(context), vault_(vault), state_(state), place_(place), good_(!replacement) {}
+  struct Seat {
+    Rank rank{};
+    std::size_t size = 1;  ///< That the job began with.
+    bool replacement = false;
+    wire::Routine routine{};
+    std::size_t neighbours = 1;  ///< The ranks on its host.
+  };
+
+  Stepper(Context& context, Vault& vault, State& state, Protection protection, Seat seat);
 
   Status run(Steps steps, const std::function<Status()>& body);
   Status begin(Steps steps);
@@ -28,39 +33,35 @@ class Stepper {
   Status leave();
   void abandon(bool replaceable);
   void stop();
+  Status report(FaultKind kind, std::string_view text = {},
+                std::optional<std::uint64_t> back_to = {});
+  Status restart();
 
-  [[nodiscard]] Step step() const { return step_; }
+  [[nodiscard]] Step step() const { return course_.step; }
+  [[nodiscard]] std::uint64_t position() const { return course_.position; }
   [[nodiscard]] const Status& status() const { return status_; }
 
  private:
-  enum class Phase : std::uint8_t { before, boundary, undecided, committed, vetoed, over };
+  enum class Phase : std::uint8_t { before, opening, boundary, undecided, committed, vetoed, over };
 
-  Status open(Steps steps);
+  Status declare();
+  Status open();
   Status advance();
   Status end_step();
-  Status recover();
-  Status resume(const wire::Repair& repair);
-  Status vote(wire::Kind kind, const Status& own = {}, std::string_view label = {});
-  Snapshot capture() { return {state_.save_own(), stop_requested_}; }
-  [[nodiscard]] bool is_fault(const Status& status) const;
+  Status close();
+  void reach(wire::Point point);
+  [[nodiscard]] bool on_loop_thread() const { return thread_ == std::this_thread::get_id(); }
   Status end(Status status);
 
-  Context& context_;
-  Vault& vault_;
-  State& state_;
-  engine::Place place_;
+  Seat seat_;
+  Course course_;
+  Declaration declared_;
+  Upkeep upkeep_;
+  Mender mender_;
 
   std::atomic<std::thread::id> thread_;  ///< The one that runs the loop.
-  Phase phase_ = Phase::before;
-  Step step_{};
-  Step total_{};
-  bool good_;  ///< Whether this rank holds the replicated state.
-  std::atomic<bool> stop_requested_ = false;
-  bool stopping_ = false;  ///< Agreed by all, at a commit.
-  Snapshot at_vote_;
-  bool warned_ = false;
-  ViewId view_{};
-  int commits_to_report_ = 0;
+  std::atomic<Phase> phase_ = Phase::before;
+  bool asked_to_hold_ = false;
   Status status_;
 };
 

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <string_view>
+
+#include "standfast/loop.hpp"
+#include "standfast/state.hpp"
+#include "state/context.hpp"
+#include "state/team.hpp"
+#include "state/vault.hpp"
+
+namespace standfast::state {
+
+/// What a vote carries. All get the greatest of each.
+struct Ballot {
+  std::uint64_t stop = 0;
+  std::uint64_t hold = 0;
+  std::uint64_t position = 0;
+  std::uint64_t checkpoint = 0;  ///< One is overdue.
+};
+
+/// Where a rank stands in the loop, which the parts of a Stepper share. It belongs to the thread
+/// that runs the loop, but for the atomics.
+struct Course {
+  /// An error of this rank's `own` becomes that of all.
+  Status vote(wire::Kind kind, Ballot& ballot, const Status& own = {}, std::string_view label = {});
+  /// Whether an error is the verdict of a view that the controller can repair.
+  [[nodiscard]] bool is_fault(const Status& status) const;
+  [[nodiscard]] Own capture() const { return {state.save_own(), position, stop_requested, stopping}; }
+  /// Whether no step follows.
+  [[nodiscard]] bool finished() const {
+    return stopping || (steps.positions ? position >= *steps.positions : number(step) >= steps.total);
+  }
+
+  Context& context;
+  Vault& vault;
+  State& state;
+  Team team;
+  bool good = true;  ///< Whether the state in memory is that of `step`, unless it is `hit`.
+
+  Steps steps{};
+  ViewId view{1};
+  Step step{};
+  std::uint64_t position = 0;
+  bool stopping = false;  ///< Agreed by all, at a commit.
+  bool holding = false;   ///< Likewise: they wait for the controller at the next boundary.
+  std::atomic<bool> stop_requested = false;
+  std::atomic<bool> doubted = false;  ///< A memory fault has been reported, and not looked into.
+  std::atomic<bool> hit = false;      ///< The state is damaged, until it has been mended.
+};
+
+/// Releases what the State has lent, at the end of a scope that may be left by an error.
+template <typename Use>
+auto borrowing(State& state, const Use& use) {
+  auto outcome = use();
+  state.release();
+  return outcome;
+}
+
+}  // namespace standfast::state
