@@ -8,10 +8,10 @@
 
 namespace standfast {
 
-Loop::Loop(std::shared_ptr<rank::Runtime> runtime, State& state)
+Loop::Loop(std::shared_ptr<rank::Runtime> runtime, State& state, Protection protection)
     : runtime_(std::move(runtime)),
       stepper_(std::make_unique<state::Stepper>(*runtime_, runtime_->vault(), state,
-                                                runtime_->place(), runtime_->replacement())) {}
+                                                std::move(protection), runtime_->seat())) {}
 
 Loop::Loop(Loop&& other) noexcept = default;
 
@@ -29,9 +29,14 @@ Status Loop::run(Steps steps, const std::function<Status(Loop&)>& body) {
 }
 
 std::uint64_t Loop::index() const { return number(stepper_->step()); }
+std::uint64_t Loop::position() const { return stepper_->position(); }
 bool Loop::commit() { return stepper_->commit(); }
 bool Loop::disturbed() const { return runtime_->broken(); }
 void Loop::stop() { stepper_->stop(); }
+Status Loop::report(FaultKind kind, std::string_view text, std::optional<std::uint64_t> back_to) {
+  return stepper_->report(kind, text, back_to);
+}
+Status Loop::restart() { return stepper_->restart(); }
 Status Loop::begin(Steps steps) { return stepper_->begin(steps); }
 Result<bool> Loop::next() { return stepper_->next(); }
 Status Loop::status() const { return stepper_->status(); }

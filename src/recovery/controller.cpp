@@ -152,6 +152,7 @@ void Controller::hear(Rank /*rank*/, const wire::Committed& committed) {
   if (broken_since_ && running()) {
     job_.effects.emplace_back(Recovered{committed.step, job_.now - *broken_since_, job_.planned});
     broken_since_.reset();
+    job_.planned = false;
   }
   // The step that was repaired proves nothing: a script may fail in the update of every step.
   if (committed.step > job_.frontier) arbiter_.forgive();

@@ -27,10 +27,13 @@ struct Course {
   Status vote(wire::Kind kind, Ballot& ballot, const Status& own = {}, std::string_view label = {});
   /// Whether an error is the verdict of a view that the controller can repair.
   [[nodiscard]] bool is_fault(const Status& status) const;
-  [[nodiscard]] Own capture() const { return {state.save_own(), position, stop_requested, stopping}; }
+  [[nodiscard]] Own capture() const {
+    return {state.save_own(), position, stop_requested, stopping};
+  }
   /// Whether no step follows.
   [[nodiscard]] bool finished() const {
-    return stopping || (steps.positions ? position >= *steps.positions : number(step) >= steps.total);
+    return stopping ||
+           (steps.positions ? position >= *steps.positions : number(step) >= steps.total);
   }
 
   Context& context;
@@ -50,7 +53,7 @@ struct Course {
   std::atomic<bool> hit = false;      ///< The state is damaged, until it has been mended.
 };
 
-/// Releases what the State has lent, at the end of a scope that may be left by an error.
+/// Releases what the State has lent to `use`, whatever the outcome.
 template <typename Use>
 auto borrowing(State& state, const Use& use) {
   auto outcome = use();

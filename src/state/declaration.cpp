@@ -49,7 +49,8 @@ std::string Declaration::digest() const {
   const std::uint64_t digest =
       digest_of(sets, fmt::format("{} {} {} ", snapshot_every, checkpoint_every, verify_every));
   if (digest == digest_of({to_set({})}, "0 0 0 ")) return {};
-  return fmt::format(", with the replicas and intervals {:08x}", static_cast<std::uint32_t>(digest));
+  return fmt::format(", with the replicas and intervals {:08x}",
+                     static_cast<std::uint32_t>(digest));
 }
 
 }  // namespace standfast::state

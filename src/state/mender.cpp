@@ -175,10 +175,10 @@ Result<std::optional<Own>> Mender::from_checkpoint(const wire::Recall& recall) {
   const bool verified = recall.untainted && upkeep_.verifies();
   auto found = upkeep_.checkpoints().load(course_.state, recall.latest, verified);
   if (found.ok() && !found.value()) {
-    found = Error(ErrorKind::not_found,
-                  fmt::format("there is none{}{}", verified ? " that was verified" : "",
-                              recall.latest ? fmt::format(" up to step {}", number(*recall.latest))
-                                            : ""));
+    found = Error(
+        ErrorKind::not_found,
+        fmt::format("there is none{}{}", verified ? " that was verified" : "",
+                    recall.latest ? fmt::format(" up to step {}", number(*recall.latest)) : ""));
   }
   if (!found.ok()) return insist(found.error(), "could not load a checkpoint").error();
   const Checkpoints::Loaded& loaded = found.value().value();
@@ -198,7 +198,8 @@ Status Mender::roll_back(const wire::Repair& repair, const std::optional<Own>& o
   const wire::Plan& plan = repair.plan;
   if (own) SF_TRY(course_.state.load_own(own->bytes));
   if (plan.origin != Origin::memory || is_among(course_.team.self, repair.newcomers)) {
-    const auto snapshot = plan.origin == Origin::snapshot ? std::optional(plan.stamp) : std::nullopt;
+    const auto snapshot =
+        plan.origin == Origin::snapshot ? std::optional(plan.stamp) : std::nullopt;
     SF_TRY(insist(upkeep_.start_over(snapshot), "could not keep its state"));
   }
   course_.good = true;

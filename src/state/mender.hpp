@@ -32,6 +32,7 @@ class Mender {
   Result<std::optional<Own>> from_memory(const wire::Repair& repair);
   Result<std::optional<Own>> from_snapshot(wire::Stamp stamp);
   Result<std::optional<Own>> from_checkpoint(const wire::Recall& recall);
+  const Own& go_back_to(const Own& own);
   Status roll_back(const wire::Repair& repair, const std::optional<Own>& own);
   Status insist(const Status& outcome, std::string_view deed);
 

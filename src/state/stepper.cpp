@@ -37,7 +37,11 @@ void do_harm(wire::Harm harm, State& state, std::size_t sets) {
 
 Stepper::Stepper(Context& context, Vault& vault, State& state, Protection protection, Seat seat)
     : seat_(std::move(seat)),
-      course_{context, vault, state, {seat_.rank, seat_.size, all_ranks(seat_.size)}, !seat_.replacement},
+      course_{context,
+              vault,
+              state,
+              {seat_.rank, seat_.size, all_ranks(seat_.size)},
+              !seat_.replacement},
       declared_(state.sets(), protection, seat_.routine),
       upkeep_(course_, declared_, seat_.routine),
       mender_(course_, upkeep_, std::move(protection.phases), seat_.routine),
@@ -88,8 +92,8 @@ Status Stepper::open() {
   const Steps& steps = course_.steps;
   course_.step = Step{steps.start};
   course_.position = steps.start * seat_.size;
-  const std::string end = steps.positions ? fmt::format("position {}", *steps.positions)
-                                          : std::to_string(steps.total);
+  const std::string end =
+      steps.positions ? fmt::format("position {}", *steps.positions) : std::to_string(steps.total);
   Ballot ballot;
   SF_TRY(course_.vote(Kind::open, ballot, status_,
                       fmt::format("steps {} to {}{}", steps.start, end, declared_.digest())));

@@ -31,8 +31,8 @@ class Upkeep {
   /// Takes a snapshot at this boundary, unless it has, and waits for the buddy.
   Status park();
 
-  /// Makes the state in memory the start of all that is kept. A vote must follow, and then `settle`.
-  /// `snapshot` is the one that the state came from.
+  /// Makes the state in memory the start of all that is kept. A vote must follow, and then
+  /// `settle`. `snapshot` is the one that the state came from.
   Status start_over(std::optional<wire::Stamp> snapshot);
   /// For the vote that opens the loop or ends a repair.
   [[nodiscard]] bool checkpoint_overdue() const;
@@ -58,8 +58,9 @@ class Upkeep {
   Own at_vote_;
   bool warned_ = false;
   std::optional<wire::Stamp> taken_;  ///< The last snapshot.
-  std::optional<wire::Stamp> sound_;  ///< The last that all ranks and their buddies are known to have.
-  Status trouble_;                    ///< With a snapshot. All learn of it at the next vote.
+  std::optional<wire::Stamp>
+      sound_;       ///< The last that all ranks and their buddies are known to have.
+  Status trouble_;  ///< With a snapshot. All learn of it at the next vote.
 
   // Of the present boundary:
   bool snapshot_due_ = false;

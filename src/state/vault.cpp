@@ -58,6 +58,8 @@ std::vector<Step> Vault::steps() const {
   return {found.begin(), found.end()};
 }
 
+Status Vault::mark(Step step) { return write(shelf_for(step), step, {}); }
+
 Status Vault::save_record(std::span<const std::byte> record) {
   return put(Shelf::record, Step{}, {Bytes(record.begin(), record.end())});
 }
@@ -79,6 +81,12 @@ Status Vault::await_buddy() {
 }
 
 Status Vault::put(Shelf shelf, Step step, const Own& own) {
+  SF_TRY(write(shelf, step, own));
+  deposit(number(shelf) * kShelfBytes, sizeof(Tag) + own.bytes.size());
+  return await_buddy();
+}
+
+Status Vault::write(Shelf shelf, Step step, const Own& own) {
   if (own.bytes.size() > limits::kOwnStateBytes) {
     return Error(ErrorKind::invalid_argument,
                  fmt::format("per-rank state has {} bytes, and the limit is {} MiB",
@@ -88,9 +96,7 @@ Status Vault::put(Shelf shelf, Step step, const Own& own) {
   const Tag tag{number(step), own.bytes.size(), own.position, own.stop_requested ? 1U : 0U,
                 kernels::checksum(own.bytes)};
   SF_TRY(os::write_at(file_, offset + sizeof tag, own.bytes));
-  SF_TRY(os::write_at(file_, offset, std::as_bytes(std::span(&tag, 1))));
-  deposit(offset, sizeof tag + own.bytes.size());
-  return await_buddy();
+  return os::write_at(file_, offset, std::as_bytes(std::span(&tag, 1)));
 }
 
 std::optional<Vault::Entry> Vault::get(Shelf shelf) const {

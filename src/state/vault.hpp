@@ -43,6 +43,9 @@ class Vault {
   /// Those that `load` has, in ascending order.
   [[nodiscard]] std::vector<Step> steps() const;
 
+  /// In snapshot mode, in place of `save`: only notes how far the rank has got, on this host.
+  Status mark(Step step);
+
   Status save_record(std::span<const std::byte> record);
   [[nodiscard]] std::optional<Bytes> load_record() const;
 
@@ -61,6 +64,7 @@ class Vault {
   };
 
   static Shelf shelf_for(Step step) { return number(step) % 2 == 0 ? Shelf::even : Shelf::odd; }
+  Status write(Shelf shelf, Step step, const Own& own);
   Status put(Shelf shelf, Step step, const Own& own);
   [[nodiscard]] std::optional<Entry> get(Shelf shelf) const;
 
