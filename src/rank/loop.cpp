@@ -30,6 +30,7 @@ Status Loop::run(Steps steps, const std::function<Status(Loop&)>& body) {
 
 std::uint64_t Loop::index() const { return number(stepper_->step()); }
 std::uint64_t Loop::position() const { return stepper_->position(); }
+Protection Loop::protection() const { return stepper_->protection(); }
 bool Loop::commit() { return stepper_->commit(); }
 bool Loop::disturbed() const { return runtime_->broken(); }
 void Loop::stop() { stepper_->stop(); }

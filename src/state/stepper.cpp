@@ -56,6 +56,12 @@ Status Stepper::declare() {
   return seat_.replacement ? Status() : upkeep_.check(seat_.neighbours);
 }
 
+Protection Stepper::protection() const {
+  return {declared_.snapshot_every,
+          declared_.checkpoints ? std::optional(declared_.checkpoint_every) : std::nullopt,
+          declared_.verify_every};
+}
+
 Status Stepper::run(Steps steps, const std::function<Status()>& body) {
   SF_TRY(begin(steps));
   for (;;) {

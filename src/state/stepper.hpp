@@ -39,6 +39,7 @@ class Stepper {
 
   [[nodiscard]] Step step() const { return course_.step; }
   [[nodiscard]] std::uint64_t position() const { return course_.position; }
+  [[nodiscard]] Protection protection() const;
   [[nodiscard]] const Status& status() const { return status_; }
 
  private:
