@@ -5,6 +5,7 @@
 
 #include "agent/adviser.hpp"
 #include "agent/deck.hpp"
+#include "agent/drain.hpp"
 #include "agent/intercom.hpp"
 #include "agent/mesh.hpp"
 #include "os/system.hpp"
@@ -12,31 +13,17 @@
 
 namespace standfast::agent {
 
-struct Ending {
-  int status = 0;
-  std::string reason;
-  bool requested = false;  ///< From outside, by a signal.
-};
-
 /// Runs this host's part of one job, from the search for the other hosts to the leave-taking. It
 /// lives on one thread.
 class Agent {
  public:
   Agent(Options options, Provisions provisions, Relay& relay);
 
-  /// Returns once no process of the job is left here. Any of the caught `signals` but SIGCHLD ends
-  /// this host's part, and so does a `tether` that can be read.
+  /// Returns once no process of the job is left here. Any of the caught `signals` but SIGCHLD
+  /// drains or ends this host's part, which also ends with a `tether` that can be read.
   Ending run(const os::Fd& signals, const os::Fd& tether);
 
  private:
-  /// Each follows the one before, and all but the first end by a deadline.
-  enum class Phase : std::uint8_t {
-    working,
-    closing,   ///< The ranks have been asked to end.
-    parting,   ///< It waits until the other hosts know that it, or the job, is at its end.
-    flushing,  ///< It waits until its last words have arrived.
-  };
-
   recovery::Delegate::Listener delegate_listener();
   Mesh::Listener mesh_listener();
   Instant now() { return clock_.advance(os::monotonic_time()) + clock_origin_; }
@@ -52,16 +39,13 @@ class Agent {
   void on_guests_changed();
   void on_frame(HostId from, Topic topic, std::span<const std::byte> bytes);
   void on_unreachable(HostId host, const Error& error);
-  void on_signal(os::Signal signal);
   void submit(const recovery::Entry& entry);
   void act(const recovery::Order& order);
+  void act(const recovery::Effect& effect);
   void on_host_lost(const recovery::HostLost& loss);
 
   void review_soon();
   void review();
-  void end_now(Ending ending);
-  void abandon(const std::string& reason);
-  void enter(Phase phase, Duration longest);
 
   Options options_;
   Provisions provisions_;
@@ -81,8 +65,12 @@ class Agent {
   std::optional<Deck> deck_;            ///< Once it is admitted.
 
   bool reviewing_ = false;
-  Phase phase_ = Phase::working;
-  std::optional<Ending> ending_;
+  bool exiting_ = false;  ///< The job has been asked to.
+  Farewell farewell_{
+      {loop_, journal_, delegate_, mesh_, reception_, deck_, [this] { return heartbeat_timeout(); },
+       [this](const recovery::Entry& entry) { submit(entry); }, [this] { review_soon(); }}};
+  Drain drain_{options_.grace, loop_,     journal_,
+               delegate_,      farewell_, [this](const recovery::Entry& entry) { submit(entry); }};
 };
 
 }  // namespace standfast::agent

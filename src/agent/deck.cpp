@@ -33,7 +33,8 @@ Deck::Deck(Provisions& provisions, Ties ties)
             ties_.ledger.terms().heartbeat_timeout, ties_.loop, ties_.relay, crew_listener()),
       spares_(crew_,
               ties_.options.spares.value_or(standby_ ? ties_.options.programs.front().ranks : 1)),
-      executor_(ties_.ledger.terms().routine, ties_.loop, ties_.submit) {}
+      executor_(ties_.ledger.terms().routine, ties_.loop, ties_.submit),
+      archivist_(ties_.ledger.terms(), ties_.loop, ties_.journal) {}
 
 Crew::Listener Deck::crew_listener() {
   return {{[this](Worker& worker, const wire::FromRank& message) { on_heard(worker, message); },
@@ -68,6 +69,24 @@ void Deck::tick(Instant now) {
 void Deck::keep_spares() {
   const bool wanted = ties_.options.spares || standby_ || ties_.ledger.controller().protecting();
   if (wanted && !repairing_) spares_.replenish(ties_.options.spares ? 0 : holders_.size());
+}
+
+void Deck::keep_records() {
+  if (!ties_.ledger.controller().protecting()) return;
+  for (const auto& [rank, worker] : holders_) {
+    if (!ties_.ledger.placement().seat(rank).homeless)
+      archivist_.keep(rank, ties_.vaults.file(rank));
+  }
+}
+
+std::optional<os::Signal> Deck::take_signal() {
+  for (const auto& [rank, worker] : holders_) {
+    const auto [count, signal] = worker->drain_requests();
+    if (count <= signals_) continue;
+    ++signals_;
+    return os::Signal{signal};
+  }
+  return std::nullopt;
 }
 
 void Deck::ask_to_end(os::Signal signal) {
@@ -166,6 +185,7 @@ void Deck::apply(const recovery::Place& order) {
   }
   if (order.source != self_ && !ties_.vaults.has_arrived(rank, tenure))
     awaiting_vault_.insert(rank);
+  if (order.source == HostId{}) start_afresh(order.who);
 
   const wire::Site site = ties_.ledger.placement().layout().site(rank);
   const Posting posting{rank, tenure, order.berth, site.space, site.host};
@@ -178,8 +198,20 @@ void Deck::apply(const recovery::Place& order) {
   report_joined(worker);
 }
 
+/// What this host may have of a vault that was lost is stale, or partial.
+void Deck::start_afresh(entry::Who who) {
+  ties_.vaults.clear(who.rank);
+  archivist_.fetch(who.rank, ties_.vaults.file(who.rank), [this, who] {
+    Worker* worker = holder(who.rank);
+    if (worker != nullptr && worker->posting->tenure == who.tenure &&
+        awaiting_vault_.erase(who.rank) > 0)
+      report_joined(*worker);
+  });
+}
+
 void Deck::apply(const recovery::Guard& order) {
-  if (holder(order.who.rank) == nullptr) return;
+  if (order.host != self_) return;
+  ties_.vaults.begin_tenure(order.who.rank, order.who.tenure);
   ties_.vaults.guard(order.who.rank, order.buddy,
                      [this, order] { ties_.submit(entry::Copied{order.who.rank, order.buddy}); });
 }
@@ -238,6 +270,11 @@ void Deck::apply(const recovery::Remove& order) {
 
 void Deck::apply(const recovery::Dismiss& order) {
   apply(recovery::Remove{.rank = order.rank, .kill = true});
+}
+
+void Deck::apply(const recovery::Drop& order) {
+  holders_.erase(order.rank);
+  awaiting_vault_.erase(order.rank);
 }
 
 void Deck::apply(const recovery::Install& order) {

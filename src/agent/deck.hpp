@@ -5,6 +5,7 @@
 #include <set>
 #include <vector>
 
+#include "agent/archivist.hpp"
 #include "agent/crew.hpp"
 #include "agent/executor.hpp"
 #include "agent/injector.hpp"
@@ -45,6 +46,12 @@ class Deck {
   /// Call it on SIGCHLD.
   void reap() { crew_.reap(); }
   void keep_spares();
+  /// Once the loop is open, puts the ranks' set-up records beside the checkpoints.
+  void keep_records();
+  /// The job is over.
+  void discard_records() const { archivist_.discard(); }
+  /// A signal that a rank has caught, if one has caught more than any had before.
+  std::optional<os::Signal> take_signal();
 
   void ask_to_end(os::Signal signal);
   void kill_all() { crew_.kill_all(); }
@@ -67,6 +74,7 @@ class Deck {
   void on_lost(Worker& worker, const membership::Fault& fault);
   void report_joined(Worker& worker);
   void report_exits();
+  void start_afresh(recovery::entry::Who who);
   void send(Rank rank, const wire::ToRank& message, const std::vector<const os::Fd*>& files = {});
 
   void apply(const recovery::Place& order);
@@ -79,6 +87,7 @@ class Deck {
   void apply(const recovery::Remove& order);
   void apply(const recovery::Replace& /*order*/) { repairing_ = true; }
   void apply(const recovery::Dismiss& order);
+  void apply(const recovery::Drop& order);
   void apply(const recovery::Install& order);
   void apply(const recovery::Execute& order);
   void apply(const recovery::Recovered& /*order*/) { repairing_ = false; }
@@ -93,10 +102,12 @@ class Deck {
   Crew crew_;
   Spares spares_;
   Executor executor_;
+  Archivist archivist_;
   transport::shm::Stock stock_;
   std::map<Rank, Worker*> holders_;
   std::set<Worker*> running_;  ///< Holders, past ones too, whose exit has not been reported.
   std::set<Rank> awaiting_vault_;
+  std::uint32_t signals_ = 0;
   bool repairing_ = false;
 };
 

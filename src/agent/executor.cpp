@@ -3,7 +3,7 @@
 #include <exception>
 #include <memory>
 
-#include "os/system.hpp"
+#include "agent/errand.hpp"
 #include "state/estate.hpp"
 #include "wire/codec.hpp"
 
@@ -39,12 +39,8 @@ void Executor::start(Rank rank) {
       report({command.view, command.task, problem.what()});
     }
   };
-  try {
-    // It is never joined: a disk that hangs must not keep the agent's process from ending.
-    os::start_thread("sf-executor", work).detach();
-  } catch (const std::exception& problem) {
-    report({command.view, command.task, std::string("cannot start a thread: ") + problem.what()});
-  }
+  if (const Status started = start_errand("sf-executor", work); !started.ok())
+    report({command.view, command.task, started.error().message()});
 }
 
 void Executor::finish(Rank rank, const wire::Done& done) {

@@ -27,9 +27,9 @@ void allow_all_descriptors() {
   ::setrlimit(RLIMIT_NOFILE, &limit);
 }
 
-/// SIGCHLD, and the signals that end a job. SIGHUP is not among them under nohup.
+/// SIGCHLD, and the signals that drain a host or end a job. SIGHUP is not among them under nohup.
 Result<os::Fd> catch_signals() {
-  std::vector<int> numbers{SIGCHLD, SIGINT, SIGTERM, SIGQUIT};
+  std::vector<int> numbers{SIGCHLD, SIGINT, SIGTERM, SIGUSR1, SIGQUIT};
   if (!os::is_ignored(SIGHUP)) numbers.push_back(SIGHUP);
   return os::catch_signals(numbers);
 }

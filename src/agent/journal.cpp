@@ -206,6 +206,18 @@ void Journal::tell(const recovery::HostLost& loss) {
         {{"host", loss.host.host.name}, {"agent", loss.host.pid}, {"cause", loss.cause}});
 }
 
+void Journal::tell(const recovery::Drain& news) {
+  relay_.say(news.host.name() + " " + news.reason);
+  write("draining",
+        {{"host", news.host.host.name}, {"agent", news.host.pid}, {"reason", news.reason}});
+}
+
+void Journal::drain_ended(const std::string& failure) {
+  if (hushed_) return;
+  relay_.say(failure.empty() ? "this host is drained" : "this host cannot drain: " + failure);
+  write("drained", {{"ok", failure.empty()}, {"reason", failure}});
+}
+
 void Journal::controller(const membership::Applicant& host) {
   const HostId before = std::exchange(controller_, host.host.id);
   if (before == controller_) return;

@@ -29,6 +29,8 @@ class Journal {
   void host_joined(const membership::Applicant& host, bool announce);
   /// Says nothing unless it is another than before.
   void controller(const membership::Applicant& host);
+  /// Of this host. `failure` is empty if it was drained.
+  void drain_ended(const std::string& failure);
   void exit(int status, const std::string& reason);
   void warning(const std::string& text);
 
@@ -52,6 +54,7 @@ class Journal {
   void tell(const recovery::Recovered& recovery);
   void tell(const recovery::Unrepaired& news);
   void tell(const recovery::HostJoined& news) { host_joined(news.host, true); }
+  void tell(const recovery::Drain& news);
   void tell(const auto& /*other*/) {}
   void tell(const recovery::HostLost& loss);
   void write(const char* event, const Fields& fields);

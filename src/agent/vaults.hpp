@@ -31,6 +31,8 @@ class Vaults {
 
   /// Made when it is first needed. After a failure it is not valid.
   const os::Fd& file(Rank rank);
+  /// Puts an empty vault in its place.
+  void clear(Rank rank) { vaults_[rank].file = os::Fd(); }
   /// What earlier holders' hosts still send is dropped from now on.
   void begin_tenure(Rank rank, Tenure tenure);
 

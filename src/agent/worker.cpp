@@ -201,6 +201,7 @@ void Worker::signal(int signal) const { (lifeline_ ? member_ : started_).signal(
 
 void Worker::ask_to_end(os::Signal request) {
   if (started_.pid() == 0) kill();
+  if (lifeline_) lifeline_->condemned = true;
   // A second Ctrl-C would interrupt the cleaning up after the first.
   if (!request.from_terminal) signal(request.number);
   signal(SIGCONT);

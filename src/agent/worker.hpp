@@ -6,6 +6,7 @@
 #include <memory>
 #include <optional>
 #include <thread>
+#include <utility>
 #include <vector>
 
 #include "agent/command.hpp"
@@ -75,6 +76,13 @@ class Worker {
   [[nodiscard]] bool retired() const { return retired_; }
   /// As a shell would report it, once the started process has ended.
   [[nodiscard]] std::optional<int> status() const { return status_; }
+
+  /// How often it has caught a signal to drain, and the last one.
+  [[nodiscard]] std::pair<std::uint32_t, int> drain_requests() const {
+    if (!lifeline_) return {};
+    const std::uint32_t count = lifeline_->drain_requests;
+    return {count, lifeline_->drain_signal};
+  }
 
   /// From its flight log, which stays readable when it is frozen or has just died.
   [[nodiscard]] std::string activity() const {

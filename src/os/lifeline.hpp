@@ -29,6 +29,10 @@ class Lifeline {
 
   std::atomic<std::uint64_t> rank_beats;
   std::atomic<std::uint64_t> agent_beats;
+  /// Requests to drain that the rank has caught for the agent, and the signal of the last.
+  std::atomic<std::uint32_t> drain_requests;
+  std::atomic<int> drain_signal;
+  std::atomic<bool> condemned;  ///< The agent wants the rank to end, so it catches no more.
   wire::FlightLog log;
 
  private:

@@ -19,7 +19,8 @@ Result<Fd> catch_signals(const std::vector<int>& numbers) {
 std::optional<Signal> take_signal(const Fd& caught) {
   signalfd_siginfo facts{};
   if (::read(caught.get(), &facts, sizeof facts) <= 0) return std::nullopt;
-  return Signal{static_cast<int>(facts.ssi_signo), facts.ssi_code == SI_KERNEL};
+  return Signal{static_cast<int>(facts.ssi_signo), facts.ssi_code == SI_KERNEL,
+                static_cast<int>(facts.ssi_pid)};
 }
 
 bool is_ignored(int number) {

@@ -12,6 +12,7 @@ namespace standfast::os {
 struct Signal {
   int number = 0;
   bool from_terminal = false;  ///< Then the whole process group has got it.
+  int sender = 0;
 };
 
 /// Blocks the signals for good in this thread, and gives a descriptor that is readable while one is

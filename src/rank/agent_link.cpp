@@ -9,6 +9,7 @@
 #include "base/text.hpp"
 #include "base/try.hpp"
 #include "os/system.hpp"
+#include "rank/drain_signals.hpp"
 #include "rank/environment.hpp"
 #include "wire/codec.hpp"
 
@@ -56,7 +57,9 @@ Result<std::unique_ptr<AgentLink>> AgentLink::greet(os::Connection connection,
 void AgentLink::close() {
   closing_ = true;
   connection_.shut_down();
-  if (reader_.joinable()) reader_.join();
+  if (!reader_.joinable()) return;
+  reader_.join();
+  set_drain_lifeline(nullptr);
 }
 
 Result<Delivery> AgentLink::receive() {
@@ -68,6 +71,7 @@ Result<Delivery> AgentLink::receive() {
 }
 
 void AgentLink::listen(std::function<void(Delivery)> handler) {
+  set_drain_lifeline(lifeline_.get());
   reader_ = os::start_thread("sf-control", [this, handle = std::move(handler)] {
     for (Result<Delivery> next = receive(); next.ok(); next = receive()) {
       handle(std::move(next).value());
@@ -75,6 +79,7 @@ void AgentLink::listen(std::function<void(Delivery)> handler) {
     if (closing_) return;
     if (!adopted_) end_orphaned("is gone");
     heartbeat_.reset();
+    lifeline_->condemned = true;  // Nobody would hear of a signal.
     handle(
         {wire::Refusal{{ErrorKind::excluded, "this host is out of the job: its agent is gone", {}}},
          {}});

@@ -3,6 +3,7 @@
 #include <exception>
 #include <utility>
 
+#include "rank/drain_signals.hpp"
 #include "rank/runtime.hpp"
 #include "state/stepper.hpp"
 
@@ -11,7 +12,9 @@ namespace standfast {
 Loop::Loop(std::shared_ptr<rank::Runtime> runtime, State& state, Protection protection)
     : runtime_(std::move(runtime)),
       stepper_(std::make_unique<state::Stepper>(*runtime_, runtime_->vault(), state,
-                                                std::move(protection), runtime_->seat())) {}
+                                                std::move(protection), runtime_->seat())) {
+  if (stepper_->protection().checkpoint_every) rank::catch_drain_signals();
+}
 
 Loop::Loop(Loop&& other) noexcept = default;
 

@@ -40,8 +40,15 @@ class Controller {
   [[nodiscard]] const membership::View& view() const { return job_.view; }
   /// The ranks that are not absent.
   [[nodiscard]] std::vector<Rank> members() const { return job_.seats.where(&Seats::Seat::member); }
+  [[nodiscard]] std::set<Rank> replica_of(Rank rank) const {
+    return replicas_of(job_.reserves.sets(), {rank});
+  }
+  /// Why the job cannot go on without the replicas of these ranks, if it cannot.
+  [[nodiscard]] std::optional<std::string> against_shrinking(std::span<const Rank> ranks) const {
+    return job_.against_shrinking({ranks.begin(), ranks.end()});
+  }
   [[nodiscard]] bool can_shrink(std::span<const Rank> ranks) const {
-    return !job_.against_shrinking({ranks.begin(), ranks.end()});
+    return !against_shrinking(ranks);
   }
   [[nodiscard]] bool can_dump() const { return !job_.against_dumping(); }
 

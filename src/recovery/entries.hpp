@@ -87,6 +87,14 @@ struct Severed {
   SF_FIELDS(peer, attempts)
 };
 
+/// This host is about to go, and wants its ranks saved. A Discharge or the job's end follows.
+struct Draining {
+  std::string reason;  ///< Completes its name: "got SIGTERM".
+  /// It is said first without, since a signal that is meant for all hosts reaches them one by one.
+  bool due = false;
+  SF_FIELDS(reason, due)
+};
+
 /// This host is ending its ranks, and takes no others.
 struct Closing {
   std::string reason;
@@ -116,7 +124,7 @@ struct Asked {
 using Entry =
     std::variant<entry::Started, entry::Joined, entry::Said, entry::Fenced, entry::Lost,
                  entry::Exited, entry::Account, entry::Copied, entry::Arrived, entry::Severed,
-                 entry::Closing, entry::Quit, entry::Asked, Choice, Executed>;
+                 entry::Draining, entry::Closing, entry::Quit, entry::Asked, Choice, Executed>;
 
 // Every host is given every order, and does what concerns it.
 
@@ -125,13 +133,16 @@ struct Place {
   entry::Who who;
   HostId host{};
   std::uint32_t berth = 0;
-  HostId source{};  ///< Sends the host the rank's vault, if it does not have it.
+  /// Sends the host the rank's vault, if it does not have it. With none, the vault is lost: the new
+  /// one holds only the set-up record, from the checkpoint folder.
+  HostId source{};
 };
 
-/// The rank's host is to copy its vault to `buddy`, and keep that copy current.
+/// `host` is to copy the rank's vault to `buddy`, and keep that copy current.
 struct Guard {
   entry::Who who;
   HostId buddy{};
+  HostId host{};
 };
 
 /// Send the rank its Welcome.
@@ -154,6 +165,18 @@ struct HostLost {
   std::string cause;  ///< Completes its name.
 };
 
+/// The host has begun to drain, and its grace runs.
+struct Drain {
+  membership::Applicant host;
+  std::string reason;  ///< Completes its name.
+};
+
+/// The host may go: the job needs it no more, or else nothing can be done for its ranks.
+struct Discharge {
+  HostId host{};
+  std::string failure{};  ///< Empty in the first case.
+};
+
 struct Answered {
   HostId host{};
   std::uint64_t id = 0;
@@ -161,8 +184,8 @@ struct Answered {
   std::string text;  ///< For the user: "paused before step 41", or why not.
 };
 
-using Order = std::variant<Effect, Place, Guard, Greet, Inquire, HostJoined, HostLost, Answered,
-                           store::News, Finished>;
+using Order = std::variant<Effect, Place, Guard, Greet, Inquire, HostJoined, HostLost, Drain,
+                           Discharge, Answered, store::News, Finished>;
 using Orders = std::vector<Order>;
 
 }  // namespace standfast::recovery

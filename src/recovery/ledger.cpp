@@ -7,6 +7,7 @@
 
 #include "base/overloaded.hpp"
 #include "base/text.hpp"
+#include "base/try.hpp"
 
 namespace standfast::recovery {
 namespace {
@@ -27,8 +28,9 @@ Ledger::Ledger(const std::vector<Applicant>& hosts)
       placement_(hosts),
       layout_(placement_.layout()),
       // A frozen rank or host misses its heartbeat first, which is the better account of it.
-      controller_(layout_.sites.size(), {2 * terms_.heartbeat_timeout, terms_.timeout,
-                                         terms_.max_restarts, terms_.replaces}),
+      controller_(layout_.sites.size(),
+                  {2 * terms_.heartbeat_timeout, terms_.timeout, terms_.max_restarts,
+                   terms_.replaces, terms_.min_ranks, terms_.orchestrator_timeout}),
       roster_(layout_.sites.size()),
       fences_(layout_) {
   for (const Rank rank : all_ranks(layout_.sites.size())) {
@@ -78,7 +80,14 @@ void Ledger::advance(Instant now) {
 
 Orders Ledger::finish() {
   while (const auto inquiry = inquiries_.take_finished()) conclude(*inquiry);
-  watch_vacancies();
+  while (const std::optional<Event> event = next_event()) feed(*event);
+  if (!controller_.protecting()) petitions_.end_drain({}, "the protected loop has ended", orders_);
+  for (std::size_t index = 0; index < orders_.size(); ++index) {
+    if (const auto* order = std::get_if<Discharge>(&orders_[index])) {
+      const Discharge discharge = *order;  // Answering adds to the orders.
+      petitions_.end_drain(discharge.host, discharge.failure, orders_);
+    }
+  }
   controller_.veto() != nullptr ? fences_.veto(*controller_.veto()) : fences_.resume();
   for (const Order& order : orders_) {
     const auto* place = std::get_if<Place>(&order);
@@ -95,30 +104,19 @@ Orders Ledger::finish() {
   return std::exchange(orders_, {});
 }
 
-void Ledger::watch_vacancies() {
-  if (!controller_.protecting() || controller_.running()) {
-    vacant_.clear();
-    return;
-  }
-  if (const std::vector<Rank> ranks = placement_.orphans(); !ranks.empty()) {
-    feed(Ending{"no host has a copy of the per-rank state of " + name_ranks(ranks)});
-    return;
-  }
-  const std::vector<Rank> ranks = placement_.vacancies();
-  if (std::exchange(vacant_, ranks) != ranks && !ranks.empty()) {
-    orders_.emplace_back(
-        Effect(Warn{fmt::format("no host has room for {}; waiting up to {} for one to join",
-                                name_ranks(ranks), name_duration(terms_.rejoin_timeout))}));
-  }
-  const auto is_overdue = [&](Rank rank) {
-    return now_ - placement_.seat(rank).vacated >= terms_.rejoin_timeout;
-  };
-  if (std::ranges::any_of(ranks, is_overdue)) {
-    feed(
-        Ending{fmt::format("no host came to take {} within {} (a --standby takes as many as its "
-                           "-n; see also --rejoin-timeout)",
-                           name_ranks(ranks), name_duration(terms_.rejoin_timeout))});
-  }
+/// What the controller has to hear because of how things now stand.
+std::optional<Event> Ledger::next_event() {
+  const auto& hosts = placement_.hosts();
+  const auto first = std::ranges::find_if(hosts, [&](const Applicant& host) {
+    return host.orchestrated && placement_.usable(host.host.id);
+  });
+  const HostId adviser = first != hosts.end() ? first->host.id : HostId{};
+  if (std::exchange(adviser_, adviser) != adviser) return Advised{adviser != HostId{}};
+
+  placement_.fill_vacancies(orders_);
+  if (auto failure = executions_.take_failure(placement_)) return *failure;
+  if (auto wished = drains_.review(controller_, placement_, orders_)) return *wished;
+  return vacancies_.review(now_, terms_.rejoin_timeout, controller_, placement_, orders_);
 }
 
 bool Ledger::is_seated(const entry::Who& who) const {
@@ -168,14 +166,15 @@ void Ledger::take(HostId /*from*/, const entry::Account& account) {
   if (is_seated(account.who)) inquiries_.hear(account);
 }
 
-void Ledger::take(HostId /*from*/, const entry::Copied& copied) {
-  placement_.note_copied(copied.rank, copied.buddy);
+void Ledger::take(HostId from, const entry::Copied& copied) {
+  placement_.note_copied(from, copied.rank, copied.buddy);
 }
 
 void Ledger::take(HostId /*from*/, const entry::Arrived& arrived) {
   if (placement_.knows(arrived.applicant.host.id)) return;
   orders_.emplace_back(HostJoined{arrived.applicant});
   placement_.add(arrived.applicant, orders_);
+  vacancies_.note_room();
 }
 
 void Ledger::take(HostId from, const entry::Severed& severed) {
@@ -183,13 +182,63 @@ void Ledger::take(HostId from, const entry::Severed& severed) {
     quarrels_.add(now_, from, severed.peer, severed.attempts);
 }
 
+void Ledger::take(HostId from, const entry::Draining& draining) {
+  if (!controller_.protecting() && placement_.usable(from))
+    orders_.emplace_back(Discharge{from, "the job is not in a protected loop"});
+  // The second time, it may have been discharged already.
+  if (controller_.protecting() && (placement_.usable(from) || drains_.has(from)))
+    drains_.add(*placement_.find(from), draining.reason, draining.due, orders_);
+  placement_.drain(from);
+}
+
 void Ledger::take(HostId from, const entry::Closing& closing) {
+  drains_.forget(from);
+  petitions_.end_drain(from, closing.reason, orders_);
   placement_.close(from);
   if (placement_.all_closing()) feed(Ending{closing.reason});
 }
 
 void Ledger::take(HostId from, const entry::Quit& quit) {
   remove(from, "has left: " + quit.reason);
+}
+
+void Ledger::take(HostId from, const entry::Asked& asked) {
+  const bool drain = asked.verb == entry::Asked::Verb::drain;
+  const Status taken = drain ? take_drain(from, asked) : take_wish(from, asked);
+  if (!taken.ok()) orders_.emplace_back(Answered{from, asked.id, false, taken.error().message()});
+}
+
+Status Ledger::take_drain(HostId from, const entry::Asked& asked) {
+  const auto refuse = [](const std::string& reason) { return Error(ErrorKind::aborted, reason); };
+  if (!controller_.protecting()) return refuse("the job is not in a protected loop");
+  const Result<HostId> found = host_of(from, asked, placement_);
+  SF_TRY(found);
+  const HostId host = found.value();
+  const std::string name = placement_.find(host)->name();
+  if (!placement_.usable(host) && !drains_.has(host)) return refuse(name + " is leaving already");
+  if (const auto objection = drains_.objection(host, controller_, placement_))
+    return refuse(*objection);
+  petitions_.add({from, asked.id, std::nullopt, host, name});
+  take(host, entry::Draining{"was asked to drain", true});
+  return {};
+}
+
+Status Ledger::take_wish(HostId from, const entry::Asked& asked) {
+  const Result<Wished> wished = wish_of(from, asked, controller_, placement_);
+  SF_TRY(wished);
+  const auto& [wish, ranks, reason] = wished.value();
+  petitions_.add({from, asked.id, wish, {}, name_ranks(ranks)});
+  if (wish == Wish::migrate) placement_.earmark(ranks);
+  feed(wished.value());
+  return {};
+}
+
+void Ledger::take(HostId from, const Choice& choice) {
+  if (from == adviser_) feed(choice);
+}
+
+void Ledger::take(HostId from, const Executed& executed) {
+  if (executions_.hear(from, executed)) feed(executed);
 }
 
 void Ledger::inquire(const entry::Said& complaint, std::span<const Rank> ranks) {
@@ -238,6 +287,8 @@ void Ledger::remove(HostId host, const std::string& cause) {
   bool counts = placement_.usable(host);
   placement_.remove(host, orders_);
   quarrels_.forget(host);
+  drains_.forget(host);
+  petitions_.end_drain(host, "it " + cause, orders_);
   for (const Rank rank : all_ranks(layout_.sites.size())) {
     // It may have been placed there by this very entry.
     const Placement::Seat& seat = placement_.seat(rank);
@@ -250,49 +301,84 @@ void Ledger::remove(HostId host, const std::string& cause) {
           rank,
           {Loss::killed, "was lost with its host, which " + cause, std::exchange(counts, false)}});
   }
+  // A new tenure keeps what is still on its way apart from what another host sends.
+  const auto is_cut_off = [&](const Berthing& seat) {
+    return seat.homeless && !seat.removed && seat.source == host;
+  };
+  for (const Rank rank : placement_.where(is_cut_off))
+    feed(Lost{rank, {Loss::killed, "lost the host that was sending its state", false}, true});
   fences_.lose_host(host);
 }
 
 void Ledger::feed(const Event& event) {
-  for (Effect& effect : controller_.step(now_, event)) follow(effect);
+  for (Effect& effect : controller_.step(now_, event)) {
+    // What the controller cannot know.
+    if (auto* install = std::get_if<Install>(&effect))
+      install->repair.layout = layout_ = placement_.layout();
+    if (auto* execute = std::get_if<Execute>(&effect)) executions_.assign(*execute, placement_);
+    if (auto* offer = std::get_if<Offer>(&effect)) offer->host = adviser_;
+    orders_.emplace_back(effect);
+    std::visit([this](const auto& order) { this->follow(order); }, std::as_const(effect));
+  }
 }
 
-void Ledger::follow(Effect& effect) {
-  if (auto* install = std::get_if<Install>(&effect))
-    install->repair.layout = layout_ = placement_.layout();
-  orders_.emplace_back(effect);
-  const auto retire = [&](Rank rank, const std::string& cause, bool clean) {
-    fences_.lose(
-        rank, {ErrorKind::peer_failed, controller_.view().name(rank) + " " + cause, {rank}}, clean);
-    placement_.note_removed(rank);
-    table_.forget(rank);
-    inquiries_.excuse(rank);
-  };
-  const auto remove = [&](const Remove& order) {
-    retire(order.rank, order.fault.cause, order.expected);
-    if (const Placement::Seat& seat = placement_.seat(order.rank); seat.host == HostId{})
-      roster_.note_exit(order.rank, seat.tenure, 0, 1);  // It never had a process.
-    if (!order.expected)
-      roster_.note_fault(order.rank, name(order.rank, order.holder) + " " + order.fault.cause);
-  };
-  const auto replace = [&](const Replace& order) {
-    placement_.replace(now_, order.rank, orders_);
-    roster_.seat(order.rank, placement_.seat(order.rank).tenure);
-  };
-  const auto dismiss = [&](const Dismiss& order) {
-    retire(order.rank, "was lost, and its repair was called off", false);
-    roster_.unseat(order.rank);
-  };
-  const auto give_up = [&](const Unrepaired& order) {
-    answer(table_.fail_waits(order.cause));
-    if (order.gave_up) roster_.note_giving_up(order.cause.text);
-  };
-  const auto resume = [&](const Install&) {
-    table_.allow_waits();
-    fences_.resume();
-  };
-  std::visit(Overloaded{remove, replace, dismiss, give_up, resume, [](const auto&) {}},
-             std::as_const(effect));
+void Ledger::retire(Rank rank, const std::string& cause, bool clean) {
+  fences_.lose(rank, {ErrorKind::peer_failed, controller_.view().name(rank) + " " + cause, {rank}},
+               clean);
+  placement_.note_removed(rank);
+  table_.forget(rank);
+  inquiries_.excuse(rank);
+}
+
+void Ledger::follow(const Remove& order) {
+  retire(order.rank, order.fault.cause, order.expected);
+  if (const Placement::Seat& seat = placement_.seat(order.rank); seat.host == HostId{})
+    roster_.note_exit(order.rank, seat.tenure, 0, 1);  // It never had a process.
+  if (!order.expected)
+    roster_.note_fault(order.rank, name(order.rank, order.holder) + " " + order.fault.cause);
+}
+
+void Ledger::follow(const Replace& order) {
+  placement_.replace(now_, order.rank, orders_);
+  roster_.seat(order.rank, placement_.seat(order.rank).tenure);
+}
+
+void Ledger::follow(const Dismiss& order) {
+  retire(order.rank, "was lost, and its repair was called off", false);
+  roster_.unseat(order.rank);
+}
+
+void Ledger::follow(const Drop& order) {
+  placement_.drop(order.rank, orders_);
+  roster_.drop(order.rank);
+  fences_.drop(order.rank);
+}
+
+void Ledger::follow(const Install& /*order*/) {
+  table_.allow_waits();
+  fences_.resume();
+}
+
+void Ledger::follow(const Granted& order) {
+  if (order.wish == Wish::migrate) placement_.forget_earmarks();
+  // Hosts may have had room for some of the ranks, or have arrived meanwhile.
+  if (drains_.hear(order) && order.wish == Wish::shrink) vacancies_.note_room();
+  petitions_.hear(order, terms_.routine.checkpoint_dir, orders_);
+}
+
+void Ledger::follow(const Denied& order) {
+  if (order.wish == Wish::migrate) placement_.forget_earmarks();
+  drains_.hear(order);
+  petitions_.hear(order, orders_);
+}
+
+void Ledger::follow(const Unrepaired& order) {
+  answer(table_.fail_waits(order.cause));
+  if (order.gave_up) roster_.note_giving_up(order.cause.text);
+  if (order.resumable) {
+    roster_.note_dump(fmt::format("{}; to resume it, run it again with --checkpoint-dir '{}'",
+                                  order.cause.text, terms_.routine.checkpoint_dir));
+  }
 }
 
 void Ledger::answer(const std::vector<store::Reply>& replies) {

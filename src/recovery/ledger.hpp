@@ -4,9 +4,13 @@
 #include <vector>
 
 #include "recovery/controller.hpp"
+#include "recovery/drains.hpp"
+#include "recovery/executions.hpp"
 #include "recovery/inquiries.hpp"
+#include "recovery/petitions.hpp"
 #include "recovery/placement.hpp"
 #include "recovery/quarrels.hpp"
+#include "recovery/vacancies.hpp"
 #include "store/fences.hpp"
 #include "store/table.hpp"
 
@@ -41,7 +45,7 @@ class Ledger {
   }
 
   SF_FIELDS(terms_, placement_, layout_, controller_, roster_, table_, fences_, inquiries_,
-            quarrels_, vacant_, over_)
+            quarrels_, vacancies_, drains_, petitions_, executions_, adviser_, over_)
 
  private:
   void take(HostId from, const entry::Started& started);
@@ -54,19 +58,36 @@ class Ledger {
   void take(HostId from, const entry::Copied& copied);
   void take(HostId from, const entry::Arrived& arrived);
   void take(HostId from, const entry::Severed& severed);
+  void take(HostId from, const entry::Draining& draining);
   void take(HostId from, const entry::Closing& closing);
   void take(HostId from, const entry::Quit& quit);
+  void take(HostId from, const entry::Asked& asked);
+  void take(HostId from, const Choice& choice);
+  void take(HostId from, const Executed& executed);
+  Status take_drain(HostId from, const entry::Asked& asked);
+  Status take_wish(HostId from, const entry::Asked& asked);
 
   [[nodiscard]] bool is_seated(const entry::Who& who) const;
   void inquire(const entry::Said& complaint, std::span<const Rank> ranks);
   void conclude(const Inquiries::Inquiry& inquiry);
   void remove(HostId host, const std::string& cause);
   void feed(const Event& event);
-  void follow(Effect& effect);
+  std::optional<Event> next_event();
   void answer(const std::vector<store::Reply>& replies);
   void advance(Instant now);
-  void watch_vacancies();
   Orders finish();
+
+  // What the controller's effects mean for the rest.
+  void follow(const Remove& order);
+  void follow(const Replace& order);
+  void follow(const Dismiss& order);
+  void follow(const Drop& order);
+  void follow(const Install& order);
+  void follow(const Granted& order);
+  void follow(const Denied& order);
+  void follow(const Unrepaired& order);
+  void follow(const auto& /*other*/) {}
+  void retire(Rank rank, const std::string& cause, bool clean);
 
   membership::Terms terms_;
   Placement placement_;
@@ -77,7 +98,11 @@ class Ledger {
   store::Fences fences_;
   Inquiries inquiries_;
   Quarrels quarrels_;
-  std::vector<Rank> vacant_;  ///< As the user was last told.
+  Vacancies vacancies_;
+  Drains drains_;
+  Petitions petitions_;
+  Executions executions_;
+  HostId adviser_{};  ///< The host whose orchestrator decides, if any.
   bool over_ = false;
 
   Instant now_;

@@ -1,6 +1,7 @@
 #include "recovery/placement.hpp"
 
 #include <algorithm>
+#include <tuple>
 #include <utility>
 
 namespace standfast::recovery {
@@ -15,7 +16,9 @@ HostId id_of(const Applicant& applicant) { return applicant.host.id; }
 }  // namespace
 
 Placement::Placement(std::vector<Applicant> hosts)
-    : hosts_(std::move(hosts)), most_hosts_(hosts_.size()) {
+    : hosts_(std::move(hosts)),
+      most_hosts_(hosts_.size()),
+      checkpoints_(!hosts_.front().terms.routine.checkpoint_dir.empty()) {
   for (const Applicant& host : hosts_) {
     for (std::uint32_t berth = 0; berth < host.ranks.size(); ++berth) {
       const std::size_t rank = index_of(host.ranks[berth]);
@@ -31,7 +34,7 @@ const Applicant* Placement::find(HostId host) const {
 }
 
 bool Placement::usable(HostId host) const {
-  return find(host) != nullptr && !closing_.contains(host);
+  return find(host) != nullptr && !draining_.contains(host) && !closing_.contains(host);
 }
 
 void Placement::add(const Applicant& host, Orders& out) {
@@ -43,12 +46,10 @@ void Placement::add(const Applicant& host, Orders& out) {
 
 void Placement::remove(HostId host, Orders& out) {
   std::erase_if(hosts_, [&](const Applicant& each) { return id_of(each) == host; });
+  draining_.erase(host);
   closing_.erase(host);
   gone_.insert(host);
-  for (Seat& seat : seats_) {
-    if (seat.buddy == host) seat.buddy = {};
-    if (seat.host == host) seat.homeless = true;
-  }
+  for (Seat& seat : seats_) seat.lose(host);
   find_buddies(out);
 }
 
@@ -56,14 +57,23 @@ void Placement::note_joined(Instant now, Rank rank, Orders& out) {
   Seat& seat = seats_[index_of(rank)];
   seat.joined = now;
   if (!std::exchange(seat.homeless, false)) return;
+  seat.former = seat.source = {};
   if (seat.buddy == seat.host) seat.buddy = {};
-  if (seat.buddy != HostId{}) out.emplace_back(Guard{{rank, seat.tenure}, seat.buddy});
+  if (seat.buddy != HostId{}) out.emplace_back(Guard{{rank, seat.tenure}, seat.buddy, seat.host});
   find_buddies(out);
 }
 
-void Placement::note_copied(Rank rank, HostId buddy) {
+void Placement::note_copied(HostId from, Rank rank, HostId buddy) {
   Seat& seat = seats_[index_of(rank)];
-  if (seat.buddy == buddy) seat.guarded = true;
+  if (seat.guardian() == from && seat.buddy == buddy) seat.guarded = true;
+}
+
+void Placement::earmark(std::span<const Rank> ranks) {
+  for (const Rank rank : ranks) seats_[index_of(rank)].moving = true;
+}
+
+void Placement::forget_earmarks() {
+  for (Seat& seat : seats_) seat.moving = false;
 }
 
 void Placement::replace(Instant now, Rank rank, Orders& out) {
@@ -71,46 +81,92 @@ void Placement::replace(Instant now, Rank rank, Orders& out) {
   seat.tenure = successor(seat.tenure);
   seat.removed = false;
   seat.joined.reset();
-  if (usable(seat.host)) {
-    out.emplace_back(order_for(rank));
+  const bool was_absent = std::exchange(seat.absent, false);
+  const bool moving = std::exchange(seat.moving, false) || draining_.contains(seat.host);
+  if (find(seat.host) != nullptr && !closing_.contains(seat.host) && !orphaned(rank)) {
+    const std::optional<Spot> other = moving ? spot_for(seat, occupied()) : std::nullopt;
+    place(rank, other.value_or(Spot{seat.host, seat.berth}), out);
     return;
   }
-  if (std::exchange(seat.host, {}) != HostId{}) seat.vacated = now;
-  seat.homeless = true;
+  if (was_absent || seat.host != HostId{}) seat.vacated = now;
+  seat.leave_host();
   fill_vacancies(out);
+}
+
+void Placement::drop(Rank rank, Orders& out) {
+  Seat& seat = seats_[index_of(rank)];
+  seat.leave_host();
+  seat.removed = seat.absent = true;
+  seat.moving = false;
+  if (!seat.guarded) seat.buddy = {};
+  seat.promote_buddy();
+  find_buddies(out);
+}
+
+void Placement::place(Rank rank, Spot spot, Orders& out) {
+  Seat& seat = seats_[index_of(rank)];
+  if (spot.first != seat.host) seat.leave_host();
+  std::tie(seat.host, seat.berth) = spot;
+  if (seat.homeless) seat.source = seat.host == seat.former ? seat.former : seat.keeper();
+  out.emplace_back(order_for(rank));
 }
 
 Place Placement::order_for(Rank rank) const {
   const Seat& seat = seats_[index_of(rank)];
-  return {{rank, seat.tenure}, seat.host, seat.berth, seat.homeless ? seat.buddy : seat.host};
+  return {{rank, seat.tenure}, seat.host, seat.berth, seat.homeless ? seat.source : seat.host};
 }
 
 void Placement::fill_vacancies(Orders& out) {
-  const std::vector<Rank> hopeless = orphans();
-  for (const Rank rank : vacancies()) {
-    if (std::ranges::count(hopeless, rank) > 0) continue;
-    for (const Applicant& host : hosts_) {
-      if (!move(seats_[index_of(rank)], host)) continue;
-      out.emplace_back(order_for(rank));
-      break;
-    }
+  const std::vector<Rank> ranks = vacancies();
+  if (ranks.empty()) return;
+  std::set<Spot> taken = occupied();
+  for (const Rank rank : ranks) {
+    const std::optional<Spot> spot = orphaned(rank) ? std::nullopt : spot_for(seat(rank), taken);
+    if (spot) place(rank, *taken.insert(*spot).first, out);
   }
 }
 
-/// It keeps its local rank, if that berth is free.
-bool Placement::move(Seat& seat, const Applicant& host) const {
-  if (!usable(id_of(host))) return false;
-  for (std::size_t tried = 0; tried < host.berths.size(); ++tried) {
-    const auto berth = static_cast<std::uint32_t>((seat.berth + tried) % host.berths.size());
-    const auto lies_there = [&](const Seat& s) {
-      return s.host == id_of(host) && s.berth == berth;
-    };
-    if (host.berths[berth].space != seat.space || std::ranges::any_of(seats_, lies_there)) continue;
-    seat.host = id_of(host);
-    seat.berth = berth;
-    return true;
+std::set<Placement::Spot> Placement::occupied() const {
+  std::set<Spot> spots;
+  for (const Seat& seat : seats_) spots.emplace(seat.host, seat.berth);
+  return spots;
+}
+
+/// On another host than its own. It keeps its local rank, if that berth is free.
+std::optional<Placement::Spot> Placement::spot_for(const Seat& seat,
+                                                   const std::set<Spot>& taken) const {
+  for (const Applicant& host : hosts_) {
+    if (id_of(host) == seat.host || !usable(id_of(host))) continue;
+    for (std::size_t tried = 0; tried < host.berths.size(); ++tried) {
+      const Spot spot{id_of(host),
+                      static_cast<std::uint32_t>((seat.berth + tried) % host.berths.size())};
+      if (host.berths[spot.second].space == seat.space && !taken.contains(spot)) return spot;
+    }
   }
-  return false;
+  return std::nullopt;
+}
+
+bool Placement::has_room(std::span<const Rank> ranks) const {
+  std::set<Spot> taken = occupied();
+  const auto claim = [&](Rank rank) {
+    const std::optional<Spot> spot = spot_for(seat(rank), taken);
+    return spot && taken.insert(*spot).second;
+  };
+  const auto is_due = [&](const Seat& s) {
+    return s.moving || (!s.absent && find(s.host) == nullptr);
+  };
+  for (const Rank rank : where(is_due)) {
+    if (std::ranges::count(ranks, rank) == 0) claim(rank);
+  }
+  return std::ranges::all_of(ranks, claim);
+}
+
+bool Placement::needs(HostId host) const {
+  return std::ranges::any_of(seats_, [&](const Seat& seat) {
+    if (!seat.homeless) return false;
+    if (seat.absent) return seat.former == host && seat.buddy != HostId{} && !seat.guarded;
+    return (find(seat.host) != nullptr ? seat.source : seat.keeper()) == host;
+  });
 }
 
 /// The next host in order: on another machine, if there is one.
@@ -119,7 +175,7 @@ HostId Placement::buddy_for(HostId host) const {
   HostId neighbour{};
   for (std::size_t hop = 1; hop < hosts_.size(); ++hop) {
     const Applicant& next = hosts_[(own + hop) % hosts_.size()];
-    if (closing_.contains(id_of(next))) continue;
+    if (!usable(id_of(next))) continue;
     if (next.host.name != hosts_[own].host.name) return id_of(next);
     if (neighbour == HostId{}) neighbour = id_of(next);
   }
@@ -130,10 +186,10 @@ HostId Placement::buddy_for(HostId host) const {
 void Placement::find_buddies(Orders& out) {
   for (std::size_t rank = 0; rank < seats_.size(); ++rank) {
     Seat& seat = seats_[rank];
-    if (seat.buddy != HostId{} || seat.homeless) continue;
-    seat.buddy = buddy_for(seat.host);
+    if (seat.buddy != HostId{} || seat.guardian() == HostId{}) continue;
+    seat.buddy = buddy_for(seat.guardian());
     seat.guarded = false;
-    out.emplace_back(Guard{{rank_at(rank), seat.tenure}, seat.buddy});
+    out.emplace_back(Guard{{rank_at(rank), seat.tenure}, seat.buddy, seat.guardian()});
   }
 }
 
@@ -141,30 +197,24 @@ Orders Placement::briefing(HostId host) const {
   Orders orders;
   for (std::size_t rank = 0; rank < seats_.size(); ++rank) {
     const Seat& seat = seats_[rank];
-    const bool hands_over = seat.homeless && seat.buddy == host && usable(seat.host);
+    const bool hands_over = seat.homeless && seat.source == host && find(seat.host) != nullptr;
     if (seat.removed || (seat.host != host && !hands_over)) continue;
     orders.emplace_back(order_for(rank_at(rank)));
-    if (!seat.homeless) orders.emplace_back(Guard{{rank_at(rank), seat.tenure}, seat.buddy});
+    if (!seat.homeless) orders.emplace_back(Guard{{rank_at(rank), seat.tenure}, seat.buddy, host});
   }
   return orders;
 }
 
-std::vector<Rank> Placement::vacancies() const {
-  std::vector<Rank> ranks;
-  for (std::size_t rank = 0; rank < seats_.size(); ++rank) {
-    if (seats_[rank].host == HostId{} && !seats_[rank].removed) ranks.push_back(rank_at(rank));
-  }
-  return ranks;
+std::vector<Rank> Placement::ranks_on(HostId host) const {
+  return where([&](const Seat& seat) { return seat.host == host; });
 }
 
-std::vector<Rank> Placement::orphans() const {
-  std::vector<Rank> ranks;
-  for (std::size_t rank = 0; rank < seats_.size(); ++rank) {
-    const Seat& seat = seats_[rank];
-    if (seat.homeless && !seat.removed && (seat.buddy == HostId{} || !seat.guarded))
-      ranks.push_back(rank_at(rank));
-  }
-  return ranks;
+std::vector<Rank> Placement::vacancies() const {
+  return where([](const Seat& seat) { return seat.vacant(); });
+}
+
+bool Placement::orphaned(Rank rank) const {
+  return !checkpoints_ && seat(rank).keeper() == HostId{};
 }
 
 membership::Roll Placement::roll() const {

@@ -10,7 +10,7 @@ namespace standfast::recovery {
 void Roster::seat(Rank rank, Tenure tenure) {
   Seat& seat = seats_[index_of(rank)];
   // A seat that stood empty had no holder to go back to.
-  if (seat.holder.host != HostId{}) seat.previous = seat.holder;
+  if (seat.holder.host != HostId{} || seat.holder.absent) seat.previous = seat.holder;
   seat.holder = {tenure};
 }
 
@@ -28,7 +28,7 @@ void Roster::note_fault(Rank rank, std::string account) {
 void Roster::note_exit(Rank rank, Tenure tenure, int pid, int status) {
   Seat& seat = seats_[index_of(rank)];
   for (Holder* holder : {&seat.holder, &seat.previous}) {
-    if (holder->tenure != tenure) continue;
+    if (holder->tenure != tenure || holder->absent) continue;
     holder->pid = pid;
     holder->status = status;
   }
@@ -61,9 +61,14 @@ Finished Roster::first_failure() const {
   return ending;
 }
 
+std::optional<Finished> Roster::resumption() const {
+  return resumption_ ? std::optional(Finished{kResumable, *resumption_}) : std::nullopt;
+}
+
 std::optional<Finished> Roster::ending() const {
   const auto is_running = [](const Seat& seat) { return !seat.holder.status; };
   if (std::ranges::any_of(seats_, is_running)) return std::nullopt;
+  if (resumption_) return resumption();
   Finished ending = first_failure();
   if (gave_up_) ending = {std::max(ending.status, 1), *gave_up_};
   return ending;
