@@ -168,11 +168,19 @@ Status Slot::write(const Mark& mark, const Portion& portion) {
   return put(0, seal);
 }
 
+/// The buddy is not told, since its copy may be good.
+Error Slot::condemn() const {
+  const Mark last = mark();
+  const Mark blank{last.serial + 1};
+  static_cast<void>(
+      os::write_at(vault_.file(), offset_ + kMarkOffset, std::as_bytes(std::span(&blank, 1))));
+  return {ErrorKind::system,
+          fmt::format("the snapshot of step {} fails its checksum", number(last.stamp.step))};
+}
+
 Result<Portion> Slot::read() const {
-  const Error damaged(ErrorKind::system,
-                      fmt::format("the snapshot of step {} is damaged", number(mark().stamp.step)));
   const std::optional<Seal> found = seal();
-  if (!found) return damaged;
+  if (!found) return condemn();
   // The mark lies beyond the body, so the file has all of that.
   const std::size_t bytes = found->array_bytes + found->index_bytes;
   std::shared_ptr<std::byte> body = body_;
@@ -184,7 +192,7 @@ Result<Portion> Slot::read() const {
     os::populate({body.get(), bytes});
   }
   const std::span<const std::byte> index(body.get() + found->array_bytes, found->index_bytes);
-  if (kernels::checksum(index) != found->index_sum) return damaged;
+  if (kernels::checksum(index) != found->index_sum) return condemn();
   Result<Portion> portion = wire::decode<Portion>(index);
   SF_TRY(portion);
 
@@ -198,7 +206,7 @@ Result<Portion> Slot::read() const {
       from += room_for(part.labels[array].bytes);
     }
   }
-  if (digest.value() != found->array_sum) return damaged;
+  if (digest.value() != found->array_sum) return condemn();
   portion.value().memory = std::move(body);
   return portion;
 }

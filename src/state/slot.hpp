@@ -40,6 +40,7 @@ class Slot {
   Status reserve(std::size_t bytes);
   /// If it does not fit, the slot holds what it did.
   Status write(const Mark& mark, const Portion& portion);
+  /// One that turns out to be damaged is no longer whole.
   [[nodiscard]] Result<Portion> read() const;
   void clear();
 
@@ -56,6 +57,7 @@ class Slot {
   };
 
   [[nodiscard]] std::optional<Seal> seal() const;
+  [[nodiscard]] Error condemn() const;
   Status put(std::size_t offset, const auto& value);
   Status allocate(std::size_t bytes);
 

@@ -136,8 +136,7 @@ TEST_F(Snapshot, IsRefusedUnderALimitOnFiles) {
   EXPECT_THAT(taken.error().message(), ::testing::EndsWith("`ulimit -f` allows 1073741824"));
 }
 
-TEST_F(Snapshot, WithAFlippedByteAnywhereIsNeverLoaded) {
-  writer.take(at(1), sample(1, 3 + 128), {}).value();
+TEST_F(Snapshot, WithAFlippedByteAnywhereIsNeverLoadedAndThenAbsent) {
   constexpr std::size_t kBody = Vault::kSnapshotsOffset + (64 * kKiB);
   // The seal, the two arrays, the index, and the mark.
   const std::map<std::size_t, std::size_t> stretches{
@@ -147,14 +146,15 @@ TEST_F(Snapshot, WithAFlippedByteAnywhereIsNeverLoaded) {
       {Vault::kSnapshotsOffset + Slot::kBytes - (64 * kKiB), sizeof(Slot::Mark)}};
   for (const auto [begin, size] : stretches) {
     for (std::size_t offset = begin; offset < begin + size; ++offset) {
+      writer.take(at(1), sample(1, 3 + 128), {}).value();
+      expect_sample(successor, 1, 3 + 128);
       Bytes held(1);
       ASSERT_TRUE(os::read_at(file, offset, held));
       os::write_at(file, offset, Bytes{held[0] ^ std::byte{0x10}}).value();
       EXPECT_FALSE(successor.open(at(1)).ok()) << offset;
-      os::write_at(file, offset, held).value();
+      ASSERT_THAT(successor.list(), IsEmpty()) << offset;
     }
   }
-  expect_sample(successor, 1, 3 + 128);
 }
 
 TEST(SnapshotRoom, TheRefusalStatesTheCost) {
