@@ -146,7 +146,8 @@ TEST_F(Snapshot, WithAFlippedByteAnywhereIsNeverLoadedAndThenAbsent) {
       {Vault::kSnapshotsOffset + Slot::kBytes - (64 * kKiB), sizeof(Slot::Mark)}};
   for (const auto [begin, size] : stretches) {
     for (std::size_t offset = begin; offset < begin + size; ++offset) {
-      writer.take(at(1), sample(1, 3 + 128), {}).value();
+      os::extend(file, 0).value();
+      Snapshots(vault).take(at(1), sample(1, 3 + 128), {}).value();
       expect_sample(successor, 1, 3 + 128);
       Bytes held(1);
       ASSERT_TRUE(os::read_at(file, offset, held));
