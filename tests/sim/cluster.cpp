@@ -27,6 +27,8 @@ Host& Cluster::start(std::optional<std::uint32_t> node_rank) {
   applicant.terms.heartbeat_timeout = kHeartbeatTimeout;
   applicant.terms.timeout = kTimeout;
   applicant.terms.rejoin_timeout = kRejoinTimeout;
+  applicant.terms.routine = plan.routine;
+  applicant.terms.min_ranks = plan.min_ranks;
 
   Host& started = hosts.emplace_back(*this, hosts.size(), std::move(applicant));
   for (Host& other : hosts) {
@@ -68,12 +70,12 @@ void Cluster::isolate(const std::vector<Host*>& side, Duration time) {
   }
 }
 
-World& Cluster::world(GroupId group, const wire::Layout& layout) {
+World& Cluster::world(GroupId group, const std::vector<Rank>& ranks, const wire::Layout& layout) {
   if (const auto found = worlds_.find(group); found != worlds_.end()) return found->second;
-  const std::vector<Rank> ranks = all_ranks(layout.sites.size());
   World& made = worlds_.emplace(group, World{group, Network(ranks, random())}).first->second;
+  made.members.resize(layout.sites.size());
   for (const Rank rank : ranks)
-    made.members.push_back({&host(layout.host_of(rank).id), layout.site(rank).tenure});
+    made.members[index_of(rank)] = {&host(layout.host_of(rank).id), layout.site(rank).tenure};
   return made;
 }
 

@@ -22,6 +22,8 @@ struct Plan {
   bool lag = false;          ///< Any link may be held up for a beat, at any time.
   /// May spoil what one delegate says to another, to show that a test would notice.
   std::function<void(recovery::Talk&)> tamper{};
+  wire::Routine routine{};
+  std::optional<std::uint32_t> min_ranks{};
 };
 
 /// The hosts, the links between them, and the faults of those links. It ends when all hosts that
@@ -48,7 +50,7 @@ class Cluster final : public Stage {
 
   // For the hosts:
 
-  World& world(GroupId group, const wire::Layout& layout);
+  World& world(GroupId group, const std::vector<Rank>& ranks, const wire::Layout& layout);
   [[nodiscard]] const Program& program() const { return program_; }
 
   Plan plan;

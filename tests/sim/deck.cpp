@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "sim/cluster.hpp"
+#include "state/estate.hpp"
 #include "wire/codec.hpp"
 
 namespace standfast::sim {
@@ -40,6 +41,7 @@ bool Deck::passes(const Tenant& tenant, const Network::Link& link) const {
 }
 
 void Deck::gather() {
+  cluster_.offer(!commands_.empty() && host_.awake(), Stage::kSlow, [this] { execute(); });
   for (Tenant* tenant : tenants_) {
     for (Network::Link& link : links_of(*tenant)) {
       if (!link.frames.empty() && passes(*tenant, link))
@@ -50,6 +52,14 @@ void Deck::gather() {
     if (tenant->life == Life::running)
       cluster_.offer_work(*tenant->process, [this, tenant] { end(*tenant); });
   }
+}
+
+void Deck::execute() {
+  const recovery::Execute order = std::move(commands_.front());
+  commands_.pop_front();
+  state::Vault vault(host_.vaults.file(order.rank).duplicate());
+  host_.submit(recovery::Executed{
+      order.rank, state::execute(vault, order.rank, cluster_.plan.routine, order.command)});
 }
 
 void Deck::offer_reports(Tenant& tenant) {
@@ -125,8 +135,8 @@ void Deck::watch_links(Tenant& tenant) {
   }
 }
 
-transport::Board Deck::enter(Tenant& tenant, GroupId group, const wire::Layout& layout) {
-  tenant.world = &cluster_.world(group, layout);
+transport::Board Deck::enter(Tenant& tenant, World& world) {
+  tenant.world = &world;
   tenant.world->members[index_of(tenant.who.rank)].process = tenant.process.get();
   tenant.stalls.clear();
   return tenant.world->network.board(tenant.who.rank);
@@ -147,14 +157,17 @@ void Deck::apply(const recovery::Place& order) {
     if (order.source == host_.id()) host_.vaults.hand_over(order.who.rank, order.host);
     return;
   }
+  const bool lost = order.source == HostId{};
+  if (lost) host_.vaults.clear(order.who.rank);
   const int pid = static_cast<int>(cluster_.tenants.size()) + 1;
-  cluster_.tenants.push_back({order.who, pid, &host_, order.source != host_.id()});
+  cluster_.tenants.push_back({order.who, pid, &host_, !lost && order.source != host_.id()});
   tenants_.push_back(holders_[order.who.rank] = &cluster_.tenants.back());
   host_.submit(entry::Started{order.who, pid});
 }
 
 void Deck::apply(const recovery::Guard& order) {
-  if (holder(order.who.rank) == nullptr) return;
+  if (order.host != host_.id()) return;
+  host_.vaults.begin_tenure(order.who.rank, order.who.tenure);
   host_.vaults.guard(order.who.rank, order.buddy,
                      [this, order] { host_.submit(entry::Copied{order.who.rank, order.buddy}); });
 }
@@ -165,11 +178,13 @@ void Deck::apply(const recovery::Greet& order) {
   const wire::Layout& layout = host_.delegate.ledger().layout();
   tenant->good = tenant->who.tenure == Tenure{};
   std::optional<transport::Board> board;
-  if (tenant->good) board = enter(*tenant, kFirstWorld, layout);
+  if (tenant->good)
+    board = enter(*tenant, cluster_.world(kFirstWorld, all_ranks(layout.sites.size()), layout));
   tenant->process = std::make_unique<Process>(
       engine::Place{order.rank, layout.sites.size()}, kTimeout, kChunkBytes,
       host_.vaults.file(order.rank).duplicate(), board, cluster_.program(), host_.now());
   tenant->process->deposits = true;
+  tenant->process->routine = cluster_.plan.routine;
   tenant->life = Life::running;
 
   engine::Engine& engine = tenant->process->world().engine;
@@ -208,8 +223,14 @@ void Deck::apply(const recovery::Dismiss& order) {
 }
 
 void Deck::apply(const recovery::Install& order) {
+  const wire::Repair& repair = order.repair;
   for (const auto& [rank, tenant] : holders_)
-    send(*tenant, order.repair, enter(*tenant, order.repair.world, order.repair.layout));
+    send(*tenant, repair,
+         enter(*tenant, cluster_.world(repair.world, repair.members, repair.layout)));
+}
+
+void Deck::apply(const recovery::Execute& order) {
+  if (order.host == host_.id()) commands_.push_back(order);
 }
 
 }  // namespace standfast::sim

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <deque>
 #include <map>
 #include <memory>
 #include <vector>
@@ -39,7 +40,7 @@ struct World {
 
   GroupId id{};
   Network network;
-  std::vector<Member> members{};
+  std::vector<Member> members{};  ///< By rank, with no host for one that is absent.
 };
 
 /// One holder of a rank.
@@ -80,7 +81,8 @@ class Deck {
   void hear(Tenant& tenant);
   void end(Tenant& tenant);
   void watch_links(Tenant& tenant);
-  transport::Board enter(Tenant& tenant, GroupId group, const wire::Layout& layout);
+  void execute();
+  static transport::Board enter(Tenant& tenant, World& world);
 
   void apply(const recovery::Place& order);
   void apply(const recovery::Guard& order);
@@ -89,13 +91,16 @@ class Deck {
   void apply(const recovery::Send& order);
   void apply(const recovery::Remove& order);
   void apply(const recovery::Dismiss& order);
+  void apply(const recovery::Drop& order) { holders_.erase(order.rank); }
   void apply(const recovery::Install& order);
+  void apply(const recovery::Execute& order);
   void apply(const auto& /*other*/) {}
 
   Cluster& cluster_;
   Host& host_;
   std::vector<Tenant*> tenants_;  ///< Past ones too.
   std::map<Rank, Tenant*> holders_;
+  std::deque<recovery::Execute> commands_;
 };
 
 }  // namespace standfast::sim

@@ -97,6 +97,11 @@ void Host::act(const recovery::Order& order) {
       vaults.lose(loss->host.host.id);
     }
   }
+  const auto* discharge = std::get_if<recovery::Discharge>(&order);
+  if (discharge != nullptr && discharge->host == id()) {
+    if (discharge->failure.empty()) ending = ending.value_or(Ending{0, "it was drained"});
+    quit();
+  }
   if (const auto* finished = std::get_if<recovery::Finished>(&order)) {
     ending = ending.value_or(Ending{finished->status, finished->reason, true});
     enter(Phase::parting, 2 * kHeartbeatTimeout);
@@ -119,10 +124,17 @@ void Host::review() {
 
 void Host::quit() {
   if (phase_ != Phase::working || !awake() || !delegate.admitted()) return;
-  ending = {1, "it was ended by SIGTERM"};
+  ending = ending.value_or(Ending{1, "it was ended by a signal"});
   enter(Phase::closing, kForever);
   submit(recovery::entry::Closing{ending->reason});
   deck.kill_all();
+}
+
+void Host::drain() {
+  submit(recovery::entry::Draining{"got SIGTERM", false});
+  cluster_.after(2 * kBeat, [this] {
+    if (phase_ == Phase::working) submit(recovery::entry::Draining{"got SIGTERM", true});
+  });
 }
 
 void Host::abandon(const std::string& reason) {

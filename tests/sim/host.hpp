@@ -44,8 +44,10 @@ class Host {
   void kill();
   /// The whole machine stands still, and so does its clock.
   void freeze(bool frozen) { frozen_ = frozen; }
-  /// As on SIGTERM.
+  /// As on SIGINT.
   void quit();
+  /// As on SIGTERM inside the loop, with no end to the grace.
+  void drain();
 
   [[nodiscard]] HostId id() const { return delegate.id(); }
   [[nodiscard]] const std::string& name() const { return name_; }

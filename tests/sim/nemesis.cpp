@@ -223,7 +223,7 @@ bool Nemesis::keeps_state(const Hosts& lost, const Tenant* victim) const {
   const recovery::Placement& placement = cluster_.audit.ledger()->placement();
   const auto stays = [&](HostId id) { return placement.find(id) != nullptr && !lost.contains(id); };
   const auto keeps_vault = [&](const recovery::Placement::Seat& seat) {
-    return (stays(seat.host) && !seat.homeless) || (stays(seat.buddy) && seat.guarded);
+    return (stays(seat.host) && !seat.homeless) || stays(seat.copy());
   };
   const auto keeps_copy = [&](const Tenant& tenant) {
     return &tenant != victim && tenant.good && tenant.life == Life::running &&
