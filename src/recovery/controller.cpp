@@ -109,6 +109,8 @@ void Controller::hear(Rank rank, const wire::Alarm& alarm) {
     }
     job_.groups.world().complain(failure, job_.effects);
   }
+  // Even a rank's second report may come after it has been found clean.
+  if (alarm.kind == FaultKind::memory) procedure_.restart();
   if (alarm.kind == FaultKind::corrupted || alarm.kind == FaultKind::numerical)
     job_.reserves.recall({alarm.back_to, alarm.kind == FaultKind::corrupted});
   job_.effects.emplace_back(Send{rank, wire::Noted{}});

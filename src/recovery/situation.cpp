@@ -19,7 +19,11 @@ std::optional<std::string> Situation::against_shrinking(const std::set<Rank>& ra
   std::vector<Rank> rest = seats.where(&Seat::member);
   if (std::erase_if(rest, [&](Rank rank) { return dropped.contains(rank); }) == 0)
     return "there is no rank to drop";
-  if (rest.empty() || !cover(sets, rest)) return "no whole replica would be left";
+  // Those who are dropped are ended at once, so none of them may have the last good copy.
+  const std::vector<Rank> sound = only(rest, seats.where([&](const Seat& seat) {
+    return reserves.recalled() || (seat.survivor() && !seat.damaged && !seat.spoiled);
+  }));
+  if (sound.empty() || !cover(sets, sound)) return "no whole replica would be left";
   if (rest.size() < *policy.min_ranks)
     return fmt::format("it would leave {}, and --min-ranks is {}", rest.size(), *policy.min_ranks);
   return std::nullopt;

@@ -55,6 +55,8 @@ void Steward::exit(const std::string& reason) {
 void Steward::hear(Rank rank, const wire::Done& done) {
   job_.seats[rank].kept = done.kept;
   if (!parking_ || !std::exchange(job_.seats[rank].asked, false) || done.failure.empty()) return;
+  parking_ = false;
+  job_.seats.forget_questions();
   for (const Wish wish : {Wish::dump, Wish::migrate})
     job_.wishes.deny(wish, job_.view.name(rank) + " could not take a snapshot: " + done.failure);
 }

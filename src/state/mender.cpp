@@ -34,10 +34,11 @@ std::string account_of(std::string_view deed, const Error& error) {
 Status Mender::serve(bool stranded) {
   for (;;) {
     performed_.clear();
-    course_.holding = false;
+    // A comparison says nothing of a step that has begun since.
+    const bool verified = std::exchange(course_.holding, false) && upkeep_.verified();
     course_.context.tell_controller(
         wire::Ready{course_.good ? std::optional(course_.step) : std::nullopt,
-                    inventory_of(course_.vault), upkeep_.verified(), stranded});
+                    inventory_of(course_.vault), verified, stranded});
     const Result<std::optional<wire::Repair>> order = await_repair();
     SF_TRY(order);
     const std::optional<wire::Repair>& repair = order.value();
@@ -75,7 +76,9 @@ wire::Done Mender::obey(const wire::Command& command) {
     const char* deed = command.task == Task::stop ? "failed to stop" : "failed to clean";
     done.failure = is_phase ? account_of(deed, outcome.error()) : outcome.error().message();
   }
-  done.hit = course_.hit || (command.task == Task::clean && course_.doubted);
+  // A report that came after the callback had its look.
+  if (command.task == Task::clean && course_.doubted.exchange(false)) course_.hit = true;
+  done.hit = course_.hit;
   if (command.task == Task::park) done.kept = inventory_of(course_.vault);
   return done;
 }

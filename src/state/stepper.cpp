@@ -73,6 +73,9 @@ Status Stepper::run(Steps steps, const std::function<Status()>& body) {
       static_cast<void>(leave());  // Whatever that finds follows from the body's error.
       return outcome;
     }
+    // An error of its own has cut its update short.
+    if (!outcome.ok() && phase_ == Phase::committed && !course_.is_fault(outcome))
+      course_.hit = true;
   }
 }
 

@@ -88,6 +88,9 @@ Status Upkeep::pass_boundary() {
 }
 
 Status Upkeep::tend() {
+  // Another thread's report is on its way, and no copy is to be made of what it concerns.
+  if (course_.doubted || course_.hit)
+    return course_.context.alert_controller(wire::Alarm{FaultKind::memory, ""});
   if (std::exchange(snapshot_due_, false)) trouble_ = take_snapshot();
   if (verifies() && !verified_ &&
       (checkpoint_due_ || course_.holding || course_.finished() ||
@@ -134,7 +137,11 @@ Status Upkeep::take_snapshot() {
 
 Status Upkeep::park() {
   // Outside snapshot mode, the members may have changed since one was parked here.
-  if (!in_snapshot_mode() || !taken_ || taken_->step != course_.step) SF_TRY(take_snapshot());
+  if (!in_snapshot_mode() || !taken_ || taken_->step != course_.step) {
+    Status taken = take_snapshot();
+    // The others now have a snapshot that this rank lacks, and would overwrite the one they share.
+    if (!taken.ok()) return in_snapshot_mode() ? trouble_ = taken : taken;
+  }
   return course_.vault.await_buddy();
 }
 
