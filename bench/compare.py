@@ -10,6 +10,7 @@ import contenders
 import launching
 import peers
 import recovery
+import repair
 from launching import BenchError, Enclosure
 
 
@@ -37,11 +38,33 @@ def compare_recovery(args: argparse.Namespace, enclosure: Enclosure) -> None:
     print(recovery.report(recovery.measure(args.runs, enclosure)), flush=True)
 
 
+def compare_repair(args: argparse.Namespace, enclosure: Enclosure) -> None:
+    size = args.state_mib * repair.MIB
+    rig = repair.rig(enclosure)
+    open_mpi = peers.install("openmpi", args.system_peers)
+    try:
+        ulfm = repair.Ulfm(open_mpi, enclosure)
+    except BenchError:
+        ulfm = None
+        print("\nThis Open MPI cannot build a program for ULFM, which came with version 5.")
+    print(f"\nRepairs in C++ on {repair.RANKS} ranks: median (range).", flush=True)
+    times, replaced = repair.kills(rig, ulfm, size, args.runs)
+    print(times, repair.copies(rig, size), sep="\n\n", flush=True)
+    sharded = rig.ours("sharded", size, 2, "--spares=1")
+    print("\n" + repair.memory({"replicated": replaced, "sharded, private memory": [sharded]}))
+    print("Every result was right.", flush=True)
+
+
 def compare_over_tcp(args: argparse.Namespace, enclosure: Enclosure) -> None:
     compare_allreduce(args, enclosure, tcp=True)
 
 
-PARTS = {"allreduce": compare_allreduce, "tcp": compare_over_tcp, "recovery": compare_recovery}
+PARTS = {
+    "allreduce": compare_allreduce,
+    "tcp": compare_over_tcp,
+    "recovery": compare_recovery,
+    "repair": compare_repair,
+}
 
 
 def positive(text: str) -> int:
@@ -64,6 +87,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--huge-pages", action="store_true", help="put the allreduce's buffers on huge pages")
     add("--system-peers", action="store_true", help="use the system's MPIs, not conda-forge's")
     add("--runs", type=positive, default=3, help="kills under each launcher (3)")
+    add("--state-mib", type=positive, default=1024, help="a rank's state in `repair` (1024)")
     try:
         args, unknown = parser.parse_known_args()
     except argparse.ArgumentError as error:

@@ -65,12 +65,16 @@ def _end(process: subprocess.Popen[str]) -> None:
         process.wait()
 
 
-def build_library(source: str, library: Path, flags: Sequence[str] = ()) -> Path:
-    """Compiles a file of this folder to a shared object."""
-    library.parent.mkdir(parents=True, exist_ok=True)
+def build_program(source: str, program: Path, flags: Sequence[str]) -> Path:
+    """Compiles a file of this folder."""
+    program.parent.mkdir(parents=True, exist_ok=True)
     compiler = [*shlex.split(os.environ.get("CXX") or "g++"), "-std=c++20", "-O2", "-fPIC"]
-    run([*compiler, "-shared", f"-I{ROOT / 'include'}", BENCH / source, "-o", library, *flags])
-    return library
+    run([*compiler, f"-I{ROOT / 'include'}", BENCH / source, "-o", program, *flags])
+    return program
+
+
+def build_library(source: str, library: Path, flags: Sequence[str] = ()) -> Path:
+    return build_program(source, library, ["-shared", *flags])
 
 
 @dataclass(frozen=True)

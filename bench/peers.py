@@ -19,6 +19,8 @@ class Mpi:
     adapter: Path
     """For `standfast bench --peer`."""
     preloads: list[Path]
+    flags: list[str]
+    """For compiling and linking a program."""
 
 
 def install(family: str, from_system: bool) -> Mpi:
@@ -34,7 +36,9 @@ def install(family: str, from_system: bool) -> Mpi:
         preloads = [library for library in runtime if library.exists()]
     if family == "mpich":
         preloads.append(build_library("one_session.cpp", LIBRARIES / "one_session.so"))
-    return Mpi(mpiexec, _build_adapter(family, mpicc), preloads)
+    flags = _flags_of(mpicc)
+    adapter = build_library("mpi_peer.cpp", LIBRARIES / f"{family}.so", flags)
+    return Mpi(mpiexec, adapter, preloads, flags)
 
 
 def _from_conda(family: str) -> Path:
@@ -66,10 +70,10 @@ def _find(program: str) -> Path:
     return Path(found)
 
 
-def _build_adapter(family: str, mpicc: Path) -> Path:
+def _flags_of(mpicc: Path) -> list[str]:
     # Only the wrapper's flags are taken: conda-forge's names a compiler that is not installed.
     words = shlex.split(run([mpicc, "-show"]))
     flags = [word for word in words if word.startswith(("-I", "-L", "-l"))]
     paths = [f"-Wl,-rpath,{flag.removeprefix('-L')}" for flag in flags if flag.startswith("-L")]
     only_c = ["-DOMPI_SKIP_MPICXX", "-DMPICH_SKIP_MPICXX"]
-    return build_library("mpi_peer.cpp", LIBRARIES / f"{family}.so", flags + paths + only_c)
+    return flags + paths + only_c

@@ -11,7 +11,7 @@ from typing import Any
 
 from contenders import OURS
 from launching import BENCH, ROOT, STANDFAST, BenchError, Command, Enclosure
-from tables import figure, table
+from tables import spread, table
 
 THEIRS = "torchrun"
 RANKS = 4
@@ -94,13 +94,15 @@ def measure(runs: int, enclosure: Enclosure) -> dict[str, list[Recovery]]:
 def report(results: Mapping[str, Sequence[Recovery]]) -> str:
     def row(name: str, milliseconds: Callable[[Recovery], float]) -> list[str]:
         ours, theirs = ([milliseconds(run) for run in results[who]] for who in (OURS, THEIRS))
-        cells = [
-            f"{figure(median(times))} ({figure(min(times))} to {figure(max(times))})"
-            for times in (ours, theirs)
-        ]
         pairs = [their / our for our, their in zip(ours, theirs, strict=True)]
         lead = median(theirs) / median(ours)
-        return [name, *cells, f"{lead:.1f}x", f"{min(pairs):.1f} to {max(pairs):.1f}"]
+        return [
+            name,
+            spread(ours),
+            spread(theirs),
+            f"{lead:.1f}x",
+            f"{min(pairs):.1f} to {max(pairs):.1f}",
+        ]
 
     lost = [f"{median(run.steps_lost for run in results[who]):g}" for who in (OURS, THEIRS)]
     return table(

@@ -1,11 +1,17 @@
 """Figures as text."""
 
 from collections.abc import Sequence
+from statistics import median
 
 
 def figure(value: float) -> str:
     """With three significant digits, or all of those before the point."""
     return f"{value:,.0f}" if value >= 99.95 else f"{value:#.3g}"
+
+
+def spread(values: Sequence[float]) -> str:
+    """The median and the range."""
+    return f"{figure(median(values))} ({figure(min(values))} to {figure(max(values))})"
 
 
 def size_name(size: int) -> str:

@@ -13,6 +13,7 @@ import collectives  # noqa: E402
 import contenders  # noqa: E402
 import launching  # noqa: E402
 import recovery  # noqa: E402
+import repair  # noqa: E402
 from contenders import OURS  # noqa: E402
 from ratios import Launch, Ratio, group_by_distance, ratio  # noqa: E402
 
@@ -106,6 +107,23 @@ def test_the_recovery_ratio_is_of_medians():
     text = " ".join(recovery.report({OURS: ours, recovery.THEIRS: theirs}).split())
     assert "committed step, ms 200 (100 to 500) 5,000 (4,000 to 6,000) 25.0x 12.0 to 40.0" in text
     assert "steps lost 0 10" in text
+
+
+def test_an_outage_lasts_until_the_slowest_rank_has_a_good_allreduce():
+    log = "kill 10\ngood 10.25\nright 1\ngood 10.5\nright 1\n"
+    assert repair.outage(repair.read_log(log, 2)) == 500
+    with pytest.raises(launching.BenchError, match="2 ranks ended with right state, not 3"):
+        repair.read_log(log, 3)
+    with pytest.raises(launching.BenchError, match="one kill"):
+        repair.outage(repair.read_log(log.removeprefix("kill 10\n"), 2))
+
+
+def test_every_trial_of_a_repair_runs_and_finds_its_state_right():
+    rig = repair.rig(launching.Enclosure("none"))
+    times, replaced = repair.kills(rig, None, repair.MIB, 1)
+    assert "shrink, 8 B" in times
+    assert [len(replaced[0][who]) for who in ("survivor", "replacement")] == [3, 1]
+    assert len(repair.copies(rig, repair.MIB).splitlines()) == 4
 
 
 def test_a_failed_or_endless_launch_ends_the_comparison():

@@ -144,7 +144,7 @@ TEST_F(Snapshot, WithAFlippedByteAnywhereIsNeverLoadedAndThenAbsent) {
       {kBody, 3},
       {kBody + 64, 128 + 64},
       {Vault::kSnapshotsOffset + Slot::kBytes - (64 * kKiB), sizeof(Slot::Mark)}};
-  for (const auto [begin, size] : stretches) {
+  for (const auto& [begin, size] : stretches) {
     for (std::size_t offset = begin; offset < begin + size; ++offset) {
       os::extend(file, 0).value();
       Snapshots(vault).take(at(1), sample(1, 3 + 128), {}).value();
