@@ -41,10 +41,9 @@ Adviser::Adviser(const Options& options, os::EventLoop& loop, Relay& relay, List
   });
 }
 
-void Adviser::offer(const recovery::Offer& offer, std::size_t ranks) {
+void Adviser::offer(const recovery::Offer& offer) {
   newest_ = offer.id;
   open_ = true;
-  ranks_ = ranks;
   if (gone_) {
     refuse(*gone_);
     return;
@@ -91,17 +90,14 @@ void Adviser::hear_registration(const Result<consultation::Answer>& answer) {
 }
 
 void Adviser::hear_choice(const consultation::Answer& answer) {
-  const std::vector<int>& faulty = answer.choice.faulty;
   if (answer.id && *answer.id < newest_) return;  // A further fault has overtaken that offer.
   if (answer.id != newest_) {
     refuse(malformed(fmt::format("the open offer's \"id\" is {}", newest_)));
   } else if (answer.refusal) {
     refuse(refusal_of(answer));
-  } else if (!faulty.empty() && std::cmp_greater_equal(faulty.back(), ranks_)) {
-    refuse(malformed(fmt::format("the job has no rank {}", faulty.back())));
   } else {
     recovery::Choice choice{.strategy = answer.choice.strategy};
-    for (const int rank : faulty) choice.faulty.push_back(Rank{rank});
+    for (const int rank : answer.choice.faulty) choice.faulty.push_back(Rank{rank});
     conclude(std::move(choice));
   }
 }

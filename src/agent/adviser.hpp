@@ -24,8 +24,7 @@ class Adviser {
 
   Adviser(const Options& options, os::EventLoop& loop, Relay& relay, Listener listener);
 
-  /// The job has had so many `ranks` from the start.
-  void offer(const recovery::Offer& offer, std::size_t ranks);
+  void offer(const recovery::Offer& offer);
   /// Tells the program of the end, and ends it.
   void close(int status, const std::string& reason);
 
@@ -45,7 +44,6 @@ class Adviser {
   std::optional<std::string> gone_;  ///< Why it cannot be asked any more.
   std::uint64_t newest_ = 0;         ///< Of the offers.
   bool open_ = false;                ///< That one has not been answered.
-  std::size_t ranks_ = 0;
   bool warned_of_noise_ = false;
 };
 

@@ -270,8 +270,7 @@ void Agent::act(const recovery::Order& order) {
 
 void Agent::act(const recovery::Effect& effect) {
   const auto* offer = std::get_if<recovery::Offer>(&effect);
-  if (offer != nullptr && offer->host == delegate_.id() && adviser_)
-    adviser_->offer(*offer, ledger().layout().sites.size());
+  if (offer != nullptr && offer->host == delegate_.id() && adviser_) adviser_->offer(*offer);
   const auto* granted = std::get_if<recovery::Granted>(&effect);
   if (granted != nullptr && granted->wish == recovery::Wish::exit) exiting_ = true;
 

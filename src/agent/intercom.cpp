@@ -31,7 +31,7 @@ Reply reply_at_end(Asked::Verb verb, const recovery::Finished& ending, bool whol
                                       ending.reason.empty() ? "" : ": ", ending.reason);
   if (!whole) return {false, "the agent left the job before the answer came, " + how};
   const bool dumps = verb == Asked::Verb::dump || verb == Asked::Verb::drain;
-  if (verb == Asked::Verb::exit || (dumps && ending.status == 75))
+  if (verb == Asked::Verb::exit || (dumps && ending.status == recovery::kResumable))
     return {true, "the job has ended " + how};
   return {false, "the job ended first, " + how};
 }

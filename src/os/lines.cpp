@@ -33,7 +33,7 @@ std::optional<Result<std::string>> LineReader::next() {
       return Error(ErrorKind::invalid_argument,
                    "a line is longer than " + std::to_string(longest_) + " bytes");
     }
-    if (line.find_first_not_of(" \t\r") != std::string::npos) return std::move(line);
+    if (line.find_first_not_of(" \t\r") != std::string::npos) return line;
   }
 }
 

@@ -39,7 +39,7 @@ consultation::Answer decide(const Orchestrator& orchestrator,
 
 Status accept(const Orchestrator& orchestrator, const Orchestrator::Registration& registration,
               const os::Fd& output) {
-  const Status ready = orchestrator.registered ? orchestrator.registered(registration) : Status();
+  Status ready = orchestrator.registered ? orchestrator.registered(registration) : Status();
   consultation::Answer answer;
   if (!ready.ok()) answer.refusal = ready.error().message();
   SF_TRY(os::write_all(output.get(), consultation::write(answer)));

@@ -15,7 +15,8 @@ from launchers import (
     assert_one_job,
 )
 from own_hosts import Launch
-from real_jobs import HEALTHY, one_error
+from real_jobs import BUILD, HEALTHY, PROTECTED, one_error
+from steering import PACED, Helm
 
 QUICK = ["mpirun", "mpich", "srun", "srun-pmix"]
 
@@ -103,6 +104,21 @@ def test_a_protected_loop_runs_but_no_rank_is_replaced(host, tmp_path):
     assert error["ranks"] == [1]
     assert "only `standfast run` can start a replacement" in error["text"]
     assert len(outcome.reports("started")) == 3
+
+
+@pytest.mark.parametrize("settings", [{}, {"name": "mine"}], ids=["unnamed", "named"])
+def test_ctl_and_an_orchestrator_reach_the_agent(host, tmp_path, settings):
+    scripted = BUILD / "tests" / "jobs" / "scripted_orchestrator"
+    job = Launch(host, tmp_path, orchestrator=f"sh -c '{scripted} 2>heard'", **settings)
+    job.start("srun", "-n3", "sh", "-c", f'RANK=$SLURM_PROCID exec {PROTECTED} "$@"', "sh", *PACED)
+    name = settings.get("name", "protected")
+    helm = Helm(job, name, via=host.hosts[0].enter)
+    assert helm("pause").startswith("paused before step")
+    assert "standfast run" in helm("migrate", "--rank", 1, status=1)
+    helm("continue")
+    assert len(helm.finish().succeeded().by_rank("bits")) == 3
+    heard = (tmp_path / "heard").read_text().splitlines()
+    assert heard == [f"orchestrator registered {name}", "orchestrator ended 0"]
 
 
 def test_ranks_that_end_before_init_are_named_even_if_one_is_the_lowest(host, tmp_path):
