@@ -14,11 +14,17 @@
 #SBATCH --no-kill
 set -u
 
-# srun reports its worst task, and so would call a job failed that has outlived a node.
-FINISHED=$(mktemp -u "$PWD/.finished-XXXXXX")
-export FINISHED
+# srun reports its worst task, and so would call a job failed that has outlived a node. The last
+# node to finish has the job's status: 75 if it was saved in --checkpoint-dir and can be resumed.
+STATUSES=$(mktemp "$PWD/.statuses-XXXXXX")
+export STATUSES
 
-# Neither the loss of a node nor the end of a task may end the others.
+# Neither the loss of a node nor the end of a task may end the others. The shells outlive the signals
+# on which the job drains.
+trap : TERM USR1
 srun --no-kill --kill-on-bad-exit=0 --wait=0 --cpus-per-task="$SLURM_CPUS_PER_TASK" \
-  sh -c 'standfast run "$@" && touch "$FINISHED"' task --nnodes $((SLURM_JOB_NUM_NODES - 1)) "$@"
-rm "$FINISHED" 2>/dev/null
+  sh -c 'trap : TERM USR1; standfast run "$@"; echo $? >>"$STATUSES"' \
+  task --nnodes $((SLURM_JOB_NUM_NODES - 1)) "$@"
+status=$(tail -n 1 "$STATUSES")
+rm "$STATUSES"
+exit "${status:-1}"

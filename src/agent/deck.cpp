@@ -141,7 +141,8 @@ void Deck::on_lost(Worker& worker, const membership::Fault& fault) {
     ties_.submit(entry::Lost{who_is(worker), fault});
     return;
   }
-  ties_.journal.spare_lost(fault.cause);
+  // The signal that drains a host often reaches its spares too.
+  if (ties_.ledger.placement().usable(self_)) ties_.journal.spare_lost(fault.cause);
   spares_.lose(worker);
 }
 

@@ -194,6 +194,13 @@ def test_a_full_disk_for_the_events_does_not_end_the_job():
         ("run --transport pigeon true", "'pigeon'"),
         ("run --fail-fast=perhaps true", "--fail-fast"),
         ("run --events /no/such/folder/events true", "cannot write events"),
+        ("run --checkpoint-dir /etc/passwd true", "it is not a folder"),
+        ("run --checkpoint-every 1k true", "--checkpoint-every takes a whole number"),
+        ("run --checkpoint-keep 0 true", "--checkpoint-keep takes a whole number from 1"),
+        ("run --verify-every=-1 true", "--verify-every takes a whole number"),
+        ("run -n 2 --min-ranks 3 true", "--min-ranks takes a whole number from 1 to 2"),
+        ("run --grace never true", "'never' is not a time"),
+        ("run --inject flip:rank=0,at=repair true", "only at=idle or at=update"),
         ("run -n 2 --inject kill:rank=2 true", "no rank 2"),
     ],
 )

@@ -104,7 +104,7 @@ def test_the_controllers_host_dies_during_a_repair():
         assert lost_ranks(finish(cluster)) == [0, 3]
 
 
-@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.parametrize("number", [signal.SIGHUP, signal.SIGKILL])
 @pytest.mark.parametrize("node", [0, 1])
 def test_a_host_whose_launcher_is_ended_leaves_at_once(node, number):
     with paced(standbys=1, flags=["--heartbeat-timeout", 20]) as cluster:

@@ -14,6 +14,7 @@ from launchers import (
     assert_blamed,
     assert_one_job,
 )
+from long_runs import REPLICAS
 from own_hosts import Launch
 from real_jobs import BUILD, HEALTHY, PROTECTED, one_error
 from steering import PACED, Helm
@@ -210,3 +211,15 @@ def test_flags_of_run_come_before_what_slurm_gives(host, tmp_path):
     words = ("srun", "-n2", "-c3", "standfast", "run", "--standalone", "-n2", SCRIPT)
     outcome = Launch(host, tmp_path).start(*words).finish().succeeded()
     assert [report["value"] for report in outcome.reports("total")] == [3] * 4
+
+
+def test_sigterm_to_torchrun_has_the_job_dumped(host, tmp_path):
+    folder = tmp_path / "saved"
+    job = Launch(host, tmp_path, checkpoint_dir=folder, events="events")
+    job.start(*ON_ONE_HOST["torchrun"], 2, REPLICAS, "steps=1000000", "delay=10", "phases=0")
+    job.reported("committed", 2)
+    job.commands[0].terminate()
+    outcome = job.finish()
+    step = max(report["value"] for report in outcome.reports("committed")) + 1
+    assert f"the job was saved before step {step}" in one_error(outcome, "outcome", [0, 1])["text"]
+    assert list(folder.glob(f"view-*-step-{step:09}"))
