@@ -26,7 +26,8 @@ from tables import figure, size_name, spread, table
 RANKS = 4
 TINY = 8
 MIB = 1 << 20
-ULFM_LIMIT_SECONDS = 20.0
+GIB = 1 << 30
+ULFM_LIMIT_SECONDS = 20.0  # And as much again for each GiB.
 ULFM = {
     "mpi_yield_when_idle": "1",
     "mpi_event_tick_rate": "100",  # Microseconds. With the default it hears of a death later.
@@ -89,7 +90,7 @@ class Ulfm:
         settings = {f"OMPI_MCA_{key}": value for key, value in ULFM.items()}
         with tempfile.NamedTemporaryFile("r") as log:
             command = [*launcher, *places, self._program, trial, str(size), log.name]
-            self._enclosure.run(command, MALLOC | settings, ULFM_LIMIT_SECONDS)
+            self._enclosure.run(command, MALLOC | settings, ULFM_LIMIT_SECONDS * (1 + size / GIB))
             return outage(read_log(log.read(), RANKS - (trial == "shrink")))
 
 
