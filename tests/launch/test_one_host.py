@@ -111,7 +111,7 @@ def test_a_protected_loop_runs_but_no_rank_is_replaced(host, tmp_path):
 def test_ctl_and_an_orchestrator_reach_the_agent(host, tmp_path, settings):
     scripted = BUILD / "tests" / "jobs" / "scripted_orchestrator"
     job = Launch(host, tmp_path, orchestrator=f"sh -c '{scripted} 2>heard'", **settings)
-    job.start("srun", "-n3", "sh", "-c", f'RANK=$SLURM_PROCID exec {PROTECTED} "$@"', "sh", *PACED)
+    job.start("srun", "-n3", PROTECTED, *PACED)
     name = settings.get("name", "protected")
     helm = Helm(job, name, via=host.hosts[0].enter)
     assert helm("pause").startswith("paused before step")
