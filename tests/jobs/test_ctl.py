@@ -9,10 +9,10 @@ import subprocess
 
 import pytest
 from clusters import Cluster
-from real_jobs import BUILD, FAULTY, PROTECTED, Job, run, send, state_of, until
+from real_jobs import FAULTY, PROTECTED, Job, run, send, state_of, until
+from replica_jobs import REPLICAS
 from steering import PACED, STEPS, Helm, ctl, unique_name
 
-REPLICAS = BUILD / "tests" / "jobs" / "replicas"
 SMALL = "count=10"
 DUMPED = 75
 
