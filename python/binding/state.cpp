@@ -127,7 +127,7 @@ Phases PythonState::phases() const {
     throw_if_interrupted();
     const nb::object hit = phases_["clean"]();
     if (const Status status = status_of(hit); !status.ok()) return status.error();
-    return nb::cast<bool>(hit);
+    return static_cast<bool>(nb::bool_(hit));
   };
   return phases;
 }

@@ -8,12 +8,12 @@ from typing import Any, Literal, TypeVar, overload
 
 from standfast import _native, _process
 from standfast._course import Course
-from standfast._errors import Aborted, Error, InvalidArgument, Mismatch, PeerFailed, Timeout
+from standfast._errors import Error, InvalidArgument, Mismatch, PeerFailed, Timeout
 from standfast._framework import Framework
 from standfast._phases import Phases, returning_errors
 from standfast._replicas import whole
 from standfast._state import State
-from standfast._step import Step, is_orderly
+from standfast._step import Ended, Step, ending_quietly, is_ending, is_orderly
 
 _Batch = TypeVar("_Batch")
 _REPORTED = ("link", "memory", "corrupted", "numerical")
@@ -34,12 +34,10 @@ class Job:
         self._intervals = intervals
         self._phases = phases
         self._world = _process.init()
-        self._rank = self._world.rank  # As it is numbered in messages, even after a shrink.
         self._loop: _native.Loop | None = None  # Set while the loop is open.
         self._steps: Generator[Any, None, None] | None = None
         self._step: Step | None = None
         self._thread: threading.Thread | None = None
-        self._half_updated = False
         self._state, loop = self._prepare()
         snapshot_every, checkpoint_every, verify_every = loop.intervals()
         self._snapshots = bool(snapshot_every)
@@ -133,15 +131,9 @@ class Job:
             for name, callback in vars(self._phases).items()
             if callback is not None
         }
-        if self._phases.clean is not None:
-            phases["clean"] = returning_errors(self._clean)
         loop = _process.membership().protect(state, self._intervals, phases)
         loop.check()
         return state, loop
-
-    def _clean(self) -> bool:
-        assert self._phases.clean is not None
-        return bool(self._phases.clean()) or self._half_updated
 
     def _run(self, course: Course, start: int) -> Generator[Any, None, None]:
         if course.batches is not None:
@@ -152,7 +144,7 @@ class Job:
         _process.before_leaving.append(self._close)
         try:
             with self._framework.running(self._commit_before_update, self._snapshots):
-                with self._ending_if_aborted():
+                with ending_quietly():
                     loop.begin(course.total, start, course.positions)
                 while self._next(loop):
                     step = self._begin_step(loop, course)
@@ -172,17 +164,8 @@ class Job:
             if course.batches is not None:
                 course.batches.close()
 
-    @contextlib.contextmanager
-    def _ending_if_aborted(self) -> Iterator[None]:
-        """After a dump or an order to exit, what follows the loop must not take it for finished."""
-        try:
-            yield
-        except Aborted as error:
-            self._loop = None
-            raise SystemExit(f"standfast: rank {self._rank} ends: {error}") from None
-
     def _next(self, loop: _native.Loop) -> bool:
-        with self._ending_if_aborted():
+        with ending_quietly():
             return loop.next()
 
     def _begin_step(self, loop: _native.Loop, course: Course) -> Step:
@@ -198,7 +181,6 @@ class Job:
         if not self._snapshots:
             self._state.mark()
         place = course.place(index, loop.position())
-        self._half_updated = False
         self._framework.step_began(place.padding)
         self._step = Step(place, loop, self._snapshots, self._framework.error_behind, self._give_up)
         return self._step
@@ -206,9 +188,9 @@ class Job:
     def _end_step(self, step: Step) -> None:
         if self._loop is None:
             raise Error("the loop cannot go on after an exception has left `with step:`")
-        step._end()
+        with ending_quietly():
+            step._end()
         self._step = None
-        self._half_updated = step.committed and step._cut_short
         self._framework.step_ended(step.committed, finished=not step._cut_short)
         if not step.committed:
             self._state.undo()
@@ -222,7 +204,11 @@ class Job:
         if self._loop is None:
             return
         loop, self._loop = self._loop, None
-        if isinstance(exception, Mismatch | InvalidArgument) and exception.ranks:
+        if isinstance(exception, Ended):
+            return
+        if is_ending(exception) and loop.disturbed():  # From a collective between steps.
+            _process.instead_of_traceback = exception, str(Ended(exception))
+        elif isinstance(exception, Mismatch | InvalidArgument) and exception.ranks:
             with contextlib.suppress(Error):  # Whatever leaving finds follows from the first error.
                 loop.leave()
         else:
@@ -260,8 +246,8 @@ class Job:
         except Error as error:
             _native.fail_at_exit()
             print(
-                f"standfast.{type(error).__name__}: rank {self._rank} left the loop in step "
-                f"{step.index}, and will exit with status 1: {error}",
+                f"standfast.{type(error).__name__}: rank {_process.first_rank()} left the loop "
+                f"in step {step.index}, and will exit with status 1: {error}",
                 file=sys.stderr,
                 flush=True,
             )

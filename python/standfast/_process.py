@@ -21,6 +21,8 @@ _member_pid = 0
 before_leaving: list[Callable[[BaseException | None], None]] = []
 #: Called at exit once every collective has ended.
 after_leaving: list[Callable[[], None]] = []
+#: An exception, and what to print if it ends the script.
+instead_of_traceback: tuple[BaseException, str] | None = None
 
 
 def init() -> _native.Group:
@@ -29,6 +31,12 @@ def init() -> _native.Group:
     Without a launcher the world has one rank.
     """
     return membership().world
+
+
+def first_rank() -> int:
+    """As messages number this rank, even after the job has shrunk."""
+    world = init()
+    return world.world_ranks[world.rank]
 
 
 def membership() -> _native.Membership:
@@ -69,7 +77,10 @@ def fail(error: BaseException) -> None:
 def _report_uncaught(
     previous: Callable[..., object], kind: object, error: BaseException, trace: object
 ) -> None:
-    previous(kind, error, trace)
+    if instead_of_traceback and error is instead_of_traceback[0]:
+        print(instead_of_traceback[1], file=sys.stderr, flush=True)
+    else:
+        previous(kind, error, trace)
     # With no other thread the exit follows at once, and its handlers may still want collectives.
     waited_for = [thread for thread in threading.enumerate() if not thread.daemon]
     if len(waited_for) > 1 and not hasattr(sys, "ps1"):

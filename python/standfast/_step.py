@@ -1,15 +1,38 @@
 """One try at one step: the block that holds faults back, and the vote that ends it."""
 
-from collections.abc import Callable
+import contextlib
+from collections.abc import Callable, Iterator
 from types import TracebackType
 
-from standfast import _native
+from standfast import _native, _process
 from standfast._course import Place
-from standfast._errors import Error, InvalidArgument, Mismatch
+from standfast._errors import Aborted, Error, InvalidArgument, Mismatch
 
 
 class _Veto(BaseException):
     """Skips the rest of a vetoed step's block. `except Exception` does not stop it."""
+
+
+class Ended(SystemExit):
+    """After a dump or an order to exit, what follows the loop must not take it for finished."""
+
+    def __init__(self, cause: BaseException) -> None:
+        super().__init__(f"standfast: rank {_process.first_rank()} ends: {cause}")
+
+
+def is_ending(exception: BaseException) -> bool:
+    """In a broken world, an abort that blames no rank is the end of the job."""
+    return isinstance(exception, Aborted) and not exception.ranks
+
+
+@contextlib.contextmanager
+def ending_quietly() -> Iterator[None]:
+    try:
+        yield
+    except Aborted as error:
+        if is_ending(error):
+            raise Ended(error) from None
+        raise
 
 
 def is_orderly(exception: BaseException) -> bool:
@@ -88,10 +111,16 @@ class Step:
         self._inside = False
         self._cut_short = exception is not None
         self._loop.hold_faults(False)
+        with ending_quietly():
+            return self._absorbs(exception)
+
+    def _absorbs(self, exception: BaseException | None) -> bool:
         if exception is None or isinstance(exception, _Veto):
             self._end()
             return True
         behind = self._error_behind(exception)
+        if is_ending(behind or exception) and self._loop.disturbed():
+            raise Ended(behind or exception) from None
         if self._follows_from_fault(behind or exception):
             self._end()
             return True

@@ -231,7 +231,7 @@ def test_what_cannot_be_repaired_is_refused(world):
     assert "count: it is of type int" in refusal(standfast.protect, count=3)
     assert "state['log'][0]" in refusal(standfast.protect, state={"log": [sys.stdout]})
     assert "must be a dict" in refusal(standfast.protect, state=[])
-    assert "2 replicas" in refusal(standfast.protect, replicas=2)
+    assert "2 copies" in refusal(standfast.protect, replicas=2)
     job = standfast.protect()
     assert "needs a length" in refusal(job.steps, iter([1]), total=1)
     assert "no batches" in refusal(job.steps, [], total=1)

@@ -216,3 +216,13 @@ def test_dealt_batches_are_those_of_the_full_job(options):
 def test_a_loader_that_does_not_cover_all_ranks_is_not_dealt(name):
     with pytest.raises(Undealable):
         batches_of(LOADERS[name]()).deal(0, 2, 12, 3)
+
+
+def test_a_padding_step_adds_nothing_to_the_gradient():
+    model = nn.Linear(1, 1)
+    training = Training({"model": model})
+    for padding, sample, expected in [(True, float("nan"), 0), (False, 3.0, 3)]:
+        training.step_began(padding)
+        model(torch.tensor([sample])).sum().backward()
+        training.step_ended(committed=True, finished=True)
+        assert model.weight.grad.item() == expected
