@@ -7,6 +7,7 @@
 #include <cerrno>
 #include <memory>
 #include <new>
+#include <tuple>
 #include <utility>
 
 #include "base/try.hpp"
@@ -76,12 +77,7 @@ Portion copy_of(const Portion& portion) {
 /// A rank's part in one periodic checkpoint.
 struct Writing {
   Status run() {
-    // This rank's earlier writes are over, so what still lacks its part only takes up room.
-    std::vector<Rank> others = head.members;
-    std::erase(others, portion.rank);
-    for (const Entry& earlier : earlier_drafts()) {
-      Draft(shelf, earlier).give_up_unless_left_to(others);
-    }
+    tidy();
     const Draft draft(shelf, entry);
     SF_TRY(draft.write(head, std::exchange(portion, {}),
                        [&] { context.reach(wire::Point::checkpoint, entry.stamp.step); }));
@@ -92,6 +88,24 @@ struct Writing {
     for (const Entry& earlier : earlier_drafts()) shelf.discard(earlier);
     shelf.prune(keep);
     return {};
+  }
+
+  /// An earlier draft may be whole, with a cache having hidden that from all. And since this rank's
+  /// earlier writes are over, one that still lacks its part only takes up room.
+  void tidy() const {
+    std::vector<Rank> others = head.members;
+    std::erase(others, portion.rank);
+    for (const Entry& earlier : earlier_drafts()) {
+      const Draft draft(shelf, earlier);
+      const Result<bool> sealed = draft.seal(draft.members());
+      if (!sealed.ok()) {
+        context.warn(unwritten(shelf, earlier.stamp, sealed.error()).message());
+      } else if (sealed.value()) {
+        shelf.prune(keep);
+      } else {
+        draft.give_up_unless_left_to(others);
+      }
+    }
   }
 
   [[nodiscard]] std::vector<Entry> earlier_drafts() const {
@@ -173,7 +187,7 @@ void Checkpoints::save(wire::Stamp stamp, const Portion& portion, bool verified)
     try {
       outcome = work();
     } catch (const std::bad_alloc&) {
-      static_cast<void>(writing->shelf.folder_of(writing->entry).make());
+      std::ignore = writing->shelf.folder_of(writing->entry).make();
       outcome = Draft(writing->shelf, writing->entry)
                     .give_up(Error(ErrorKind::system, "there is not enough memory"));
     }

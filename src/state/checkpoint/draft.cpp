@@ -148,6 +148,7 @@ Status Draft::give_up(Status cause) const {
 void Draft::give_up_unless_left_to(std::span<const Rank> writers) const {
   std::vector<Rank> expected = members();
   const std::vector<std::string> names = folder_.names();
+  if (names.empty()) return;  // It may only be that the folder cannot be listed just now.
   for (const std::string& name : names) {
     if (const std::optional<Rank> writer = writer_of(name)) expected.push_back(*writer);
   }

@@ -22,6 +22,8 @@ class Draft {
   /// given the draft up: that one tells why.
   Status write(Head head, const Portion& portion, const std::function<void()>& midway = {}) const;
 
+  /// None, if no rank has finished.
+  [[nodiscard]] std::vector<Rank> members() const;
   /// Puts it in place if all `members` have written, and nobody else is doing so. True if it did.
   [[nodiscard]] Result<bool> seal(std::span<const Rank> members) const;
   /// The same, when nobody else is at work on it, though one may have died sealing it.
@@ -39,8 +41,6 @@ class Draft {
   Status put(const std::string& name, std::span<const std::span<const std::byte>> pieces,
              Files& files) const;
   Status put_small(const std::string& name, std::span<const std::byte> bytes, Files& files) const;
-  /// None, if no rank has finished.
-  [[nodiscard]] std::vector<Rank> members() const;
   Status publish(std::span<const Rank> members) const;
   /// The files of one rank, or of all.
   void clear(std::optional<Rank> rank) const;

@@ -47,10 +47,11 @@ void Shelf::discard(const Entry& entry) const {
 }
 
 void Shelf::prune(std::size_t keep) const {
+  for (const Entry& entry : those(Standing::doomed)) erase(entry);
   Result<std::vector<Entry>> entries = list();
-  if (!entries.ok()) return;
-  std::ranges::reverse(entries.value());
   std::size_t wanted = std::max<std::size_t>(keep, 1);
+  if (!entries.ok() || entries.value().size() <= wanted) return;
+  std::ranges::reverse(entries.value());
   bool has_verified = false;
   for (const Entry& entry : entries.value()) {
     if (entry.standing == Standing::partial) continue;
@@ -68,7 +69,7 @@ void Shelf::prune(std::size_t keep) const {
     const Result<std::vector<std::string>> files = folder.list();
     const bool all_ours =
         files.ok() && !folder.is_link() && std::ranges::all_of(files.value(), is_ours);
-    if (entry.standing == Standing::doomed || (!spared && all_ours)) discard(entry);
+    if (!spared && all_ours) discard(entry);
   }
 }
 
