@@ -94,14 +94,17 @@ TEST_F(Script, ARankThatNeverReachesTheRepairIsReplacedToo) {
   kill(0);
   report(1, 4, 4);
   report(2, 4, 4);
-  hear(0, wire::Ready{});
+  const wire::Ready replacement{.kept = {.own = {Step{2}}}};
+  hear(0, replacement);
   hear(1, wire::Ready{Step{2}});
   wait(59s);
   EXPECT_EQ(all<Replace>().size(), 1);
   wait(1s);
   EXPECT_EQ(all<Replace>().at(1).rank, Rank{2});
-  hear(2, wire::Ready{});
-  EXPECT_THAT(all<Install>().at(0).repair.sources, ElementsAre(Rank{1}));
+  hear(2, replacement);
+  for (const wire::Task task : {wire::Task::stop, wire::Task::clean})
+    hear(1, wire::Done{ViewId{1}, task});
+  EXPECT_THAT(all<Install>().at(0).repair.plan.sources, ElementsAre(Rank{1}));
 }
 
 TEST_F(Script, ARankThatIsKilledAgainAndAgainIsGivenUp) {
@@ -159,11 +162,15 @@ TEST_F(Script, AGroupIsDissolvedWhenItsLastMemberHasLeftIt) {
 }
 
 TEST(Plan, OnlyCopiesAtTheNewestStepAreGood) {
-  const std::vector<wire::Ready> ranks{{Step{6}}, {Step{7}}, {}, {Step{7}}};
-  const wire::Repair repair = plan_repair(ViewId{2}, GroupId{2}, ranks).value();
-  EXPECT_EQ(repair.step, Step{7});
-  EXPECT_THAT(repair.sources, ElementsAre(Rank{1}, Rank{3}));
-  EXPECT_FALSE(plan_repair(ViewId{2}, GroupId{2}, std::vector<wire::Ready>(2)));
+  const std::vector<Shards> sets{{all_ranks(4)}};
+  const wire::Inventory kept{.own = {Step{7}}};
+  std::vector<Holding> ranks{
+      {Rank{0}, Step{6}, kept}, {Rank{1}, Step{7}}, {Rank{2}, {}, kept}, {Rank{3}, Step{7}}};
+  const wire::Plan plan = plan_from_memory(sets, ranks).value();
+  EXPECT_EQ(plan.stamp.step, Step{7});
+  EXPECT_THAT(plan.sources, ElementsAre(Rank{1}, Rank{3}));
+  for (Holding& rank : ranks) rank.step.reset();
+  EXPECT_FALSE(plan_from_memory(sets, ranks));
 }
 
 }  // namespace

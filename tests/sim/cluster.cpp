@@ -29,6 +29,8 @@ Host& Cluster::start(std::optional<std::uint32_t> node_rank) {
   applicant.terms.rejoin_timeout = kRejoinTimeout;
   applicant.terms.routine = plan.routine;
   applicant.terms.min_ranks = plan.min_ranks;
+  applicant.terms.orchestrator_timeout = kTimeout;
+  applicant.orchestrated = plan.orchestrated;
 
   Host& started = hosts.emplace_back(*this, hosts.size(), std::move(applicant));
   for (Host& other : hosts) {

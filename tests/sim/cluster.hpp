@@ -24,6 +24,7 @@ struct Plan {
   std::function<void(recovery::Talk&)> tamper{};
   wire::Routine routine{};
   std::optional<std::uint32_t> min_ranks{};
+  bool orchestrated = false;  ///< Each host has an orchestrator, which the test plays.
 };
 
 /// The hosts, the links between them, and the faults of those links. It ends when all hosts that

@@ -4,10 +4,9 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
-#include <cstdlib>
-#include <sstream>
 
 #include "sim/nemesis.hpp"
+#include "sim/seeds.hpp"
 
 namespace standfast::sim {
 namespace {
@@ -44,19 +43,8 @@ struct Trial {
   std::vector<std::string> findings;
 };
 
-/// STANDFAST_TEST_SEEDS is "FIRST-LAST", or one seed.
-std::pair<std::uint64_t, std::uint64_t> seeds() {
-  const char* chosen = std::getenv("STANDFAST_TEST_SEEDS");
-  std::istringstream text(chosen != nullptr ? chosen : "0-1999");
-  std::uint64_t first = 0;
-  std::uint64_t last = 0;
-  char dash = 0;
-  EXPECT_TRUE(text >> first) << "STANDFAST_TEST_SEEDS is not FIRST-LAST";
-  return {first, text >> dash >> last ? last : first};
-}
-
 TEST(HostSweep, KillsFreezesCutsAndDelays) {
-  const auto [first, last] = seeds();
+  const auto [first, last] = chosen_seeds("0-1999");
   std::map<std::string, std::uint64_t> seen;
   for (std::uint64_t seed = first; seed <= last; ++seed) {
     const Trial trial(plan_for(seed));
