@@ -18,10 +18,9 @@ constexpr std::size_t kLongestInterval = INT64_MAX;
 constexpr std::size_t kMostKept = 1'000'000;
 
 /// A shell leaves the `~` in `--checkpoint-dir=~/runs`, and in a quoted variable.
-Result<std::string> resolve_folder(const std::string& typed) {
+Result<std::string> resolve_folder(std::string_view source, const std::string& typed) {
   const auto refuse = [&](const std::string& reason) {
-    return Error(ErrorKind::invalid_argument,
-                 fmt::format("--checkpoint-dir '{}': {}", typed, reason));
+    return Error(ErrorKind::invalid_argument, fmt::format("{} '{}': {}", source, typed, reason));
   };
   std::string path = typed;
   if (path == "~" || path.starts_with("~/")) {
@@ -42,27 +41,36 @@ Result<std::string> resolve_folder(const std::string& typed) {
   return tidy.string();
 }
 
-}  // namespace
-
-Result<wire::Routine> read_routine(const RoutineFlags& flags) {
+/// Errors call the settings by their `names`.
+Result<wire::Routine> read_named(const RoutineFlags& flags, const RoutineFlags& names) {
   wire::Routine routine;
-  SF_TRY(read_whole<std::uint64_t>("--checkpoint-every", flags.checkpoint_every, 0,
+  SF_TRY(read_whole<std::uint64_t>(names.checkpoint_every, flags.checkpoint_every, 0,
                                    kLongestInterval, routine.checkpoint_every));
-  SF_TRY(read_whole<std::uint32_t>("--checkpoint-keep", flags.checkpoint_keep, 1, kMostKept,
+  SF_TRY(read_whole<std::uint32_t>(names.checkpoint_keep, flags.checkpoint_keep, 1, kMostKept,
                                    routine.checkpoint_keep));
-  SF_TRY(read_whole<std::uint64_t>("--verify-every", flags.verify_every, 0, kLongestInterval,
+  SF_TRY(read_whole<std::uint64_t>(names.verify_every, flags.verify_every, 0, kLongestInterval,
                                    routine.verify_every));
   if (flags.checkpoint_dir.empty()) return routine;
-  const Result<std::string> folder = resolve_folder(flags.checkpoint_dir);
+  const Result<std::string> folder = resolve_folder(names.checkpoint_dir, flags.checkpoint_dir);
   SF_TRY(folder);
   routine.checkpoint_dir = folder.value();
   return routine;
 }
 
+}  // namespace
+
+Result<wire::Routine> read_routine(const RoutineFlags& flags) {
+  return read_named(
+      flags, {"--checkpoint-dir", "--checkpoint-every", "--checkpoint-keep", "--verify-every"});
+}
+
 Result<wire::Routine> read_routine() {
-  const auto text = [](const char* name) { return os::variable(name).value_or(""); };
-  return read_routine({text("STANDFAST_CHECKPOINT_DIR"), text("STANDFAST_CHECKPOINT_EVERY"),
-                       text("STANDFAST_CHECKPOINT_KEEP"), text("STANDFAST_VERIFY_EVERY")});
+  const RoutineFlags names{"STANDFAST_CHECKPOINT_DIR", "STANDFAST_CHECKPOINT_EVERY",
+                           "STANDFAST_CHECKPOINT_KEEP", "STANDFAST_VERIFY_EVERY"};
+  const auto text = [](const std::string& name) { return os::variable(name.c_str()).value_or(""); };
+  return read_named({text(names.checkpoint_dir), text(names.checkpoint_every),
+                     text(names.checkpoint_keep), text(names.verify_every)},
+                    names);
 }
 
 }  // namespace standfast::launch
