@@ -133,12 +133,15 @@ Result<Fd> listen_on(const std::string& name) {
 }
 
 Result<std::optional<Connection>> accept_from(const Fd& listener) {
-  for (;;) {
+  // Other users can connect without end. The listener stays readable, so the rest are seen later.
+  constexpr int kRefusalsInTurn = 16;
+  for (int refused = 0; refused < kRefusalsInTurn; ++refused) {
     Fd socket(::accept4(listener.get(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK));
     if (!socket.valid() && errno == EAGAIN) return std::optional<Connection>();
     if (!socket.valid()) return failure("accept a connection");
     if (peer_of(socket).uid == ::geteuid()) return std::optional(Connection(std::move(socket)));
   }
+  return std::optional<Connection>();
 }
 
 std::ptrdiff_t send_with_files(int socket, std::span<const std::byte> bytes,
