@@ -104,7 +104,11 @@ def test_on_a_file_system_that_caches_the_ranks_make_sure(shelf):
 
 def test_a_dump_has_only_the_own_state_of_a_dead_rank(shelf):
     options = {"inject": ["kill:rank=0,step=3"], "flags": ["--max-restarts", 0], "every": 100}
-    assert "the job was saved before step 3" in shelf.run("plain=1", **options).stderr
+    with shelf.start("paced", "plain=1", **options) as job:
+        until(shelf.sealed)  # The kill must not cut the first checkpoint short.
+        for step in range(3):
+            job.open_gate(f"go{step}")
+        assert "the job was saved before step 3" in job.finish().stderr
     assert shelf.steps() == [0, 3]
     files = read_manifest(shelf.sealed()[-1])["files"]
     assert {name for name in files if "rank-0" in name} == {"rank-0.json", "rank-0.own"}
@@ -121,7 +125,7 @@ def test_a_shrunk_job_and_the_full_one_load_each_others(shelf):
 
     flags = ["--name", name, "--min-ranks", 2]
     with shelf.start("slow", "plain=1", "steps=100000", every=100000, flags=flags) as job:
-        job.until(lambda seen: 1 in steps_of(seen))
+        job.until(lambda seen: 1 in steps_of(seen) and shelf.sealed())
         ask("shrink", "--rank", "1")
         job.open_gate("nan")
         job.until(lambda seen: steps_of(seen).count(1) == 2)
