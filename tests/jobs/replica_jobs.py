@@ -23,6 +23,11 @@ def clean_run(*words, ranks=4):
     return outcome
 
 
+def release(job, steps):
+    for step in range(steps):
+        job.open_gate(f"go{step}")
+
+
 def values(outcome, topic):
     return [(report["rank"], report["value"]) for report in outcome.reports(topic)]
 

@@ -137,10 +137,11 @@ def test_the_events_tell_the_story():
     story = [event["event"] for event in outcome.all_events]
     assert story == [
         *["started"] * 4,
-        *["injected", "fault", "decision", "replaced", "repair", "recovered", "exit"],
+        *["injected", "fault", "decision", "strategy", "replaced", "repair", "recovered", "exit"],
     ]
     assert outcome.events("fault")[0]["operations"][-1].endswith('on group "world": done')
     assert outcome.events("decision")[0]["group"] == 1
+    assert outcome.events("strategy")[0]["strategy"] == "replace"
     (repair,) = outcome.events("repair")
     assert (repair["step"], repair["targets"], repair["sources"]) == (3, [2], [0, 1, 3])
     assert outcome.events("recovered")[0]["step"] == 3

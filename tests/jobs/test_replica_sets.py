@@ -1,10 +1,13 @@
 """Declared replicas, and the rest of what a program can tell the protected loop."""
 
+import random
+import signal
 import subprocess
+import time
 
 import pytest
 from python_jobs import Outcome
-from real_jobs import DEADLINE, all_but, one_error, run
+from real_jobs import DEADLINE, Job, all_but, one_error, run, send, until
 from replica_jobs import (
     REPLICAS,
     all_fail,
@@ -13,6 +16,7 @@ from replica_jobs import (
     checkpoints,
     lost,
     moves,
+    release,
     repaired,
     resumed_at,
 )
@@ -164,3 +168,32 @@ def test_a_world_of_one_with_no_launcher_retries(state, words):
 def test_a_world_of_one_with_no_launcher_and_no_copy_ends_with_the_reason():
     outcome = alone("snapshot_every=0", "fault=memory", "hit=1", "by=0", "at=3")
     all_fail(outcome, "as planned", "good copy", ranks=[0])
+
+
+MIXES = [
+    EXPERTS,
+    ("count=2", "sharded=300", "snapshot_every=3"),
+    ("sharded=300",),
+    ("count=1", "snapshot_every=0"),
+]
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_kills_at_random_moments_beside_a_reported_fault(seed):
+    """The last step waits until the kills are done."""
+    chance = random.Random(seed)
+    state = (*MIXES[seed % len(MIXES)], "steps=60")
+    kind = chance.choice(["link", "memory hit=1", "corrupted hit=1", "numerical"])
+    fault = f"fault={kind} by={chance.randrange(4)} at={chance.randrange(3, 12)}".split()
+    with Job(REPLICAS, "paced", *state, *fault, flags=checkpoints(7)) as job:
+        release(job, 1)
+        job.reported("committed")
+        until(lambda: list(job.folder.glob("checkpoints/view-*-step-000000000")))
+        release(job, 59)
+        for _ in range(3):
+            time.sleep(chance.uniform(0, 0.03))
+            seen = job.so_far()
+            holders = seen.reports("original") + seen.reports("replacement")
+            send(chance.choice(holders)["pid"], signal.SIGKILL)
+        release(job, 60)
+        check_bits(job.finish(), *state)

@@ -18,6 +18,7 @@ from replica_jobs import (
     clean_run,
     lost,
     moves,
+    release,
     repaired,
     resumed_at,
 )
@@ -31,11 +32,6 @@ IN_PLACE = {"stop": 4, "clean": 4, "rollback": 4}
 
 def orchestrated(*answers):
     return ["--orchestrator", " ".join([str(ORCHESTRATOR), *answers])]
-
-
-def release(job, steps):
-    for step in range(steps):
-        job.open_gate(f"go{step}")
 
 
 def strategies(outcome):
