@@ -3,22 +3,19 @@
 import os
 import signal
 import subprocess
-import uuid
 
 import pytest
-from real_jobs import BUILD, COMMAND, DEADLINE, Job
+from real_jobs import BUILD, DEADLINE, Job
+from steering import ctl, unique_name
 
 RESIZING = BUILD / "tests" / "jobs" / "resizing"
 
 
 @pytest.mark.parametrize("transport", ["shm", "tcp"])
 def test_groups_messages_and_fences_follow_the_world(transport):
-    name = uuid.uuid4().hex
+    name = unique_name()
     with Job(RESIZING, flags=["--name", name, "--min-ranks", 2, "--transport", transport]) as job:
         reports = 0
-
-        def ctl(*words):
-            subprocess.run([COMMAND, "ctl", *words, "--name", name], check=True, timeout=DEADLINE)
 
         def expect(members, reporters):
             nonlocal reports
@@ -30,13 +27,13 @@ def test_groups_messages_and_fences_follow_the_world(transport):
             return pids
 
         expect([0, 1, 2, 3], 4)
-        ctl("shrink", "--rank", "1")
+        ctl("shrink", "--rank", 1, "--name", name)
         pids = expect([0, 2, 3], 3)
         os.kill(pids[2], signal.SIGKILL)  # Its replacement repeats a set-up of four ranks.
         expect([0, 2, 3], 1)
-        ctl("shrink", "--rank", "0")
+        ctl("shrink", "--rank", 0, "--name", name)
         expect([2, 3], 2)
-        ctl("grow")
+        ctl("grow", "--name", name)
         expect([0, 1, 2, 3], 4)
         job.open_gate("end")
         assert job.finish().succeeded().by_rank("outcome") == dict.fromkeys(range(4))

@@ -11,6 +11,7 @@
 #include "base/try.hpp"
 #include "os/system.hpp"
 #include "recovery/shards.hpp"
+#include "state/declaration.hpp"
 
 namespace standfast::sim {
 namespace {
@@ -24,12 +25,8 @@ std::uint64_t stir(std::uint64_t value) {
 }
 
 std::uint64_t shard_of(const Replicas& set, engine::Place place) {
-  wire::Set declared{set.name, set.count, set.shift, {}};
-  for (const std::vector<int>& holders : set.holders) {
-    std::vector<Rank>& ranks = declared.holders.emplace_back();
-    for (const int holder : holders) ranks.push_back(Rank{holder});
-  }
-  return recovery::shard_of(recovery::shards_of({&declared, 1}, place.size).value()[0], place.rank);
+  const state::Declaration declared({set}, {}, {});
+  return recovery::shard_of(recovery::shards_of(declared.sets, place.size).value()[0], place.rank);
 }
 
 }  // namespace
@@ -167,7 +164,7 @@ class Cast::Player {
   /// Whether the step does, after the mishaps that are due.
   bool goes_on(state::Stepper& loop, Moment moment, Status& status) {
     for (std::size_t index = 0; index < script_.mishaps.size(); ++index) {
-      const Mishap mishap = script_.mishaps[index];
+      const Mishap& mishap = script_.mishaps[index];
       if (!mishap.ranks.contains(rank_) || mishap.moment != moment ||
           mishap.step.value_or(number(loop.step())) != number(loop.step()) ||
           cast_.struck_[{index, rank_}]++ >= mishap.times)
@@ -182,8 +179,9 @@ class Cast::Player {
         for (auto& array : own_.arrays) std::ranges::fill(array, kSpoiled);
         own_.noise = kSpoiled;
       }
+      const bool whole = mishap.kind == FaultKind::link;  // The script may grow during the report.
       status = loop.report(mishap.kind, "so says the script", mishap.back_to);
-      return mishap.kind == FaultKind::link;
+      return whole;
     }
     return true;
   }
