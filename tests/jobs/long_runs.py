@@ -4,9 +4,9 @@ import functools
 import time
 
 from clusters import Cluster
-from real_jobs import BUILD, DEADLINE, QUICK_HEARTBEAT, run
+from real_jobs import DEADLINE, QUICK_HEARTBEAT, run
+from replica_jobs import REPLICAS
 
-REPLICAS = BUILD / "tests" / "jobs" / "replicas"
 STEPS = 80
 RESUMABLE = 75
 

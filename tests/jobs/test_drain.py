@@ -1,11 +1,10 @@
-"""SIGTERM or SIGUSR1 inside the loop: the host's ranks move, or are dropped, or the job is saved."""
+"""SIGTERM or SIGUSR1 in the loop: a host's ranks move or are dropped, or the job is saved."""
 
 import os
 import signal
 
 import pytest
 from long_runs import (
-    REPLICAS,
     RESUMABLE,
     STEPS,
     Pace,
@@ -16,6 +15,7 @@ from long_runs import (
     uninterrupted,
 )
 from real_jobs import Job, run, send
+from replica_jobs import REPLICAS
 
 SHARDED = "sharded=3000"
 EVERY_STEP_ONCE = {rank: list(range(STEPS)) for rank in range(4)}

@@ -14,9 +14,9 @@ from launchers import (
     assert_blamed,
     assert_one_job,
 )
-from long_runs import REPLICAS
 from own_hosts import Launch
 from real_jobs import BUILD, HEALTHY, PROTECTED, one_error
+from replica_jobs import REPLICAS
 from steering import PACED, Helm
 
 QUICK = ["mpirun", "mpich", "srun", "srun-pmix"]

@@ -130,12 +130,7 @@ void Host::quit() {
   deck.kill_all();
 }
 
-void Host::drain() {
-  submit(recovery::entry::Draining{"got SIGTERM", false});
-  cluster_.after(2 * kBeat, [this] {
-    if (phase_ == Phase::working) submit(recovery::entry::Draining{"got SIGTERM", true});
-  });
-}
+void Host::drain() { submit(recovery::entry::Draining{"got SIGTERM", true}); }
 
 void Host::abandon(const std::string& reason) {
   ending = ending.value_or(Ending{1, reason});
