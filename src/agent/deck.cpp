@@ -83,7 +83,7 @@ std::optional<os::Signal> Deck::take_signal() {
   for (const auto& [rank, worker] : holders_) {
     const auto [count, signal] = worker->drain_requests();
     if (count <= signals_) continue;
-    ++signals_;
+    signals_ = count;
     return os::Signal{signal};
   }
   return std::nullopt;

@@ -25,7 +25,8 @@ void Drain::hear(os::Signal signal, Route route) {
   const Duration now = os::monotonic_time();
   const Duration first = heard_.try_emplace(route, now).first->second;
   if (signal_) {
-    if (now - first > kEcho) obey(signal);
+    // A rank may get one signal from Slurm and again from its launcher, at any time after.
+    if (route != Route::rank && now - first > kEcho) obey(signal);
   } else if (farewell_.working() && delegate_.admitted() &&
              delegate_.ledger().controller().protecting()) {
     ask(signal);
@@ -46,7 +47,11 @@ void Drain::ask(os::Signal signal) {
 
 void Drain::begin() {
   if (std::exchange(begun_, true)) return;
-  loop_.after(grace_, [this] { end("--grace of " + name_duration(grace_) + " has run out"); });
+  loop_.after(grace_, [this] {
+    // With no signal, nothing hurries ranks that have finished their loop meanwhile.
+    if (signal_ || delegate_.ledger().controller().protecting())
+      end("--grace of " + name_duration(grace_) + " has run out");
+  });
 }
 
 void Drain::end(const std::string& failure) {

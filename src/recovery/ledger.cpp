@@ -189,6 +189,9 @@ void Ledger::take(HostId from, const entry::Draining& draining) {
   if (controller_.protecting() && (placement_.usable(from) || drains_.has(from)))
     drains_.add(*placement_.find(from), draining.reason, draining.due, orders_);
   placement_.drain(from);
+  // Dropping an absent rank again finds it another buddy.
+  const auto is_left = [&](const Berthing& seat) { return seat.absent && seat.buddy == from; };
+  for (const Rank rank : placement_.where(is_left)) placement_.drop(rank, orders_);
 }
 
 void Ledger::take(HostId from, const entry::Closing& closing) {

@@ -100,6 +100,8 @@ void Placement::drop(Rank rank, Orders& out) {
   seat.moving = false;
   if (!seat.guarded) seat.buddy = {};
   seat.promote_buddy();
+  // Both may be draining, so the copy goes to a host that stays.
+  if (!usable(seat.buddy)) seat.buddy = {};
   find_buddies(out);
 }
 

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import time
 
 import pytest
 from long_runs import (
@@ -146,6 +147,17 @@ def test_a_second_signal_ends_the_drain(tmp_path, second):
         job.events("draining")
         job.until(lambda seen: seen.status is not None or to_the_launcher(job, second))
         assert job.finish().status == 128 + second
+
+
+def test_a_signal_that_reaches_the_ranks_again_and_again_is_one_request(tmp_path):
+    with Job(*program(), flags=["--checkpoint-dir", tmp_path]) as job:
+        pace = Pace(job)
+        to_the_ranks(job, signal.SIGTERM)
+        (begun,) = job.events("draining")
+        # For longer than the agent takes to look at the ranks twice.
+        job.until(lambda _: to_the_ranks(job, signal.SIGTERM) or time.time() > begun["time"] + 0.6)
+        pace.until("dumped")
+        assert job.finish().status == RESUMABLE
 
 
 def test_ranks_that_outstay_a_dump_are_ended_and_the_status_stands(tmp_path):

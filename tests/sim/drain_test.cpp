@@ -119,6 +119,20 @@ TEST(LostHosts, TheJobShrinksAndGrowsWhenAHostComes) {
   });
 }
 
+TEST(Drains, RanksWhoseHostAndBuddyLeaveTogetherCanComeBack) {
+  const Cast clean = rehearse({.steps = 120, .positions = 121});
+  for_seeds(kSeeds / 4, [&](const sim::Setup& setup) {
+    Fleet fleet({.seed = setup.seed, .hosts = kHosts, .min_ranks = 2}, clean.script, 0);
+    fleet.cluster.hosts[2].drain();
+    fleet.cluster.hosts[3].drain();
+    ASSERT_TRUE(fleet.await<recovery::HostLost>(2));
+    fleet.cluster.start({});
+    fleet.cluster.start({});
+    fleet.expect_same_bits(clean);
+    EXPECT_THAT(fleet.sizes, ElementsAre(2, 4));
+  });
+}
+
 TEST(LostHosts, ShardsComeFromTheBuddyOrWithoutItFromTheCheckpoint) {
   const Cast clean = rehearse(sharded());
   for_seeds(kSeeds, [&](const sim::Setup& setup) {
