@@ -22,7 +22,7 @@ SANITIZED_JOBS := $(patsubst %,tests/jobs/test_%.py,results mistakes groups mess
 	tests/jobs/test_repair.py::test_subgroups_and_messages_in_the_loop \
 	tests/jobs/test_repair.py::test_kills_at_random_moments
 # The simulator has one thread, and its sweeps take too long under ThreadSanitizer to be worth it.
-SWEEPS := *Conformance*:*EveryMoment*:Uniform.*:Repaired.*:HostSweep.*:SnapshotMode.*:MixedSweep.*
+SWEEPS := *Conformance*:*EveryMoment*:Uniform.*:Repaired.*:HostSweep.*:SnapshotMode.*:MixedSweep.*:Drains.*:LostHosts.*
 
 .PHONY: setup configure build linters format lint test-tools test test-kills test-huge sanitize model demo bench clean
 .NOTPARALLEL:
