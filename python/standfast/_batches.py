@@ -7,6 +7,8 @@ from typing import Any
 from standfast._errors import Error, InvalidArgument
 from standfast._streams import Stream, borrowed, mix
 
+_LENGTH = "the loader's length"
+
 
 class Undealable(Exception):
     """Why a loader cannot give the batches of another rank."""
@@ -23,6 +25,7 @@ class Batches:
         self.length = self._length_of(loader)
         #: Per-rank state: a replacement of a script that sets no seed would have others.
         self.origins = {name: stream.origin() for name, stream in streams.items()}
+        self.origins[_LENGTH] = self.length
         self._loader = loader
         self._streams = streams
         self._iterator: Iterator[Any] = iter(())
@@ -43,6 +46,10 @@ class Batches:
             raise InvalidArgument("the loader has no batches")
         return length
 
+    @property
+    def saved_length(self) -> int:
+        return self.origins[_LENGTH]
+
     def fetch(self, index: int, total: int) -> Any:
         """The batch of step `index`. No step from `total` on will be asked for."""
         epoch, position = divmod(index, self.length)
@@ -56,6 +63,10 @@ class Batches:
         for batch in self._iterator:
             return batch
         raise Error(f"the loader ran out before batch {number}; its length is {self.length}")
+
+    def require_dealable(self, ranks: int) -> None:
+        """Raises Undealable, unless this loader can give the batches of each of so many ranks."""
+        raise Undealable("it is not a plain DataLoader over an indexed dataset")
 
     def deal(self, position: int, stride: int, end: int, ranks: int) -> Any:
         """The batch that rank `position % ranks` has in step `position // ranks` of a full job.
@@ -84,7 +95,10 @@ class Batches:
                 yield batch
 
     def seeded(self, *place: int) -> contextlib.AbstractContextManager[None]:
-        seeds = {name: mix(self.origins[name], *place) for name in self._streams}
+        # A spare may have imported a library, and so have a stream, that the script has not.
+        seeds = {
+            name: mix(self.origins[name], *place) for name in self._streams if name in self.origins
+        }
         return borrowed(self._streams, seeds)
 
     def set_epoch(self, epoch: int) -> None:

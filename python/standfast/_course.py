@@ -1,6 +1,7 @@
 """Where the loop ends, and what a rank does in each step, however the job shrinks and grows."""
 
 import dataclasses
+import os
 from typing import Any
 
 from standfast import _native
@@ -34,6 +35,23 @@ class Course:
         self.total = total
         #: Where the loop ends, unless it counts steps.
         self.positions = positions if batches is None else min(total * self._full, _FURTHEST)
+        if (
+            batches is not None
+            and int(os.environ.get("STANDFAST_MIN_RANKS", self._full)) < self._full
+        ):
+            try:
+                batches.require_dealable(self._full)
+            except Undealable as problem:
+                raise self._refusal("with --min-ranks the job may shrink", problem) from None
+
+    def check_resumed(self) -> None:
+        """A position means other samples with another number of batches."""
+        if self.batches is not None and self.batches.saved_length != self.batches.length:
+            raise InvalidArgument(
+                f"the loader has {self.batches.length} batches, but had "
+                f"{self.batches.saved_length} when the state was saved",
+                self._world.world_ranks,
+            )
 
     def place(self, index: int, position: int) -> Place:
         if self.positions is None:
@@ -53,8 +71,11 @@ class Course:
         try:
             return self.batches.deal(mine, world.size, self.positions, self._full)
         except Undealable as problem:
-            raise InvalidArgument(
-                "the job has shrunk, and the loader's batches cannot be dealt among the ranks "
-                f"that are left: {problem}. Without a loader, choose samples by step.position",
-                world.world_ranks,
-            ) from None
+            raise self._refusal("the job has shrunk", problem) from None
+
+    def _refusal(self, occasion: str, problem: Undealable) -> InvalidArgument:
+        return InvalidArgument(
+            f"{occasion}, and the loader's batches cannot be dealt among fewer ranks: {problem}. "
+            "Without a loader, choose samples by step.position",
+            self._world.world_ranks,
+        )

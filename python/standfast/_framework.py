@@ -43,6 +43,8 @@ class Parts:
     #: Different on each rank, and small.
     own: dict[str, object]
     shares: list[Share]
+    #: What of `own` a rank that was absent takes from one that was not.
+    caught_up: list[str] = dataclasses.field(default_factory=list)
 
 
 class Framework:
@@ -94,6 +96,7 @@ class Framework:
         is_array = any(kind.owns(value) for kind in self.array_kinds)
         if self.stream_of(value) is not None:
             own[name] = value
+            share.fitted[name] = "a generator"
         elif is_array or self.stateful(value) is not None:
             share.add(name, value, undone=True)
             share.fitted[name] = value if is_array else "an object"

@@ -16,6 +16,7 @@ from standfast._state import State
 from standfast._step import Ended, Step, ending_quietly, is_ending, is_orderly
 
 _Batch = TypeVar("_Batch")
+_LOADER = "the loader's seeds"
 _REPORTED = ("link", "memory", "corrupted", "numerical")
 
 
@@ -125,27 +126,49 @@ class Job:
     def _prepare(self) -> tuple[State, _native.Loop]:
         parts = self._framework.parts()
         parts.own.update(self._own)
+        if "state" in self._own:
+            parts.shares[0].fitted["state"] = "a dict"
+        if _LOADER in self._own:
+            parts.shares[0].fitted["the loader"] = "a loader"
+            parts.caught_up.append(_LOADER)
         state = State(parts, self._framework)
         phases: dict[str, Callable[..., object]] = {
             name: returning_errors(callback)
             for name, callback in vars(self._phases).items()
             if callback is not None
         }
+        phases["rollback"] = returning_errors(self._roll_back)
         loop = _process.membership().protect(state, self._intervals, phases)
         loop.check()
         return state, loop
 
+    def _roll_back(self, index: int) -> None:
+        self._state.catch_up(self._world)
+        if self._phases.rollback is not None:
+            self._phases.rollback(index)
+
+    def _begin(self, loop: _native.Loop, course: Course, start: int) -> None:
+        with ending_quietly():
+            loop.begin(course.total, start, course.positions)
+            try:
+                # The checkpoint may lack a rank. A replacement has just been through a rollback.
+                if self._checkpoints and not _native.replaced():
+                    self._state.catch_up(self._world)
+            except (PeerFailed, Timeout):
+                if not loop.disturbed():  # Or else the repair catches up.
+                    raise
+        course.check_resumed()
+
     def _run(self, course: Course, start: int) -> Generator[Any, None, None]:
         if course.batches is not None:
-            self._own["the loader's seeds"] = course.batches.origins
+            self._own[_LOADER] = course.batches.origins
         self._state, loop = self._prepare()  # Anew: the script may have loaded a checkpoint by now.
         self._state.compare(self._world)
         self._loop, self._thread = loop, threading.current_thread()
         _process.before_leaving.append(self._close)
         try:
             with self._framework.running(self._commit_before_update, self._snapshots):
-                with ending_quietly():
-                    loop.begin(course.total, start, course.positions)
+                self._begin(loop, course, start)
                 while self._next(loop):
                     step = self._begin_step(loop, course)
                     item = step if course.batches is None else (step, course.batch(step.position))
@@ -180,6 +203,7 @@ class Job:
                 loop.hold_faults(False)
         if not self._snapshots:
             self._state.mark()
+        self._state.note_step(index)
         place = course.place(index, loop.position())
         self._framework.step_began(place.padding)
         self._step = Step(place, loop, self._snapshots, self._framework.error_behind, self._give_up)

@@ -4,10 +4,13 @@ import array
 from collections.abc import Mapping
 
 from standfast import _native
+from standfast._catch_up import catch_up
 from standfast._errors import Mismatch
 from standfast._framework import Framework, Parts
 from standfast._keeper import Keeper, Lent
 from standfast._phases import returning_errors
+
+_PROGRESS = "the last step"
 
 
 class State:
@@ -15,7 +18,9 @@ class State:
 
     def __init__(self, parts: Parts, framework: Framework) -> None:
         kinds, stateful = framework.array_kinds, framework.stateful
-        self._own = Keeper(parts.own, kinds, stateful)
+        self._progress = {"index": -1}  # Tells how old this rank's own state is.
+        self._caught_up = parts.caught_up
+        self._own = Keeper({**parts.own, _PROGRESS: self._progress}, kinds, stateful)
         self._sets = [
             (share, Keeper(share.objects, kinds, stateful, share.fitted)) for share in parts.shares
         ]
@@ -51,6 +56,14 @@ class State:
     def release(self) -> None:
         for _, keeper in self._sets:
             keeper.release()
+
+    def note_step(self, index: int) -> None:
+        self._progress["index"] = index
+
+    def catch_up(self, world: _native.Group) -> None:
+        """Collective, once all have loaded their own state."""
+        if self._caught_up and world.size > 1:
+            catch_up(world, self._own, [*self._caught_up, _PROGRESS], self._progress["index"])
 
     def mark(self) -> None:
         self._at_step_start = [(keeper, keeper.save(share.undone)) for share, keeper in self._sets]

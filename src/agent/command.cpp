@@ -107,6 +107,8 @@ void Command::describe_job(const Options& options, const membership::Terms& term
   if (layout.sites.size() > 1) variables_.emplace("OMP_NUM_THREADS", "1");
   variables_.emplace("PYTHONUNBUFFERED", "1");  // A killed rank's last lines matter most.
 
+  // So that a program can refuse at once if it could not go on with fewer ranks.
+  if (terms.min_ranks) variables_["STANDFAST_MIN_RANKS"] = std::to_string(*terms.min_ranks);
   variables_[env::kJobId] = terms.job_id;
   variables_[env::kHeartbeatTimeout] = fmt::format("{}s", Seconds(terms.heartbeat_timeout).count());
 }

@@ -11,6 +11,9 @@ from safetensors.numpy import load_file
 from wishes import Wishes, named
 
 import standfast
+from standfast._arrays import NumpyArrays
+from standfast._catch_up import catch_up
+from standfast._keeper import Keeper
 
 STEPS = 120
 
@@ -161,7 +164,7 @@ def test_a_collective_that_fails_between_steps_restarts_the_job(tmp_path):
     outcome = run(descend, {"strand": True}, flags=["--checkpoint-dir", tmp_path], inject=faults)
     assert outcome.succeeded().by_rank("final") == clean()
     assert outcome.events("strategy")[-1]["strategy"] == "restart"
-    assert run(descend, {"strand": True}, inject=faults).status == 1
+    assert run(descend, {"strand": True}, inject=faults).status == 137  # That of the lost rank.
 
 
 def guard_against_nan(world):
@@ -196,24 +199,36 @@ def count_samples(world, name, wishes, samples):
 
 
 def test_a_job_that_shrinks_and_grows_takes_each_position_once():
-    name, wishes = named(), [[2, "shrink", "--rank", "1"], [9, "grow"]]
+    name, wishes = named(), [[2, "shrink", "--rank", "2"], [9, "grow"]]
     outcome = run(count_samples, name[1], wishes, 601, flags=[*name, "--min-ranks", 2]).succeeded()
     assert outcome.by_rank("seen") == {rank: [1] * 601 for rank in range(4)}
     sizes = collections.Counter(each["value"] for each in outcome.reports("size"))
     assert set(sizes) == {3, 4}
 
 
-def read_a_list(world, name):
-    wishes = Wishes(name, [[1, "shrink", "--rank", "2"]])
-    for step, _ in standfast.protect().steps(range(STEPS), epochs=1):
-        wishes.make(step)
+@on_ranks(ranks=2, flags=["--min-ranks", 1])
+def test_a_loader_that_cannot_be_dealt_is_refused_if_the_job_may_shrink(world):
+    assert "cannot be dealt" in str(raised(standfast.protect().steps, range(3), epochs=1))
 
 
-def test_a_loader_that_cannot_be_dealt_ends_a_job_that_shrinks():
-    name = named()
-    outcome = run(read_a_list, name[1], ranks=3, flags=[*name, "--min-ranks", 2])
-    assert outcome.status == 1 and not outcome.events("replaced")
-    assert "the loader's batches cannot be dealt" in outcome.stderr
+def read_a_list(world, length, state):
+    for _ in standfast.protect(state=state).steps(range(length), total=2):
+        pass
+
+
+def test_a_rerun_with_another_loader_or_without_its_state_is_refused(tmp_path):
+    rerun = functools.partial(run, read_a_list, ranks=1, flags=["--checkpoint-dir", tmp_path])
+    rerun(3, {}).succeeded()
+    assert "the loader has 4 batches, but had 3" in rerun(4, {}).stderr
+    assert "state was saved, but is not protected here" in rerun(3, None).stderr
+
+
+@on_ranks(ranks=3)
+def test_a_rank_that_was_absent_catches_up_with_the_first_that_was_not(world):
+    buffers, private = np.full(2, world.rank), np.full(2, world.rank)
+    own = Keeper({"buffers": buffers, "private": private}, [NumpyArrays()], lambda _: None)
+    catch_up(world, own, ["buffers"], index=[3, 8, 8][world.rank])
+    assert (buffers[0], private[0]) == ([1, 1, 2][world.rank], world.rank)
 
 
 @on_ranks()

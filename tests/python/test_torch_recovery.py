@@ -80,10 +80,12 @@ def batches_of(outcome):
 
 
 def test_a_job_that_shrinks_and_grows_sees_each_sample_once_an_epoch(clean):
-    wishes = [[3, "shrink", "--rank", "1"], [10, "grow"]]
+    wishes = [[3, "shrink", "--rank", "0"], [10, "grow"]]
     outcome = train("--seed", 1, wishes=wishes, flags=["--min-ranks", 2]).succeeded()
     assert {each[3] for each in steps_of(outcome)} == {2, 3}
     assert batches_of(outcome) == batches_of(clean)
+    # Rank 0 has not brought old statistics back, for DDP to spread.
+    assert outcome.by_rank("counted") == dict.fromkeys(range(3), 1)
     for seen in outcome.by_rank("seen").values():
         assert seen == pytest.approx([2] * SAMPLES)
 

@@ -20,11 +20,11 @@ def named():
 
 
 class Wishes:
-    """Each is a step's index, then "SIGTERM" or words for `standfast ctl`. Rank 0 makes them."""
+    """Each is a step's index, then "SIGTERM" or words for `standfast ctl`. Rank 1 makes them."""
 
     def __init__(self, name, wishes):
         self._name = name
-        self._left = list(wishes) if standfast.init().rank == 0 else []
+        self._left = list(wishes) if standfast.init().rank == 1 else []
         self._awaited = None
 
     def make(self, step):

@@ -84,7 +84,7 @@ class _IndexedBatches(Batches):
     def deal(self, position: int, stride: int, end: int, ranks: int) -> Any:
         epoch, first = divmod(position, self.length * ranks)
         if first < stride or (position, stride) != self._next:
-            self._require_dealable(ranks)
+            self.require_dealable(ranks)
             self.close()
             wanted = range(first, min(self.length * ranks, first + end - position), stride)
             with self.seeded(epoch):
@@ -93,7 +93,7 @@ class _IndexedBatches(Batches):
         self._next = position + stride, stride
         return self._take(first // ranks)
 
-    def _require_dealable(self, ranks: int) -> None:
+    def require_dealable(self, ranks: int) -> None:
         if self._batcher is not None and type(self._batcher).__iter__ is not BatchSampler.__iter__:
             raise Undealable("its batch sampler is not a plain BatchSampler")
         if getattr(type(self._sampler), "__iter__", None) is not DistributedSampler.__iter__:

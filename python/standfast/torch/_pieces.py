@@ -131,13 +131,8 @@ class OptimizerState:
     def state_dict(self) -> dict[str, Any]:
         saved = self._optimizer.state_dict()
         # Merely looking a parameter up makes an empty entry, perhaps on one rank only.
-        state = saved["state"]
-        return {
-            **saved,
-            "state": {
-                key: state[key] for key in sorted(state, key=str) if not _is_empty(state[key])
-            },
-        }
+        state = {key: entry for key, entry in saved["state"].items() if not _is_empty(entry)}
+        return {**saved, "state": state}
 
     def load_state_dict(self, saved: dict[str, Any]) -> None:
         optimizer = self._optimizer

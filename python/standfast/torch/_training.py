@@ -126,6 +126,11 @@ class Training(Framework):
         self._uncopied = []
         parts = super().parts()
         parts.own["PyTorch's thread count"] = _pieces.Threads()
+        parts.caught_up += [
+            f"{name}'s buffers"
+            for name, piece in self.pieces.items()
+            if isinstance(piece, nn.Module) and len(self.peers(name)) == self._seat[1]
+        ]
         return parts
 
     def place(self, name: str, value: object, share: Share, own: dict[str, object]) -> None:

@@ -67,4 +67,5 @@ moments = [each for state in optimizer.state.values() for each in state.values()
 tensors = [*net.state_dict().values(), *moments, torch.rand(1)]
 report("final", hashlib.sha256(b"".join(each.numpy().tobytes() for each in tensors)).hexdigest())
 report("weight", net.layers[0].weight.tolist())
+report("counted", net.layers[1].num_batches_tracked.item() - step.index)
 report("seen", seen.tolist())
