@@ -56,7 +56,7 @@ void Pipeline::plan(const Operation& operation, std::size_t grain) {
       prepare_confirmation();
       break;
     case wire::Pattern::broadcast:
-      schedule::broadcast(schedule_, place_, operation.bytes, root, !operation.output.empty());
+      schedule::broadcast(schedule_, place_, operation.bytes, root);
       break;
     case wire::Pattern::gather:
       schedule::gather(schedule_, place_, operation.input.size(), operation.output_layout(), only);

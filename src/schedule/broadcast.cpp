@@ -4,11 +4,11 @@
 
 namespace standfast::schedule {
 
-void broadcast(Schedule& schedule, Place place, std::size_t bytes, Rank root, bool receiving) {
+void broadcast(Schedule& schedule, Place place, std::size_t bytes, Rank root) {
   schedule.reset(1, bytes);
   if (place.rank == root) {
     schedule.stages.push_back({{0, bytes}, 0, std::nullopt});
-  } else if (receiving) {
+  } else {
     schedule.collects.push_back({{0, bytes}, 0, root});
   }
 }

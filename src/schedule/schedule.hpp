@@ -108,7 +108,6 @@ void gather(Schedule& schedule, Place place, std::size_t bytes, Layout output,
 /// `bytes` is this rank's output.
 void scatter(Schedule& schedule, Place place, Layout input, std::size_t bytes, Rank root);
 void alltoall(Schedule& schedule, Place place, Layout input, Layout output);
-/// A rank that is not `receiving` takes part and writes nothing.
-void broadcast(Schedule& schedule, Place place, std::size_t bytes, Rank root, bool receiving);
+void broadcast(Schedule& schedule, Place place, std::size_t bytes, Rank root);
 
 }  // namespace standfast::schedule

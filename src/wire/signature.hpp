@@ -22,7 +22,6 @@ enum class Kind : std::uint8_t {
   commit,    ///< A step's vote.
   close,     ///< The vote that closes the loop.
   resume,    ///< The vote that ends a repair.
-  transfer,  ///< A broadcast that only those who lack the state receive.
   stream,    ///< An alltoallv of state, between its holders.
   compare,   ///< An allgather of checksums, or of what ranks have found in a checkpoint.
   send,
@@ -74,7 +73,6 @@ inline constexpr std::array<Traits, static_cast<std::size_t>(Kind::unknown) + 1>
     {"step commit", Pattern::reduce},
     {"end of the loop", Pattern::reduce},
     {"end of the repair", Pattern::reduce},
-    {"state transfer", Pattern::broadcast, true},
     {"state transfer", Pattern::alltoall, false, true},
     {"comparison of state", Pattern::gather},
     {"send"},

@@ -123,16 +123,15 @@ TEST(Schedule, EachPartReachesItsRankOnce) {
   });
 }
 
-TEST(Schedule, BroadcastWritesOnlyToThoseWhoReceive) {
+TEST(Schedule, BroadcastWritesToAllButItsRoot) {
   for_all_shapes([](std::size_t ranks, std::size_t bytes) {
     const std::size_t root = bytes % ranks;
     Buffer sent;
     for (std::size_t at = 0; at < bytes; ++at) sent[at].emplace(root, at);
-    const auto outputs = simulate(ranks, [&](Schedule& s, Place place) {
-      broadcast(s, place, bytes, rank_at(root), place.rank != Rank{1});
-    });
+    const auto outputs = simulate(
+        ranks, [&](Schedule& s, Place place) { broadcast(s, place, bytes, rank_at(root)); });
     for (std::size_t rank = 0; rank < ranks; ++rank) {
-      RC_ASSERT(outputs[rank] == (rank == root || rank == 1 ? Buffer() : sent));
+      RC_ASSERT(outputs[rank] == (rank == root ? Buffer() : sent));
     }
   });
 }
