@@ -25,7 +25,7 @@ class State;
 struct Steps {
   std::uint64_t total = 0;
   std::uint64_t start = 0;  ///< A replacement ignores it, and so does a job that resumes.
-  /// The loop ends at this position, and not at `total`: a job that has shrunk takes more steps.
+  /// The loop ends at this position, and needs no `total`: a job that has shrunk takes more steps.
   std::optional<std::uint64_t> positions{};
 };
 

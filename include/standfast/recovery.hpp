@@ -46,7 +46,7 @@ struct Phases {
 
   /// For state that the program moves itself, with the world's messages. They follow the transfer
   /// of the set's arrays, on one good holder and on the rank that lacks it. `peer` is a rank of the
-  /// world as it is now.
+  /// world as it is now. Such state is in no snapshot or checkpoint.
   std::function<Status(std::string_view set, int peer)> send{};
   std::function<Status(std::string_view set, int peer)> receive{};
   /// Before a checkpoint is loaded. With `rebuild`, this rank's memory was hit or corrupted, and it

@@ -123,6 +123,11 @@ void Journal::tell(const recovery::Offer& offer) {
   write("offer", {{"id", offer.id}, {"strategies", names}});
 }
 
+void Journal::tell(const recovery::Resumed& news) {
+  relay_.say(fmt::format("resuming from the checkpoint before step {}", number(news.step)));
+  write("resumed", {{"step", news.step}});
+}
+
 void Journal::tell(const recovery::Chosen& news) {
   const char* by = news.by_orchestrator ? "orchestrator" : "policy";
   // The lines that follow show the usual two.

@@ -45,6 +45,7 @@ class Journal {
   void tell(const recovery::Reported& news);
   void tell(const recovery::Decided& decided);
   void tell(const recovery::Offer& offer);
+  void tell(const recovery::Resumed& news);
   void tell(const recovery::Chosen& news);
   void tell(const recovery::Drop& news);
   void tell(const recovery::Install& news);

@@ -75,6 +75,7 @@ void Controller::hear(Rank /*rank*/, const wire::Opened& opened) {
   job_.loop = Situation::Loop::open;
   job_.view.id = opened.view;
   job_.groups.excuse_stopped();
+  if (opened.resumed) job_.effects.emplace_back(Resumed{*opened.resumed});
   if (const Status declared = job_.reserves.declare(opened); !declared.ok())
     job_.end_loop(declared.error().message());
 }

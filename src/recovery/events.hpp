@@ -168,6 +168,11 @@ struct Reported {
   Incident incident;
 };
 
+/// For the record: the loop begins from a checkpoint.
+struct Resumed {
+  Step step{};
+};
+
 /// For the record.
 struct Chosen {
   Strategy strategy = Strategy::exit;
@@ -211,7 +216,7 @@ struct Unrepaired {
 
 using Effect =
     std::variant<Send, Grant, Dissolve, Warn, Remove, Replace, Dismiss, Drop, Install, Execute,
-                 Offer, Reported, Chosen, Granted, Denied, Decided, Recovered, Unrepaired>;
+                 Offer, Reported, Resumed, Chosen, Granted, Denied, Decided, Recovered, Unrepaired>;
 using Effects = std::vector<Effect>;
 
 }  // namespace standfast::recovery

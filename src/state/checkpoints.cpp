@@ -86,7 +86,8 @@ struct Writing {
     if (!sealed.value()) return {};
     // Every member has written this one, and so is done with those before.
     for (const Entry& earlier : earlier_drafts()) shelf.discard(earlier);
-    shelf.prune(keep);
+    if (const Status pruned = shelf.prune(keep, entry.stamp); !pruned.ok())
+      context.warn(pruned.error().message());
     return {};
   }
 
@@ -101,7 +102,7 @@ struct Writing {
       if (!sealed.ok()) {
         context.warn(unwritten(shelf, earlier.stamp, sealed.error()).message());
       } else if (sealed.value()) {
-        shelf.prune(keep);
+        static_cast<void>(shelf.prune(keep, earlier.stamp));
       } else {
         draft.give_up_unless_left_to(others);
       }
@@ -226,7 +227,7 @@ Status Checkpoints::settle(ViewId view, bool prune) {
   }
   if (council.leads()) {
     for (const Entry& entry : shelf.those(Standing::doomed)) shelf.discard(entry);
-    if (prune) shelf.prune(routine_.checkpoint_keep);
+    if (prune) static_cast<void>(shelf.prune(routine_.checkpoint_keep, saved_));
   }
   return council.meet();
 }
@@ -256,7 +257,7 @@ Status seal_dump(const wire::Routine& routine, const wire::Command& command) {
   if (!shelf.root().has(name_of(Entry{entry.stamp}))) {
     return unwritten(shelf, entry.stamp, Error(ErrorKind::system, "a rank's part is missing"));
   }
-  shelf.prune(routine.checkpoint_keep);
+  static_cast<void>(shelf.prune(routine.checkpoint_keep, entry.stamp));
   return {};
 }
 

@@ -107,13 +107,15 @@ Status Stepper::open() {
   SF_TRY(course_.vote(Kind::open, ballot, status_,
                       fmt::format("steps {} to {}{}", steps.start, end, declared_.digest())));
   Status kept = course_.context.end_setup();
-  SF_TRY(upkeep_.resume());
+  const Result<bool> resumed = upkeep_.resume();
+  SF_TRY(resumed);
   if (kept.ok()) kept = upkeep_.start_over(std::nullopt);
   ballot.checkpoint = upkeep_.checkpoint_overdue() ? 1 : 0;
   SF_TRY(course_.vote(Kind::open, ballot, kept));
   upkeep_.settle(ballot.checkpoint != 0);
-  course_.context.tell_controller(wire::Opened{declared_.sets, declared_.snapshot_every != 0,
-                                               declared_.checkpoints, course_.view});
+  course_.context.tell_controller(
+      wire::Opened{declared_.sets, declared_.snapshot_every != 0, declared_.checkpoints,
+                   course_.view, resumed.value() ? std::optional(course_.step) : std::nullopt});
   return {};
 }
 

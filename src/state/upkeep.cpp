@@ -32,8 +32,8 @@ Status Upkeep::check(std::size_t neighbours) {
   return Snapshots::check_room(own.value().bytes(), neighbours, course_.vault.buddied());
 }
 
-Status Upkeep::resume() {
-  if (!checkpoints_) return {};
+Result<bool> Upkeep::resume() {
+  if (!checkpoints_) return false;
   const Result<ViewId> highest = checkpoints_->open();
   SF_TRY(highest);
   course_.view = successor(highest.value());
@@ -41,12 +41,12 @@ Status Upkeep::resume() {
       course_.state, [&] { return checkpoints().load(course_.state, std::nullopt, false); });
   SF_TRY(found);
   const std::optional<Checkpoints::Loaded>& loaded = found.value();
-  if (!loaded) return {};
+  if (!loaded) return false;
   // A job that was stopped, and is run again, is meant to go on.
   course_.step = loaded->step;
   course_.position = loaded->own.position;
   if (loaded->has_own) trouble_ = course_.state.load_own(loaded->own.bytes);
-  return {};
+  return true;
 }
 
 Status Upkeep::before_commit() {

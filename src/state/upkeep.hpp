@@ -18,8 +18,8 @@ class Upkeep {
 
   /// Whether the state can be kept, on a host of `neighbours` ranks.
   Status check(std::size_t neighbours);
-  /// Collective, on a first holder. Resumes from a checkpoint, if there is one.
-  Status resume();
+  /// Collective, on a first holder. Resumes from a checkpoint, if there is one, and says so.
+  Result<bool> resume();
 
   /// This rank may die after the commit and before the boundary, so that is provided for now.
   Status before_commit();

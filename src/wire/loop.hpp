@@ -76,7 +76,8 @@ struct Opened {
   bool snapshots = false;
   bool checkpoints = false;
   ViewId view{1};  ///< Views count on from those of the checkpoints that the job found.
-  SF_FIELDS(sets, snapshots, checkpoints, view)
+  std::optional<Step> resumed{};  ///< If it has loaded one of them.
+  SF_FIELDS(sets, snapshots, checkpoints, view, resumed)
 };
 
 struct Closed {

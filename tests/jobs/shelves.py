@@ -49,6 +49,10 @@ def flip(file, offset):
     file.write_bytes(data)
 
 
+def resuming(step):
+    return f"standfast: resuming from the checkpoint before step {step}\n"
+
+
 def first_step(outcome):
     (step,) = {report["value"] for report in outcome.reports("step")[:1]}
     return step

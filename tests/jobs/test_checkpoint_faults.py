@@ -21,6 +21,7 @@ from shelves import (
     name_at,
     read_manifest,
     refusal,
+    resuming,
     steps_of,
 )
 
@@ -51,7 +52,7 @@ def test_the_whole_job_is_killed_before_each_call_in_turn(shelf, tmp_path):
         for checkpoint in copy.sealed():
             read_manifest(checkpoint)
         resumed = copy.run("plain=1", "steps=3", **options).succeeded()
-        assert (resumed.stderr, copy.steps()) == ("", [3])
+        assert (resumed.stderr, copy.steps()) == (resuming(first_step(resumed)), [3])
         return first_step(resumed)
 
     whole = Shelf(tmp_path / "whole", copy_of=shelf.path)
@@ -139,10 +140,10 @@ def test_each_file_is_damaged_in_each_way(shelf):
 
     outcome = shelf.run("steps=1", ranks=2, keep=999).succeeded()
     assert steps_of(outcome) == [0]
-    assert len(outcome.stderr.splitlines()) == len(cases)
+    assert len(outcome.stderr.replace(resuming(0), "").splitlines()) == len(cases)
     for checkpoint, (file, _) in zip(damaged, cases, strict=True):
         assert f"the checkpoint {checkpoint} is damaged: {file} " in outcome.stderr
-    assert shelf.run("steps=2", ranks=2, keep=1).succeeded().stderr == ""
+    assert shelf.run("steps=2", ranks=2, keep=1).succeeded().stderr == resuming(1)
     assert shelf.steps() == [2]
 
 
@@ -151,7 +152,7 @@ def test_all_ranks_pass_over_what_only_one_reads_wrongly(shelf, file):
     shelf.run("steps=4").succeeded()
     outcome = shelf.run("victim=3", f"misread={name_at(1, 4)}/{file}").succeeded()
     assert all(steps_of(outcome, rank) == [2, 3, 4, 5] for rank in range(4))
-    (warning,) = outcome.stderr.splitlines()
+    (warning,) = outcome.stderr.replace(resuming(2), "").splitlines()
     assert f"{name_at(1, 4)} is damaged: {file}" in warning
     assert warning.endswith("(found by rank 3)")
 

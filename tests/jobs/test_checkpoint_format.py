@@ -6,7 +6,7 @@ import struct
 
 import pytest
 from safetensors import deserialize, safe_open
-from shelves import VERSION_1, Shelf, first_step, read_manifest, refusal, rewrite_manifest
+from shelves import VERSION_1, Shelf, first_step, read_manifest, refusal, resuming, rewrite_manifest
 
 STEP = 3  # Of the stored checkpoint.
 TYPES = {"byte": "U8", "bool": "BOOL", "int8": "I8", "uint8": "U8", "int16": "I16"}
@@ -57,7 +57,7 @@ def checkpoint(request, tmp_path):
 def test_a_checkpoint_of_version_1_loads(stored):
     """The program compares every byte of its state, and its descriptions, before each step."""
     outcome = stored.run("steps=4").succeeded()
-    assert outcome.stderr == ""
+    assert outcome.stderr == resuming(STEP)
     assert outcome.by_rank("step") == dict.fromkeys(range(4), STEP)
     assert outcome.by_rank("position") == dict.fromkeys(range(4), 4 * STEP)
     assert outcome.by_rank("taken") == dict.fromkeys(range(4), 4)

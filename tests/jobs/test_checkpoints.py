@@ -1,12 +1,23 @@
 """Which checkpoint a job loads, and which ones it keeps."""
 
+import os
 import shutil
 import subprocess
 import uuid
 
 import pytest
 from real_jobs import COMMAND, DEADLINE, until
-from shelves import Shelf, first_step, name_at, read_manifest, rewrite_manifest, steps_of
+from shelves import (
+    STORED,
+    Shelf,
+    first_step,
+    name_at,
+    read_manifest,
+    refusal,
+    resuming,
+    rewrite_manifest,
+    steps_of,
+)
 
 
 @pytest.fixture
@@ -19,7 +30,7 @@ def test_a_job_resumes_with_the_same_bits(shelf, tmp_path, ranks):
     assert shelf.run("plain=1", "steps=5", ranks=ranks).succeeded().stderr == ""
     assert shelf.steps() == [2, 4, 5]
     resumed = shelf.run("plain=1", "steps=8", ranks=ranks).succeeded()
-    assert (steps_of(resumed), resumed.stderr) == ([5, 6, 7], "")
+    assert (steps_of(resumed), resumed.stderr) == ([5, 6, 7], resuming(5))
     assert shelf.steps() == [5, 6, 8]
     assert read_manifest(shelf.sealed()[-1])["view"] > 1
 
@@ -37,6 +48,27 @@ def test_a_higher_view_overrules_a_higher_step(shelf, tmp_path):
     shelf.run("steps=4").succeeded()
     shutil.move(cut_off.path / name_at(1, 8), shelf.path)
     assert steps_of(shelf.run("steps=6").succeeded()) == [4, 5]
+
+
+def test_another_jobs_checkpoints_cost_this_one_none_of_its_own(shelf):
+    with shelf.start("paced", "steps=4", keep=1) as job:
+        until((shelf.path / name_at(1, 0)).exists)
+        shelf.run("steps=2", keep=1).succeeded()
+        for step in range(4):
+            job.open_gate(f"go{step}")
+        assert f"another job has written to {shelf.path}" in job.finish().succeeded().stderr
+    assert shelf.names() == [name_at(1, 2), name_at(1, 4), name_at(2, 2)]
+
+
+def test_a_checkpoint_that_may_not_be_read_is_not_taken_for_damaged(shelf):
+    shelf.run("steps=4").succeeded()
+    before = shelf.names()
+    (shelf.sealed()[-1] / "rank-1.json").chmod(0)
+    # Root reads anything, unless it gives that right up.
+    bounded = ["setpriv", "--bounding-set=-dac_override,-dac_read_search"] * (os.geteuid() == 0)
+    outcome = shelf.run("steps=6", program=(*bounded, STORED))
+    assert "cannot open rank-1.json: Permission denied" in refusal(outcome)
+    assert shelf.names() == before
 
 
 def test_views_count_on_from_anything_in_the_folder(shelf):

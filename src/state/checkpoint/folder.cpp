@@ -7,6 +7,7 @@
 #include <xxhash.h>
 
 #include <algorithm>
+#include <array>
 #include <cerrno>
 #include <cstdio>
 #include <filesystem>
@@ -153,6 +154,10 @@ Result<Folder::Opened> Folder::open(std::string_view name, const Digest* expecte
   const std::string path = path_of(name);
   os::Fd file(::open(path.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));  // A pipe must not block.
   if (!file.valid() && errno == ENOENT) return flaw(name, "is missing");
+  // These say nothing against the file, so it must not be set aside as damaged.
+  constexpr std::array kOurOwn{EACCES, EPERM, EMFILE, ENFILE, ENOMEM};
+  if (!file.valid() && std::ranges::count(kOurOwn, errno) > 0)
+    return Error(ErrorKind::invalid_argument, cannot("open", name).message());
   struct stat facts{};
   if (!file.valid() || ::fstat(file.get(), &facts) != 0) return cannot("open", name);
   if (!S_ISREG(facts.st_mode)) return flaw(name, "is not a file");

@@ -46,11 +46,16 @@ void Shelf::discard(const Entry& entry) const {
   erase({entry.stamp, Standing::doomed});
 }
 
-void Shelf::prune(std::size_t keep) const {
+Status Shelf::prune(std::size_t keep, wire::Stamp own) const {
+  const auto overrules = [&](const Entry& entry) { return entry.stamp.view > own.view; };
+  if (std::cmp_greater_equal(std::ranges::count_if(those(Standing::sealed), overrules), keep)) {
+    return Error(ErrorKind::system, "another job has written to " + root_.path() +
+                                        ", and its checkpoints are preferred to this job's");
+  }
   for (const Entry& entry : those(Standing::doomed)) erase(entry);
   Result<std::vector<Entry>> entries = list();
   std::size_t wanted = std::max<std::size_t>(keep, 1);
-  if (!entries.ok() || entries.value().size() <= wanted) return;
+  if (!entries.ok() || entries.value().size() <= wanted) return {};
   std::ranges::reverse(entries.value());
   bool has_verified = false;
   for (const Entry& entry : entries.value()) {
@@ -71,6 +76,7 @@ void Shelf::prune(std::size_t keep) const {
         files.ok() && !folder.is_link() && std::ranges::all_of(files.value(), is_ours);
     if (!spared && all_ours) discard(entry);
   }
+  return {};
 }
 
 }  // namespace standfast::state::checkpoint

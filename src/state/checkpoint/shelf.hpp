@@ -29,7 +29,8 @@ class Shelf {
   void discard(const Entry& entry) const;
   /// Deletes all that lies before the last `keep` whole checkpoints, but for the last verified one,
   /// partial ones, those of a later format, links, and those that hold a file of the user's.
-  void prune(std::size_t keep) const;
+  /// If that would take all of the job's own, whose last is `own`, it deletes nothing and fails.
+  Status prune(std::size_t keep, wire::Stamp own) const;
 
  private:
   void erase(const Entry& entry) const;
