@@ -99,12 +99,13 @@ Status Upkeep::tend() {
     if (!verified_) return {};
   }
   if (std::exchange(checkpoint_due_, false)) {
-    SF_TRY(borrowing(course_.state, [&]() -> Status {
+    const Status saved = borrowing(course_.state, [&]() -> Status {
       const Result<Portion> own = portion();
       SF_TRY(own);
       checkpoints().save({course_.view, course_.step}, own.value(), verified_);
       return {};
-    }));
+    });
+    SF_TRY(saved);
   }
   return checkpoints_ && course_.finished() ? checkpoints_->finish() : Status();
 }

@@ -66,13 +66,13 @@ Result<std::optional<Loaded>> Loader::run() {
       "every checkpoint in {} that would do is damaged; in the last", shelf.root().path()));
 }
 
-Result<std::optional<wire::Stamp>> Loader::next_before(std::optional<wire::Stamp> tried) const {
+Result<std::optional<wire::Stamp>> Loader::next_before(std::optional<wire::Stamp> later) const {
   const Result<std::vector<Entry>> entries =
       council().leads() ? shelf.list() : std::vector<Entry>();
   SF_TRY(council().require(entries.ok() ? Status() : entries.error(), "cannot load a checkpoint"));
   std::array<std::uint64_t, 3> words{};
   for (const auto& [stamp, standing, attempt] : entries.value()) {
-    if (standing != Standing::sealed || (tried && !(stamp < *tried))) continue;
+    if (standing != Standing::sealed || (later && !(stamp < *later))) continue;
     if (!latest || stamp.step <= *latest) words = {1, number(stamp.view), number(stamp.step)};
   }
   SF_TRY(council().follow(words));

@@ -24,7 +24,7 @@ struct Loader {
  private:
   [[nodiscard]] Council council() const { return {context, team}; }
   [[nodiscard]] Result<std::optional<wire::Stamp>> next_before(
-      std::optional<wire::Stamp> tried) const;
+      std::optional<wire::Stamp> later) const;
   Result<Finding> try_to_load(wire::Stamp stamp, Checkpoints::Loaded& loaded);
   Status adopt();
   void set_aside(wire::Stamp loaded, const std::set<wire::Stamp>& damaged) const;
