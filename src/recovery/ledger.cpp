@@ -80,12 +80,12 @@ Orders Ledger::finish() {
   while (const auto inquiry = inquiries_.take_finished()) conclude(*inquiry);
   while (const std::optional<Event> event = next_event()) feed(*event);
   if (!controller_.protecting()) petitions_.end_drain({}, "the protected loop has ended", orders_);
-  for (std::size_t index = 0; index < orders_.size(); ++index) {
-    if (const auto* order = std::get_if<Discharge>(&orders_[index])) {
-      const Discharge discharge = *order;  // Answering adds to the orders.
-      petitions_.end_drain(discharge.host, discharge.failure, orders_);
-    }
+  Orders answers;
+  for (const Order& order : orders_) {
+    if (const auto* discharge = std::get_if<Discharge>(&order))
+      petitions_.end_drain(discharge->host, discharge->failure, answers);
   }
+  orders_.insert(orders_.end(), answers.begin(), answers.end());
   controller_.veto() != nullptr ? fences_.veto(*controller_.veto()) : fences_.resume();
   for (const Order& order : orders_) {
     const auto* place = std::get_if<Place>(&order);

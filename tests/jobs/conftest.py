@@ -1,5 +1,11 @@
+import signal
+
 import pytest
 from real_jobs import FAULTY, Job
+
+# A shell ignores SIGINT in what it runs in the background. A job would inherit that, and so miss
+# one that comes before it has begun to catch signals.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session", autouse=True)

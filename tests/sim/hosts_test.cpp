@@ -141,7 +141,7 @@ TEST(HostSweep, TheAuditFindsAControllerThatInheritsNothing) {
 }
 
 /// The audit compares the ledger that it builds on the snapshot with the others', at every slot.
-TEST(Snapshot, AHostThatJoinsInMidRepairKeepsTheSameLedger) {
+TEST(Admission, AHostThatJoinsInMidRepairKeepsTheSameLedger) {
   std::set<Audit::Phase> phases;
   for (std::size_t moment = 0; moment < 60; moment += 3) {
     Campaign campaign({.seed = moment});
