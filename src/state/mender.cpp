@@ -194,7 +194,7 @@ const Own& Mender::go_back_to(const Own& own) {
   course_.position = own.position;
   course_.stopping = own.stopping;
   course_.stop_requested = own.stop_requested;
-  return own;
+  return own;  // NOLINT(bugprone-return-const-ref-from-parameter): no caller passes a temporary.
 }
 
 Status Mender::roll_back(const wire::Repair& repair, const std::optional<Own>& own) {
