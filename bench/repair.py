@@ -66,8 +66,9 @@ class Rig:
     def ours(self, trial: str, size: int, ranks: int, *flags: str) -> Figures:
         launcher: Command = [STANDFAST, "run", "-n", str(ranks), *flags]
         left = ranks - (trial == "shrink")
-        with tempfile.NamedTemporaryFile("r") as log:
-            self.enclosure.run([*launcher, self.program, trial, str(size), log.name], {})
+        with tempfile.NamedTemporaryFile("r") as log, tempfile.NamedTemporaryFile() as events:
+            program: Command = [self.program, trial, str(size), log.name, events.name]
+            self.enclosure.run([*launcher, f"--events={events.name}", *program], {})
             return read_log(log.read(), left)
 
     def kill(self, trial: str, size: int) -> Figures:
@@ -130,7 +131,7 @@ def copies(rig: Rig, size: int) -> str:
     rows.append(row("snapshot, against a memcpy", figures, "snapshot", "memcpy", f"{1 / 1.3:.0%}"))
     for transport in ("shm", "tcp"):
         figures = rig.ours("transfer", size, 2, "--spares=0", f"--transport={transport}")
-        name = f"transfer over {transport}, against a message"
+        name = f"transfer over {transport}, against a stream"
         rows.append(row(name, figures, "transfer", "stream", "70%"))
     return table(rows)
 

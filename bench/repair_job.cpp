@@ -1,6 +1,6 @@
 // A protected loop with a large state, which repair.py runs under `standfast run`.
 //
-//     repair_job TRIAL BYTES LOG
+//     repair_job TRIAL BYTES LOG EVENTS
 //
 // shrink, replace  a rank with replicated state is killed
 // sharded          a rank with sharded state is killed
@@ -30,6 +30,18 @@ double bytes_of(const std::string& field) {
     if (line.starts_with(field)) return std::stod(line.substr(field.size() + 1)) * 1024;
   }
   return 0;
+}
+
+/// A spare allocates its state while the ranks run, and a kill in the first second would wait for it.
+void await_spare(const char* events) {
+  for (const double deadline = trial::now() + 60;;) {
+    std::ifstream file(events);
+    for (std::string line; std::getline(file, line);) {
+      if (line.find("spare_ready") != std::string::npos) return;
+    }
+    trial::require(trial::now() < deadline, "no spare became ready");
+    std::this_thread::sleep_for(std::chrono::milliseconds(10));
+  }
 }
 
 /// The kernel's own peak would count the snapshots, so this samples the memory that is not shared.
@@ -140,17 +152,23 @@ struct Trial {
     });
     for (const double seconds : state.arrivals) log.note("transfer", seconds);
 
-    for (std::uint64_t repeat = 0; repeat < kRepeats; ++repeat) {
+    const auto time = [&](const auto& move) {
       if (victim) std::ranges::fill(state.words, 0);
       job.world().barrier().value();
       const double began = trial::now();
-      if (!victim) {
-        world.send(state.words, trial::kVictim).value();
-        continue;
-      }
-      static_cast<void>(world.recv(state.words, {0}).value());
-      log.note("stream", trial::now() - began);
+      move();
+      const double seconds = trial::now() - began;
       trial::check(state.words, kRepeats + 1);
+      return seconds;
+    };
+    const auto message = [&] {
+      victim ? static_cast<void>(world.recv(state.words, {0}).value())
+             : world.send(state.words, trial::kVictim).value();
+    };
+    const auto broadcast = [&] { job.world().broadcast(state.words, 0).value(); };
+    for (std::uint64_t repeat = 0; repeat < kRepeats; ++repeat) {
+      const double quickest = std::min({time(message), time(broadcast)});
+      if (victim) log.note("stream", quickest);
     }
   }
 };
@@ -158,7 +176,7 @@ struct Trial {
 }  // namespace
 
 int main(int count, char** command) {
-  trial::require(count == 4, "usage: repair_job TRIAL BYTES LOG");
+  trial::require(count == 5, "usage: repair_job TRIAL BYTES LOG EVENTS");
   const std::string name = command[1];
   const bool sharded = name == "sharded" || name == "snapshot";
   // Before `init`, where a spare waits, so that a spare has its memory ready.
@@ -167,6 +185,7 @@ int main(int count, char** command) {
   standfast::Job job = standfast::init().value();
   const Trial trial{job, state, log, sharded ? static_cast<std::uint64_t>(job.world().rank()) : 0};
 
+  if (name == "replace") await_spare(command[4]);
   if (name == "snapshot") {
     trial.snapshot();
   } else if (name == "transfer") {

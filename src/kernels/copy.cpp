@@ -7,12 +7,29 @@
 #include "kernels/target.hpp"
 
 namespace standfast::kernels {
+namespace {
+
+constexpr std::size_t kStringMoveFrom = 2048;  // From here on, memcpy may use `rep movsb`.
+
+/// That instruction is several times slower on Zen 3 when its two ends are aligned differently, as
+/// a ring and a buffer from malloc are.
+void copy_cached(std::byte* to, const std::byte* from, std::size_t bytes) {
+  const auto skew = reinterpret_cast<std::uintptr_t>(to) - reinterpret_cast<std::uintptr_t>(from);
+  std::size_t done = 0;
+  if (bytes >= kStringMoveFrom && skew % (kCacheLine / 2) != 0) {
+    for (; done + kCacheLine <= bytes; done += kCacheLine)
+      std::memcpy(to + done, from + done, kCacheLine);
+  }
+  std::memcpy(to + done, from + done, bytes - done);
+}
+
+}  // namespace
 
 void copy(const Target& target, std::byte* to, const std::byte* from, std::size_t bytes,
           Store store) {
   if (bytes == 0) return;  // The pointers may then be null, which memcpy forbids.
   if (store == Store::cached) {
-    std::memcpy(to, from, bytes);
+    copy_cached(to, from, bytes);
     return;
   }
   // Part of a line is far slower to stream than to write through the cache.
