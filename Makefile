@@ -24,7 +24,7 @@ SANITIZED_JOBS := $(patsubst %,tests/jobs/test_%.py,results mistakes groups mess
 # The simulator has one thread, and its sweeps take too long under ThreadSanitizer to be worth it.
 SWEEPS := *Conformance*:*EveryMoment*:Uniform.*:Repaired.*:HostSweep.*:SnapshotMode.*:MixedSweep.*:Drains.*:LostHosts.*
 
-.PHONY: setup configure build linters format lint test-tools test test-kills test-huge sanitize model demo bench clean
+.PHONY: setup configure build linters format lint test-tools test test-long test-gpu test-kills test-huge sanitize model demo bench clean
 .NOTPARALLEL:
 
 setup: configure
@@ -66,6 +66,13 @@ test-tools:
 test: build lint test-tools
 	build/tests/unit --gtest_brief=1
 	$(VENV_PYTHON) -m pytest tests
+
+# The cases of PyTorch scripts for which `make test` has no time.
+test-long: setup test-tools
+	$(VENV_PYTHON) -m pytest -m long tests/python
+
+test-gpu: setup
+	$(VENV_PYTHON) -m pytest -m gpu tests/python
 
 test-kills: setup
 	@$(NINJA) -C build jobs

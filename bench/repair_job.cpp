@@ -32,7 +32,8 @@ double bytes_of(const std::string& field) {
   return 0;
 }
 
-/// A spare allocates its state while the ranks run, and a kill in the first second would wait for it.
+/// A spare allocates its state while the ranks run, and a kill in the first second would wait for
+/// it.
 void await_spare(const char* events) {
   for (const double deadline = trial::now() + 60;;) {
     std::ifstream file(events);

@@ -1,11 +1,13 @@
 // The protected loop: each step is a transaction, and a lost rank is replaced and repaired.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <functional>
 #include <memory>
 #include <optional>
 #include <string_view>
+#include <vector>
 
 #include "standfast/error.hpp"
 #include "standfast/export.hpp"
@@ -21,12 +23,20 @@ class Stepper;
 }
 class State;
 
+/// A transaction between two steps, for such work as evaluating or saving. It is due each time the
+/// count of steps, or the position, passes a multiple of one of these, and after the last step.
+struct Interlude {
+  std::uint64_t every_steps = 0;
+  std::uint64_t every_positions = 0;
+};
+
 /// The steps from `start` up to `total`, which is not included.
 struct Steps {
   std::uint64_t total = 0;
   std::uint64_t start = 0;  ///< A replacement ignores it, and so does a job that resumes.
   /// The loop ends at this position, and needs no `total`: a job that has shrunk takes more steps.
   std::optional<std::uint64_t> positions{};
+  std::vector<Interlude> interludes{};  ///< At most 64. Those that are due run in this order.
 };
 
 /// A step computes and communicates, commits, then updates. A fault before the commit vetoes the
@@ -40,16 +50,20 @@ class STANDFAST_API Loop {
   /// Calls `leave`, unless an exception is on its way out: that is a fault of this rank.
   ~Loop();
 
-  /// Calls `body` for each step, and again for a vetoed one. The body returns the status of a
-  /// collective that failed: a fault is repaired, and any other error ends the loop.
+  /// Calls `body` for each step and interlude, and again for a vetoed one. It returns the status of
+  /// a collective that failed: a fault is repaired, and any other error ends the loop.
   Status run(Steps steps, const std::function<Status(Loop&)>& body);
 
   /// The intervals that apply, with defaults and the command's flags filled in, and no phases.
   /// `checkpoint_every` is empty if the job has no checkpoints.
   [[nodiscard]] Protection protection() const;
 
-  /// The present step.
+  /// The present step, or in an interlude the one that it follows.
   [[nodiscard]] std::uint64_t index() const;
+
+  /// Which of the interludes is running in place of a step, if one is. What holds for a step holds
+  /// for it: it commits or is vetoed on all ranks, and may stop the loop.
+  [[nodiscard]] std::optional<std::size_t> interlude() const;
 
   /// The world's sizes in all earlier steps, added up. If rank r of the world takes batch
   /// `position() + r`, each batch is taken once, however the job shrinks and grows.
@@ -105,6 +119,7 @@ class STANDFAST_API Loop {
   Loop(std::shared_ptr<rank::Runtime> runtime, State& state, Protection protection);
 
   std::shared_ptr<rank::Runtime> runtime_;
+  State* state_;
   std::unique_ptr<state::Stepper> stepper_;
 };
 

@@ -66,6 +66,10 @@ class STANDFAST_API State {
   virtual Status adopt(std::size_t set) = 0;
   /// The arrays of all sets must stay valid until this is called.
   virtual void release() {}
+
+  /// For `standfast drill`, which compares them and names the one that differs: all that is in
+  /// `save_own` and the descriptions, piece by piece. If there are none, it compares those whole.
+  virtual std::vector<std::pair<std::string, Bytes>> pieces() { return {}; }
 };
 
 /// State that lies at fixed addresses: spans, vectors that are never resized, and plain objects.

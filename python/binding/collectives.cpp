@@ -132,11 +132,12 @@ void define_all(nb::class_<Issuer>& owner) {
 }
 
 nb::object issue_for_framework(const Issuer& self, Collective kind, Any array, Any out, Any op,
-                               Any root, Any label, Any timeout, Replay replay,
-                               std::string_view refusal, Any wait) {
+                               Any root, Any counts, Any out_counts, Any label, Any timeout,
+                               Replay replay, std::string_view refusal, Any wait) {
   const Any none = Py_None;
   return issue(
-      self, {kind, array, out, op, root, none, none, none, none, label, timeout, replay, refusal},
+      self,
+      {kind, array, out, op, root, counts, none, out_counts, none, label, timeout, replay, refusal},
       wait);
 }
 
@@ -147,7 +148,17 @@ void bind_collectives(nb::module_& module) {
       .value("barrier", barrier)
       .value("broadcast", broadcast)
       .value("allgather", allgather)
-      .value("allreduce", allreduce);
+      .value("allreduce", allreduce)
+      .value("reduce", reduce)
+      .value("gather", gather)
+      .value("scatter", scatter)
+      .value("alltoall", alltoall)
+      .value("reduce_scatter", reduce_scatter)
+      .value("allgatherv", allgatherv)
+      .value("gatherv", gatherv)
+      .value("scatterv", scatterv)
+      .value("alltoallv", alltoallv)
+      .value("reduce_scatterv", reduce_scatterv);
   nb::enum_<Replay>(module, "Replay")
       .value("restore", Replay::restore)
       .value("best_effort", Replay::best_effort)
@@ -165,8 +176,8 @@ void bind_collectives(nb::module_& module) {
   define_all(owner);
 
   module.def("issue", &issue_for_framework, "group"_a, "kind"_a, any("array"), any("out"),
-             any("op"), any("root"), any("label"), any("timeout"), "replay"_a, "refusal"_a,
-             "wait"_a);
+             any("op"), any("root"), any("counts"), any("out_counts"), any("label"), any("timeout"),
+             "replay"_a, "refusal"_a, "wait"_a);
 }
 
 }  // namespace standfast::python

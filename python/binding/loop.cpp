@@ -4,6 +4,7 @@
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/unique_ptr.h>
+#include <nanobind/stl/vector.h>
 
 #include <algorithm>
 #include <cstdint>
@@ -12,6 +13,7 @@
 #include <string_view>
 #include <tuple>
 #include <utility>
+#include <vector>
 
 #include "cargo.hpp"
 #include "interpreter.hpp"
@@ -71,6 +73,14 @@ class WatchedIterator {
   nb::object dropped_;
 };
 
+void begin(PythonLoop& self, std::uint64_t total, std::uint64_t start, Number positions,
+           const std::vector<std::tuple<std::uint64_t, std::uint64_t>>& interludes) {
+  Steps steps{total, start, positions};
+  for (const auto& [every_steps, every_positions] : interludes)
+    steps.interludes.push_back({every_steps, every_positions});
+  require(unlocked([&] { return self.loop.begin(std::move(steps)); }));
+}
+
 void report(PythonLoop& self, std::string_view name, std::string_view text, Number back_to) {
   const auto kind =
       static_cast<FaultKind>(std::ranges::find(kFaultNames, name) - kFaultNames.begin());
@@ -93,12 +103,7 @@ void bind_loop(nb::module_& module) {
   nb::class_<PythonLoop>(module, "Loop")
       .def("check", [](const PythonLoop& self) { require(self.loop.status()); })
       .def("intervals", &intervals)
-      .def(
-          "begin",
-          [](PythonLoop& self, std::uint64_t total, std::uint64_t start, Number positions) {
-            require(unlocked([&] { return self.loop.begin({total, start, positions}); }));
-          },
-          "total"_a, "start"_a, "positions"_a.none())
+      .def("begin", &begin, "total"_a, "start"_a, "positions"_a.none(), "interludes"_a)
       .def("next",
            [](PythonLoop& self) { return require(unlocked([&] { return self.loop.next(); })); })
       .def("commit",
@@ -109,6 +114,7 @@ void bind_loop(nb::module_& module) {
            })
       .def("leave", [](PythonLoop& self) { require(unlocked([&] { return self.loop.leave(); })); })
       .def("index", [](const PythonLoop& self) { return self.loop.index(); })
+      .def("interlude", [](const PythonLoop& self) { return self.loop.interlude(); })
       .def("position", [](const PythonLoop& self) { return self.loop.position(); })
       .def("report", &report, "kind"_a, "text"_a, "back_to"_a.none())
       .def("restart",

@@ -44,6 +44,10 @@ class Course:
             except Undealable as problem:
                 raise self._refusal("with --min-ranks the job may shrink", problem) from None
 
+    @property
+    def epoch_positions(self) -> int | None:
+        return None if self.batches is None else self.batches.length * self._full
+
     def check_resumed(self) -> None:
         """A position means other samples with another number of batches."""
         if self.batches is not None and self.batches.saved_length != self.batches.length:
@@ -56,7 +60,7 @@ class Course:
     def place(self, index: int, position: int) -> Place:
         if self.positions is None:
             return Place(index, position, 0, index + 1 == self.total, False)
-        length = self.positions if self.batches is None else self.batches.length * self._full
+        length = self.epoch_positions or self.positions
         epoch = position // length
         last = position + self._world.size >= min((epoch + 1) * length, self.positions)
         return Place(index, position, epoch, last, position + self._world.rank >= self.positions)

@@ -120,6 +120,21 @@ class Framework:
     def step_began(self, padding: bool) -> None:
         """Called before the script sees a step. With `padding`, its batch is not to count."""
 
+    def interlude(
+        self, holding_faults: Callable[[], contextlib.AbstractContextManager[None]]
+    ) -> contextlib.AbstractContextManager[None]:
+        """Lasts as long as a function given to `after`, between `step_began` and `step_ended`.
+
+        A fault raises in that function, except within `holding_faults`.
+        """
+        return contextlib.nullcontext()
+
+    def before_vote(self) -> None:
+        """Waits for communication that the vote itself knows nothing of."""
+
+    def after_vote(self) -> None:
+        """Every collective of the step has ended by now."""
+
     def step_ended(self, committed: bool, finished: bool) -> None:
         """Called before any rollback. `finished` says that the block has run to its end."""
 

@@ -10,6 +10,7 @@ from standfast import _native, _process
 from standfast._course import Course
 from standfast._errors import Error, InvalidArgument, Mismatch, PeerFailed, Timeout
 from standfast._framework import Framework
+from standfast._interludes import Interludes
 from standfast._phases import Phases, returning_errors
 from standfast._replicas import whole
 from standfast._state import State
@@ -38,6 +39,7 @@ class Job:
         self._loop: _native.Loop | None = None  # Set while the loop is open.
         self._steps: Generator[Any, None, None] | None = None
         self._step: Step | None = None
+        self._interludes = Interludes()
         self._thread: threading.Thread | None = None
         self._state, loop = self._prepare()
         snapshot_every, checkpoint_every, verify_every = loop.intervals()
@@ -90,8 +92,20 @@ class Job:
         self._steps = self._run(course, whole("start", start))
         return _native.WatchedIterator(self._steps, self._close)
 
+    def after(
+        self, fn: Callable[[Step], object], every: int | Literal["epoch"] | None = None
+    ) -> None:
+        """Has every rank call `fn(step)` after every so many steps or each epoch, and after the last.
+
+        Each call is a transaction: after a fault in it, what it did to protected state is undone
+        and it runs again on all ranks. It must not change weights.
+        """
+        if self._thread is not None:
+            raise InvalidArgument("after() must be called before the steps() loop begins")
+        self._interludes.add(fn, every)
+
     def stop(self) -> None:
-        """Ends the loop on all ranks after the next step that commits. One rank may call it."""
+        """Ends the loop on all ranks at the next commit. One rank may call it."""
         if self._loop is None:
             raise InvalidArgument("stop() was called outside the steps() loop")
         self._loop.stop()
@@ -149,7 +163,7 @@ class Job:
 
     def _begin(self, loop: _native.Loop, course: Course, start: int) -> None:
         with ending_quietly():
-            loop.begin(course.total, start, course.positions)
+            loop.begin(course.total, start, course.positions, self._interludes.intervals(course))
             try:
                 # The checkpoint may lack a rank. A replacement has just been through a rollback.
                 if self._checkpoints and not _native.replaced():
@@ -170,6 +184,9 @@ class Job:
             with self._framework.running(self._commit_before_update, self._snapshots):
                 self._begin(loop, course, start)
                 while self._next(loop):
+                    if (number := loop.interlude()) is not None:
+                        self._run_interlude(loop, course, number)
+                        continue
                     step = self._begin_step(loop, course)
                     item = step if course.batches is None else (step, course.batch(step.position))
                     try:
@@ -201,13 +218,26 @@ class Job:
                 self._state.compare(self._world)
             finally:
                 loop.hold_faults(False)
+        self._state.note_step(index)
+        step = self._open(loop, course)
+        self._framework.step_began(step.padding)
+        return step
+
+    def _open(self, loop: _native.Loop, course: Course) -> Step:
         if not self._snapshots:
             self._state.mark()
-        self._state.note_step(index)
-        place = course.place(index, loop.position())
-        self._framework.step_began(place.padding)
-        self._step = Step(place, loop, self._snapshots, self._framework.error_behind, self._give_up)
+        place = course.place(loop.index(), loop.position())
+        self._step = Step(place, loop, self._snapshots, self._framework, self._give_up)
         return self._step
+
+    def _run_interlude(self, loop: _native.Loop, course: Course, number: int) -> None:
+        transaction = self._open(loop, course)
+        self._framework.step_began(padding=False)
+        # A fault raises here, so that no metric or file is made of a failed collective's output.
+        with transaction, self._framework.interlude(transaction._holding_faults):
+            loop.hold_faults(False)
+            self._interludes.call(number, transaction._as_past())
+        self._end_step(transaction)
 
     def _end_step(self, step: Step) -> None:
         if self._loop is None:
@@ -220,6 +250,8 @@ class Job:
             self._state.undo()
 
     def _commit_before_update(self) -> None:
+        if self._loop is not None and self._loop.interlude() is not None:
+            raise InvalidArgument("a function given to after() must not update weights")
         if self._step is not None:
             self._step.commit()
 

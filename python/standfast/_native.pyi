@@ -32,6 +32,16 @@ class Collective(enum.Enum):
     broadcast = 1
     allgather = 2
     allreduce = 3
+    reduce = 4
+    gather = 7
+    scatter = 8
+    alltoall = 9
+    reduce_scatter = 10
+    allgatherv = 11
+    gatherv = 12
+    scatterv = 13
+    alltoallv = 14
+    reduce_scatterv = 15
 
 class Replay(enum.Enum):
     restore = 0
@@ -237,13 +247,16 @@ class Loop:
         """Raises if the state cannot be protected."""
 
     def intervals(self) -> _Intervals: ...
-    def begin(self, total: int, start: int, positions: int | None) -> None: ...
+    def begin(
+        self, total: int, start: int, positions: int | None, interludes: Sequence[tuple[int, int]]
+    ) -> None: ...
     def next(self) -> bool: ...
     def commit(self) -> bool:
         """Raises if the vote failed for a reason other than a fault."""
 
     def leave(self) -> None: ...
     def index(self) -> int: ...
+    def interlude(self) -> int | None: ...
     def position(self) -> int: ...
     def disturbed(self) -> bool: ...
     def hold_faults(self, hold: bool, /) -> None:
@@ -289,6 +302,8 @@ def issue(
     out: Any,
     op: str,
     root: int,
+    counts: _Table | None,
+    out_counts: _Table | None,
     label: str | None,
     timeout: float | None,
     replay: Replay,

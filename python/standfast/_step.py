@@ -1,12 +1,14 @@
 """One try at one step: the block that holds faults back, and the vote that ends it."""
 
 import contextlib
+import copy
 from collections.abc import Callable, Iterator
 from types import TracebackType
 
 from standfast import _native, _process
 from standfast._course import Place
-from standfast._errors import Aborted, Error, InvalidArgument, Mismatch
+from standfast._errors import Aborted, InvalidArgument, Mismatch
+from standfast._framework import Framework
 
 
 class _Veto(BaseException):
@@ -58,7 +60,7 @@ class Step:
         place: Place,
         loop: _native.Loop,
         snapshots: bool,
-        error_behind: Callable[[BaseException], Error | None],
+        framework: Framework,
         give_up: Callable[[BaseException], None],
     ) -> None:
         self.index = place.index
@@ -69,7 +71,7 @@ class Step:
         self.committed = False
         self._loop = loop
         self._snapshots = snapshots
-        self._error_behind = error_behind
+        self._framework = framework
         self._give_up = give_up
         self._inside = False
         self._voted = False
@@ -118,7 +120,7 @@ class Step:
         if exception is None or isinstance(exception, _Veto):
             self._end()
             return True
-        behind = self._error_behind(exception)
+        behind = self._framework.error_behind(exception)
         if is_ending(behind or exception) and self._loop.disturbed():
             raise Ended(behind or exception) from None
         if self._follows_from_fault(behind or exception):
@@ -136,7 +138,7 @@ class Step:
         # which matters unless all go back to a snapshot.
         # SystemExit counts, since scripts exit on a loss that is not finite.
         return (
-            isinstance(exception, Exception | SystemExit)
+            not isinstance(exception, KeyboardInterrupt | GeneratorExit)
             and not isinstance(exception, Mismatch | InvalidArgument)
             and (self._snapshots or not self.committed)
             and self._loop.disturbed()
@@ -146,15 +148,35 @@ class Step:
         if self._inside:
             raise _Veto
 
+    @contextlib.contextmanager
+    def _holding_faults(self) -> Iterator[None]:
+        """Within an interlude: a stretch that has to run to its end, and is vetoed only there."""
+        self._loop.hold_faults(True)
+        try:
+            yield
+        finally:
+            self._loop.hold_faults(False)
+        if self._loop.disturbed():
+            raise _Veto
+
+    def _as_past(self) -> "Step":
+        """What an interlude's function is shown: the step that it follows."""
+        past = copy.copy(self)
+        past.committed = past._voted = True
+        past._inside = past._disturbed = False
+        return past
+
     @property
     def _ended(self) -> bool:
         return self._disturbed is not None
 
     def _vote(self) -> None:
         if not self._voted:
+            self._framework.before_vote()
             self.committed = self._loop.commit()
             self._voted = True
             _native.settle()
+            self._framework.after_vote()
 
     def _end(self) -> None:
         """Votes if the step has not. The answers to the script's questions are final after it."""

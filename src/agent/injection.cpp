@@ -18,8 +18,8 @@ namespace {
 // In the order of their enumerations.
 constexpr std::array<std::string_view, 6> kKinds{"kill",       "freeze", "slow",
                                                  "reset-link", "flip",   "corrupt"};
-constexpr std::array<std::string_view, 7> kPoints{"idle", "collective", "update",    "repair",
-                                                  "send", "recv",       "checkpoint"};
+constexpr std::array<std::string_view, 8> kPoints{"idle", "collective", "update",     "repair",
+                                                  "send", "recv",       "checkpoint", "after"};
 
 Error refuse(std::string reason) { return {ErrorKind::invalid_argument, std::move(reason)}; }
 

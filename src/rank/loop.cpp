@@ -11,6 +11,7 @@ namespace standfast {
 
 Loop::Loop(std::shared_ptr<rank::Runtime> runtime, State& state, Protection protection)
     : runtime_(std::move(runtime)),
+      state_(&state),
       stepper_(std::make_unique<state::Stepper>(*runtime_, runtime_->vault(), state,
                                                 std::move(protection), runtime_->seat())) {
   if (stepper_->protection().checkpoint_every) rank::catch_drain_signals();
@@ -24,7 +25,7 @@ Loop::~Loop() {
 
 Status Loop::run(Steps steps, const std::function<Status(Loop&)>& body) {
   try {
-    return stepper_->run(steps, [&] { return body(*this); });
+    return stepper_->run(std::move(steps), [&] { return body(*this); });
   } catch (...) {
     abandon();
     throw;
@@ -32,6 +33,7 @@ Status Loop::run(Steps steps, const std::function<Status(Loop&)>& body) {
 }
 
 std::uint64_t Loop::index() const { return number(stepper_->step()); }
+std::optional<std::size_t> Loop::interlude() const { return stepper_->interlude(); }
 std::uint64_t Loop::position() const { return stepper_->position(); }
 Protection Loop::protection() const { return stepper_->protection(); }
 bool Loop::commit() { return stepper_->commit(); }
@@ -41,7 +43,7 @@ Status Loop::report(FaultKind kind, std::string_view text, std::optional<std::ui
   return stepper_->report(kind, text, back_to);
 }
 Status Loop::restart() { return stepper_->restart(); }
-Status Loop::begin(Steps steps) { return stepper_->begin(steps); }
+Status Loop::begin(Steps steps) { return stepper_->begin(std::move(steps)); }
 Result<bool> Loop::next() { return stepper_->next(); }
 Status Loop::status() const { return stepper_->status(); }
 Status Loop::leave() { return stepper_->leave(); }

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <atomic>
+#include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <string_view>
 
 #include "standfast/loop.hpp"
@@ -16,8 +18,14 @@ namespace standfast::state {
 struct Ballot {
   std::uint64_t stop = 0;
   std::uint64_t hold = 0;
-  std::uint64_t position = 0;
   std::uint64_t checkpoint = 0;  ///< One is overdue.
+};
+
+/// What the vote carries that tells a mended rank where the loop stands.
+struct Bearings {
+  std::uint64_t stopping = 0;
+  std::uint64_t position = 0;
+  Interludes interludes{};
 };
 
 /// Where a rank stands in the loop, which the parts of a Stepper share. It belongs to the thread
@@ -25,16 +33,20 @@ struct Ballot {
 struct Course {
   /// An error of this rank's `own` becomes that of all.
   Status vote(wire::Kind kind, Ballot& ballot, const Status& own = {}, std::string_view label = {});
+  /// Collective. A rank that has lost its bearings has set them to 0, and gets the others'.
+  Status take_bearings();
   /// Whether an error is the verdict of a view that the controller can repair.
   [[nodiscard]] bool is_fault(const Status& status) const;
   [[nodiscard]] Own capture() const {
-    return {state.save_own(), position, stop_requested, stopping};
+    return {state.save_own(), position, stop_requested, stopping, interludes};
   }
   /// Whether no step follows.
   [[nodiscard]] bool finished() const {
     return stopping ||
            (steps.positions ? position >= *steps.positions : number(step) >= steps.total);
   }
+  /// The first that this boundary has still to come.
+  [[nodiscard]] std::optional<std::size_t> due_interlude() const;
 
   Context& context;
   Vault& vault;
@@ -46,6 +58,7 @@ struct Course {
   ViewId view{1};
   Step step{};
   std::uint64_t position = 0;
+  Interludes interludes{};
   bool stopping = false;  ///< Agreed by all, at a commit.
   bool holding = false;   ///< Likewise: they wait for the controller at the next boundary.
   std::atomic<bool> stop_requested = false;

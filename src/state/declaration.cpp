@@ -40,14 +40,16 @@ Declaration::Declaration(const std::vector<Replicas>& replicas, const Protection
   for (const Replicas& set : replicas) sets.push_back(to_set(set));
 }
 
-std::string Declaration::digest() const {
+std::string Declaration::digest(std::span<const Interlude> interludes) const {
   const auto digest_of = [](const std::vector<wire::Set>& of_sets, std::string intervals) {
     const Bytes encoded = wire::encode(wire::FromRank(wire::Opened{of_sets}));
     intervals += std::to_string(kernels::checksum(encoded));
     return kernels::checksum(std::as_bytes(std::span(intervals)));
   };
-  const std::uint64_t digest =
-      digest_of(sets, fmt::format("{} {} {} ", snapshot_every, checkpoint_every, verify_every));
+  std::string intervals = fmt::format("{} {} {} ", snapshot_every, checkpoint_every, verify_every);
+  for (const Interlude& each : interludes)
+    intervals += fmt::format("{} {} ", each.every_steps, each.every_positions);
+  const std::uint64_t digest = digest_of(sets, intervals);
   if (digest == digest_of({to_set({})}, "0 0 0 ")) return {};
   return fmt::format(", with the replicas and intervals {:08x}",
                      static_cast<std::uint32_t>(digest));

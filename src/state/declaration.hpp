@@ -1,9 +1,11 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <string>
 #include <vector>
 
+#include "standfast/loop.hpp"
 #include "standfast/recovery.hpp"
 #include "standfast/state.hpp"
 #include "wire/loop.hpp"
@@ -16,7 +18,7 @@ struct Declaration {
               const wire::Routine& routine);
 
   /// For the ranks to compare. Empty for plain replicated state with no intervals.
-  [[nodiscard]] std::string digest() const;
+  [[nodiscard]] std::string digest(std::span<const Interlude> interludes) const;
 
   std::vector<wire::Set> sets;
   bool checkpoints = false;

@@ -115,16 +115,14 @@ Status Mender::resume(const wire::Repair& repair) {
   if (is_among(course_.team.self, repair.rebuild)) course_.hit = true;
   course_.good = is_among(course_.team.self, plan.sources);
 
-  const auto restored = borrowing(course_.state, [&] {
+  auto restored = borrowing(course_.state, [&] {
     if (plan.origin == Origin::memory) return from_memory(repair);
     return plan.origin == Origin::snapshot ? from_snapshot(plan.stamp)
                                            : from_checkpoint(plan.recall);
   });
   SF_TRY(restored);
-  Ballot mended{.stop = course_.stopping ? 1U : 0U, .position = course_.position};
-  SF_TRY(course_.vote(wire::Kind::resume, mended));
-  course_.stopping = mended.stop != 0;
-  course_.position = mended.position;
+  SF_TRY(course_.take_bearings());
+  if (plan.origin == Origin::memory) SF_TRY(follow_interludes(restored.value()));
 
   SF_TRY(roll_back(repair, restored.value()));
   Ballot ready{.checkpoint = upkeep_.checkpoint_overdue() ? 1U : 0U};
@@ -139,7 +137,10 @@ Status Mender::resume(const wire::Repair& repair) {
 Result<std::optional<Own>> Mender::from_memory(const wire::Repair& repair) {
   const Team& team = course_.team;
   course_.step = repair.plan.stamp.step;
-  if (!course_.good) course_.position = 0;  // The sources' prevails.
+  if (!course_.good) {  // The sources' prevail.
+    course_.position = 0;
+    course_.interludes = {};
+  }
   SF_TRY(transfer(course_.context, team, repair.plan.sources, course_.step, course_.state));
   for (const wire::Move& move : repair.moves) {
     const std::string_view set = team.names.at(move.set);
@@ -158,6 +159,20 @@ Result<std::optional<Own>> Mender::from_memory(const wire::Repair& repair) {
   SF_TRY(own);
   if (own.value().stop_requested) course_.stop_requested = true;
   return std::optional(std::move(own).value());
+}
+
+/// A rank may have died between an interlude's commit and its note of that. What it had saved for
+/// the vote is then its state.
+Status Mender::follow_interludes(std::optional<Own>& own) {
+  if (!own || own->position != course_.position || own->interludes == course_.interludes) return {};
+  Result<Own> voted = course_.vault.load(successor(course_.step));
+  if (!voted.ok() || voted.value().position != course_.position ||
+      voted.value().interludes != course_.interludes) {
+    return {};  // It was absent from that interlude.
+  }
+  own = std::move(voted).value();
+  if (own->stop_requested) course_.stop_requested = true;
+  return course_.vault.amend(course_.step, *own);
 }
 
 Result<std::optional<Own>> Mender::from_snapshot(wire::Stamp stamp) {
@@ -192,6 +207,7 @@ Result<std::optional<Own>> Mender::from_checkpoint(const wire::Recall& recall) {
 
 const Own& Mender::go_back_to(const Own& own) {
   course_.position = own.position;
+  course_.interludes = own.interludes;
   course_.stopping = own.stopping;
   course_.stop_requested = own.stop_requested;
   return own;  // NOLINT(bugprone-return-const-ref-from-parameter): no caller passes a temporary.

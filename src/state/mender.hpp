@@ -30,6 +30,7 @@ class Mender {
 
   Status resume(const wire::Repair& repair);
   Result<std::optional<Own>> from_memory(const wire::Repair& repair);
+  Status follow_interludes(std::optional<Own>& own);
   Result<std::optional<Own>> from_snapshot(wire::Stamp stamp);
   Result<std::optional<Own>> from_checkpoint(const wire::Recall& recall);
   const Own& go_back_to(const Own& own);

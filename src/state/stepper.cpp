@@ -13,6 +13,8 @@ namespace {
 
 using wire::Kind;
 
+constexpr std::size_t kMostInterludes = 64;  // Each has a bit. More are refused.
+
 /// Whether every rank got this error, and the group is still whole.
 bool is_disagreement(const Error& error) {
   return !error.ranks().empty() &&
@@ -63,7 +65,7 @@ Protection Stepper::protection() const {
 }
 
 Status Stepper::run(Steps steps, const std::function<Status()>& body) {
-  SF_TRY(begin(steps));
+  SF_TRY(begin(std::move(steps)));
   for (;;) {
     const Result<bool> more = next();
     SF_TRY(more);
@@ -83,7 +85,11 @@ Status Stepper::begin(Steps steps) {
   if (phase_ != Phase::before)
     return Error(ErrorKind::invalid_argument, "the loop has begun already");
   thread_ = std::this_thread::get_id();
-  course_.steps = steps;
+  if (steps.interludes.size() > kMostInterludes) {
+    status_ = Error(ErrorKind::invalid_argument,
+                    fmt::format("a loop has at most {} interludes", kMostInterludes));
+  }
+  course_.steps = std::move(steps);
   phase_ = Phase::opening;
   if (const Status opened = open(); !opened.ok()) return end(opened);
   phase_ = Phase::boundary;
@@ -104,8 +110,9 @@ Status Stepper::open() {
   const std::string end =
       steps.positions ? fmt::format("position {}", *steps.positions) : std::to_string(steps.total);
   Ballot ballot;
-  SF_TRY(course_.vote(Kind::open, ballot, status_,
-                      fmt::format("steps {} to {}{}", steps.start, end, declared_.digest())));
+  SF_TRY(course_.vote(
+      Kind::open, ballot, status_,
+      fmt::format("steps {} to {}{}", steps.start, end, declared_.digest(steps.interludes))));
   Status kept = course_.context.end_setup();
   const Result<bool> resumed = upkeep_.resume();
   SF_TRY(resumed);
@@ -133,7 +140,7 @@ Status Stepper::advance() {
   for (;;) {
     if (course_.context.broken()) SF_TRY(mender_.serve());
     Status tended = upkeep_.tend();
-    if (tended.ok() && course_.finished()) {
+    if (tended.ok() && course_.finished() && !course_.due_interlude()) {
       tended = close();
       if (tended.ok()) return end({});
     }
@@ -143,21 +150,18 @@ Status Stepper::advance() {
     SF_TRY(mender_.serve());
   }
   phase_ = Phase::undecided;
-  reach(wire::Point::idle);
+  interlude_ = course_.due_interlude();
+  reach(interlude_ ? wire::Point::after : wire::Point::idle);
   return {};
 }
 
 bool Stepper::commit() {
   if (phase_ != Phase::undecided) return phase_ == Phase::committed;
+  if (interlude_) return commit_interlude();
   const Status kept = upkeep_.before_commit();
   asked_to_hold_ = course_.context.asked_to_hold() || asked_to_hold_;
   Ballot ballot{course_.stop_requested ? 1U : 0U, asked_to_hold_ ? 1U : 0U};
-  if (const Status voted = course_.vote(Kind::commit, ballot, kept); !voted.ok()) {
-    phase_ = Phase::vetoed;
-    if (!course_.is_fault(voted)) static_cast<void>(end(voted));
-    return false;
-  }
-  phase_ = Phase::committed;
+  if (!passes(ballot, kept)) return false;
   course_.stopping = ballot.stop != 0;
   course_.holding = ballot.hold != 0;
   asked_to_hold_ = false;
@@ -167,13 +171,35 @@ bool Stepper::commit() {
   return true;
 }
 
+bool Stepper::commit_interlude() {
+  Interludes then = course_.interludes;
+  then.done |= std::uint64_t{1} << interlude_.value_or(0);
+  const Status kept = upkeep_.before_interlude_commit(then);
+  Ballot ballot{course_.stop_requested ? 1U : 0U};
+  if (!passes(ballot, kept)) return false;
+  stopped_by_interlude_ = ballot.stop != 0 && !course_.finished();
+  course_.stopping = course_.stopping || ballot.stop != 0;
+  course_.interludes = then;
+  return true;
+}
+
+bool Stepper::passes(Ballot& ballot, const Status& kept) {
+  const Status voted = course_.vote(Kind::commit, ballot, kept);
+  phase_ = voted.ok() ? Phase::committed : Phase::vetoed;
+  if (!voted.ok() && !course_.is_fault(voted)) static_cast<void>(end(voted));
+  return voted.ok();
+}
+
 Status Stepper::end_step() {
   const bool committed = commit();
   SF_TRY(status_);
   phase_ = Phase::boundary;
+  const bool was_interlude = std::exchange(interlude_, std::nullopt).has_value();
   if (!committed) return {};
+  if (was_interlude) return upkeep_.pass_interlude(stopped_by_interlude_);
   course_.step = successor(course_.step);
   course_.position += course_.team.members.size();
+  course_.interludes = {course_.team.members.size(), 0};
   return upkeep_.pass_boundary();
 }
 
@@ -232,7 +258,7 @@ void Stepper::abandon(bool replaceable) {
 }
 
 void Stepper::reach(wire::Point point) {
-  const wire::Harm harm = course_.context.reach(point, course_.step);
+  const wire::Harm harm = course_.context.reach(point, step());
   if (harm == wire::Harm::none) return;
   do_harm(harm, course_.state, declared_.sets.size());
   course_.state.release();

@@ -37,8 +37,11 @@ class Stepper {
                 std::optional<std::uint64_t> back_to = {});
   Status restart();
 
-  [[nodiscard]] Step step() const { return course_.step; }
-  [[nodiscard]] std::uint64_t position() const { return course_.position; }
+  [[nodiscard]] Step step() const { return Step{number(course_.step) - (interlude_ ? 1 : 0)}; }
+  [[nodiscard]] std::uint64_t position() const {
+    return course_.position - (interlude_ ? course_.interludes.stride : 0);
+  }
+  [[nodiscard]] std::optional<std::size_t> interlude() const { return interlude_; }
   [[nodiscard]] Protection protection() const;
   [[nodiscard]] const Status& status() const { return status_; }
 
@@ -48,6 +51,8 @@ class Stepper {
   Status declare();
   Status open();
   Status advance();
+  bool commit_interlude();
+  bool passes(Ballot& ballot, const Status& kept);
   Status end_step();
   Status close();
   void reach(wire::Point point);
@@ -62,6 +67,8 @@ class Stepper {
 
   std::atomic<std::thread::id> thread_;  ///< The one that runs the loop.
   std::atomic<Phase> phase_ = Phase::before;
+  std::optional<std::size_t> interlude_;  ///< That runs in place of a step.
+  bool stopped_by_interlude_ = false;
   bool asked_to_hold_ = false;
   Status status_;
 };

@@ -45,6 +45,7 @@ Result<bool> Upkeep::resume() {
   // A job that was stopped, and is run again, is meant to go on.
   course_.step = loaded->step;
   course_.position = loaded->own.position;
+  course_.interludes = loaded->own.interludes;
   if (loaded->has_own) trouble_ = course_.state.load_own(loaded->own.bytes);
   return true;
 }
@@ -54,6 +55,7 @@ Status Upkeep::before_commit() {
   if (!in_snapshot_mode()) {
     at_vote_ = course_.capture();
     at_vote_.position += course_.team.members.size();
+    at_vote_.interludes = {course_.team.members.size(), 0};
     return course_.vault.save(next, at_vote_);
   }
   SF_TRY(trouble_);
@@ -85,6 +87,21 @@ Status Upkeep::pass_boundary() {
         number(course_.step) - 1));
   }
   return course_.vault.amend(course_.step, now);
+}
+
+Status Upkeep::before_interlude_commit(Interludes then) {
+  if (in_snapshot_mode()) return trouble_;
+  at_vote_ = course_.capture();
+  at_vote_.interludes = then;
+  // The next step's shelf is free, and what is kept for this one must outlast a veto.
+  return course_.vault.save(successor(course_.step), at_vote_);
+}
+
+Status Upkeep::pass_interlude(bool stopped_by_it) {
+  checkpoint_due_ = stopped_by_it && declared_.checkpoint_every != 0 &&
+                    !is_due(course_.step, declared_.checkpoint_every);
+  if (in_snapshot_mode()) return {};
+  return course_.vault.amend(course_.step, course_.hit ? at_vote_ : course_.capture());
 }
 
 Status Upkeep::tend() {

@@ -26,6 +26,9 @@ class Upkeep {
   void after_commit();
   /// The course has moved on by a step.
   Status pass_boundary();
+  /// The same for an interlude. `then` holds once it has committed.
+  Status before_interlude_commit(Interludes then);
+  Status pass_interlude(bool stopped_by_it);
   /// Collective, at a boundary: does what is due. A finding breaks the world.
   Status tend();
   /// Takes a snapshot at this boundary, unless it has, and waits for the buddy.

@@ -17,6 +17,7 @@ struct Tag {
   std::uint64_t position = 0;
   std::uint64_t stop_requested = 0;
   std::uint64_t checksum = 0;
+  Interludes interludes{};
 };
 
 // The file is sparse: a shelf takes memory only for what is put on it.
@@ -93,8 +94,12 @@ Status Vault::write(Shelf shelf, Step step, const Own& own) {
                              own.bytes.size(), limits::kOwnStateBytes / limits::kMiB));
   }
   const std::size_t offset = number(shelf) * kShelfBytes;
-  const Tag tag{number(step), own.bytes.size(), own.position, own.stop_requested ? 1U : 0U,
-                kernels::checksum(own.bytes)};
+  const Tag tag{number(step),
+                own.bytes.size(),
+                own.position,
+                own.stop_requested ? 1U : 0U,
+                kernels::checksum(own.bytes),
+                own.interludes};
   SF_TRY(os::write_at(file_, offset + sizeof tag, own.bytes));
   return os::write_at(file_, offset, std::as_bytes(std::span(&tag, 1)));
 }
@@ -106,7 +111,8 @@ std::optional<Vault::Entry> Vault::get(Shelf shelf) const {
       tag.size > limits::kOwnStateBytes) {
     return std::nullopt;
   }
-  Entry entry{Step{tag.step}, {Bytes(tag.size), tag.position, tag.stop_requested != 0}};
+  Entry entry{Step{tag.step},
+              {Bytes(tag.size), tag.position, tag.stop_requested != 0, false, tag.interludes}};
   if (!os::read_at(file_, offset + sizeof tag, entry.own.bytes) ||
       kernels::checksum(entry.own.bytes) != tag.checksum) {
     return std::nullopt;

@@ -38,7 +38,7 @@ struct Progress {
 };
 
 /// The places where `--inject` can strike.
-enum class Point : std::uint8_t { idle, collective, update, repair, send, recv, checkpoint };
+enum class Point : std::uint8_t { idle, collective, update, repair, send, recv, checkpoint, after };
 
 /// What `--inject` has a rank do to its own state.
 enum class Harm : std::uint8_t { none, flip, corrupt };

@@ -10,7 +10,7 @@ from torch.optim import Optimizer
 from torch.optim.optimizer import register_optimizer_step_pre_hook
 
 from standfast._errors import InvalidArgument
-from standfast.torch import _backend
+from standfast.torch import _line
 
 
 def parameters_of(optimizer: Optimizer) -> list[torch.Tensor]:
@@ -54,8 +54,8 @@ class Gate:
     def _pass(self) -> None:
         self._commit()
         if not self.passed:
-            self.passed, self._issued_at_commit = True, _backend.issued
-        elif _backend.issued != self._issued_at_commit and not self._snapshots:
+            self.passed, self._issued_at_commit = True, _line.issued
+        elif _line.issued != self._issued_at_commit and not self._snapshots:
             raise InvalidArgument(
                 "cannot repair an update that follows a collective after the step's commit: "
                 "run every backward pass before the first optimizer.step(), "

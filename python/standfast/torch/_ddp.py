@@ -52,7 +52,7 @@ class _BucketOrder(dist.ProcessGroup):
         proposal = tensors[0] if self._indices_given else tensors[0][:-1]
         proposal.copy_(proposal.flip(0))
         self._indices_given = True
-        return Work(None, tensors)
+        return Work([], tensors)
 
 
 def settle(ddp: DistributedDataParallel) -> None:

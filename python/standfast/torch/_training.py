@@ -185,6 +185,17 @@ class Training(Framework):
         for weight in _learners(self._weights.values()) if padding else ():
             self._muted.enter_context(weight.register_hook(torch.zeros_like))
 
+    @contextlib.contextmanager
+    def interlude(
+        self, holding_faults: Callable[[], contextlib.AbstractContextManager[None]]
+    ) -> Iterator[None]:
+        if self._gate is not None:
+            self._gate.passed = True  # Gradients that are left are the last step's.
+        yield
+
+    def after_vote(self) -> None:
+        _work.settle()
+
     def step_ended(self, committed: bool, finished: bool) -> None:
         self._muted.close()
         if not (committed and finished):

@@ -1,73 +1,115 @@
-"""A collective in flight as PyTorch sees it, and the thread that completes its future."""
+"""A call in flight as PyTorch sees it, and the threads that complete futures."""
 
 import queue
 import threading
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Sequence
 from datetime import timedelta
 from typing import Any
 
 import torch
 import torch.distributed as dist
 
-from standfast import _native, _process
-from standfast._errors import Error, Timeout
+from standfast import _process
+from standfast._errors import Error, InvalidArgument, Timeout
+from standfast.torch._call import Flight
 
 #: The first errors that went into futures since this was cleared. PyTorch hands on only their text.
 failures: list[Error] = []
 _FAILURES_KEPT = 16
 
+# Kept, so that their outputs arrive even if the script drops them.
+_undelivered: dict[int, "Work"] = {}
+_delivering = threading.RLock()
+
+
+def settle() -> None:
+    """Delivers the outputs of the works that have ended, waited for or not."""
+    for work in list(_undelivered.values()):
+        if work.has_ended():
+            work.land()
+
 
 class Work(dist.Work):
-    """`work` is None if the collective has succeeded already. `deliver` runs once if it does."""
+    """It has succeeded once all its `flights` have. The `deliveries` then run, once."""
 
     def __init__(
         self,
-        work: _native.Work | None,
-        outputs: list[torch.Tensor],
-        deliver: Callable[[], None] | None = None,
+        flights: Sequence[Flight],
+        outputs: Any,
+        deliveries: Sequence[Callable[[], None]] = (),
+        completer: "Completer | None" = None,
     ) -> None:
         super().__init__()
-        self._work = work
+        self._flights = flights
         self._outputs = outputs
-        self._deliver = deliver
-        self._delivering = threading.Lock()
+        self._deliveries = deliveries
+        self._completer = completer
         self._future: torch.futures.Future[Any] | None = None
-        if deliver is not None:
-            if work is None:
-                self.wait()
-            else:
-                self.get_future()  # The outputs arrive even if the script drops this object.
+        if deliveries:
+            _undelivered[id(self)] = self
+        if _undelivered and not flights:
+            settle()
+
+    def has_ended(self) -> bool:
+        return all(flight.test() for flight in self._flights)
+
+    def land(self) -> None:
+        """Once it has ended."""
+        with _delivering:
+            deliveries, self._deliveries = self._deliveries, ()
+            try:
+                for flight in self._flights:
+                    flight.wait()
+                for deliver in deliveries:
+                    deliver()
+            except Error:
+                pass  # `wait` raises it.
+            finally:
+                _undelivered.pop(id(self), None)
 
     def wait(self, timeout: timedelta = timedelta(0)) -> bool:
-        if self._work is not None:
-            if timeout and not self._work.wait_for(timeout.total_seconds()):
-                raise Timeout(f"the collective is still running after {timeout.total_seconds()} s")
-            self._work.wait()
-        if self._deliver is not None:
-            with self._delivering:
-                if self._deliver is not None:
-                    self._deliver()
-                    self._deliver = None
+        if timeout:
+            deadline = time.monotonic() + timeout.total_seconds()
+            if not all(each.wait_for(deadline - time.monotonic()) for each in self._flights):
+                raise Timeout(f"the call is still running after {timeout.total_seconds()} s")
+        try:
+            for flight in self._flights:
+                flight.wait()
+        finally:
+            if _undelivered:
+                settle()
         return True
 
+    def synchronize(self) -> None:
+        self.wait()
+
+    def source_rank(self) -> int:
+        envelope = self._flights[0].wait() if self._flights else None
+        if envelope is None:
+            raise InvalidArgument("only a receive has a source")
+        return max(int(envelope.source), 0)  # There is none while a fault is held back.
+
+    _source_rank = source_rank
+
     def is_completed(self) -> bool:
-        if self._work is not None and not self._work.test():
+        if not self.has_ended():
             return False
-        self.exception()
+        settle()
         return True
 
     def is_success(self) -> bool:
         return self.exception() is None
 
     def exception(self) -> Any:
-        if self._work is None or self._work.test():
+        if self.has_ended():
             try:
                 self.wait()
             except Error as error:
                 return error
         return None
 
-    def result(self) -> list[torch.Tensor]:
+    def result(self) -> Any:
         self.wait()
         return self._outputs
 
@@ -77,7 +119,14 @@ class Work(dist.Work):
             # has raised.
             ended: torch.futures.Future[Any] = torch.futures.Future()
             self._future = ended.then(_outputs_or_raise)
-            _completer.submit(self, ended)
+            if not self._flights:
+                self.complete(ended)
+            elif self._completer is not None:
+                self._completer.submit(self, ended)
+            else:  # Messages end in any order.
+                alone = Completer()
+                alone.submit(self, ended)
+                alone.retire()
         return self._future
 
     def complete(self, ended: "torch.futures.Future[Any]") -> None:
@@ -103,37 +152,48 @@ def _outputs_or_raise(ended: "torch.futures.Future[Any]") -> Any:
     return outcome
 
 
-class _Completer:
-    """Completes futures in the order of their collectives. Their callbacks run on its thread."""
+class Completer:
+    """Completes a group's futures in the order of its collectives, and runs their callbacks."""
 
     def __init__(self) -> None:
         self._queue: queue.SimpleQueue[Callable[[], None] | None] = queue.SimpleQueue()
         # A daemon, because the interpreter would wait for any other thread before it lets the
-        # process leave the job. `_stop` joins it before finalisation.
+        # process leave the job. `_join_all` ends it before finalisation.
         self._thread = threading.Thread(target=self._run, name="standfast futures", daemon=True)
-        self._starting = threading.Lock()
+        self._guard = threading.Lock()
+        self._retired = False
 
     def submit(self, work: Work, ended: "torch.futures.Future[Any]") -> None:
-        if self._thread.ident is None:
-            with self._starting:
-                if self._thread.ident is None:
-                    self._thread.start()
-                    _process.after_leaving.append(self._stop)
-        # A callback may wait for a collective of its own, which nobody else would complete. The
-        # thread is gone in a forked child and at exit, where collectives fail at once.
-        if threading.current_thread() is self._thread or not self._thread.is_alive():
-            work.complete(ended)
-        else:
-            self._queue.put(lambda: work.complete(ended))
+        with self._guard:
+            if self._thread.ident is None and not self._retired:
+                _running.add(self)
+                self._thread.start()
+            # A callback may wait for a collective of its own, which nobody else would complete.
+            # The thread is gone in a forked child and at exit, where collectives fail at once.
+            serves = self._thread.is_alive() and threading.current_thread() is not self._thread
+            if serves and not self._retired:
+                self._queue.put(lambda: work.complete(ended))
+                return
+        work.complete(ended)
 
     def _run(self) -> None:
         while (complete := self._queue.get()) is not None:
             complete()
             del complete  # Or the tensors would live until the next collective.
+        _running.discard(self)
 
-    def _stop(self) -> None:
-        self._queue.put(None)
-        self._thread.join()
+    def retire(self) -> None:
+        """The thread ends once it has completed what it was given."""
+        with self._guard:
+            self._retired = True
+            self._queue.put(None)
 
 
-_completer = _Completer()
+def _join_all() -> None:
+    for completer in list(_running):
+        completer.retire()
+        completer._thread.join()
+
+
+_running: set[Completer] = set()
+_process.after_leaving.append(_join_all)

@@ -14,6 +14,7 @@ namespace standfast::state::checkpoint {
 Status Draft::write(Head head, const Portion& portion, const std::function<void()>& midway) const {
   head.position = portion.own.position;
   head.stopping = portion.own.stopping;
+  head.interludes = portion.own.interludes;
   Index index{std::move(head), portion.rank, portion.own.stop_requested};
   const auto write_all = [&]() -> Status {
     if (const std::error_code problem = folder_.make()) {

@@ -59,6 +59,8 @@ Result<Bytes> wrap(Json json, const Head& head, const Files& files) {
   json["verified"] = head.verified;
   json["position"] = head.position;
   json["stopping"] = head.stopping;
+  json["stride"] = head.interludes.stride;
+  json["interludes_done"] = head.interludes.done;
   json["files"] = Json::object();
   for (const auto& [name, digest] : files) {
     json["files"][name] = {{"bytes", digest.bytes}, {"xxh3", hex(digest.checksum)}};
@@ -70,12 +72,14 @@ Result<Bytes> wrap(Json json, const Head& head, const Files& files) {
 }
 
 Head head_of(const Json& json) {
-  return {{json.at("view").get<ViewId>(), json.at("step").get<Step>()},
-          json.at("size").get<std::uint64_t>(),
-          json.at("members").get<std::vector<Rank>>(),
-          json.at("verified").get<bool>(),
-          json.at("position").get<std::uint64_t>(),
-          json.at("stopping").get<bool>()};
+  return {
+      {json.at("view").get<ViewId>(), json.at("step").get<Step>()},
+      json.at("size").get<std::uint64_t>(),
+      json.at("members").get<std::vector<Rank>>(),
+      json.at("verified").get<bool>(),
+      json.at("position").get<std::uint64_t>(),
+      json.at("stopping").get<bool>(),
+      {json.value("stride", std::uint64_t{0}), json.value("interludes_done", std::uint64_t{0})}};
 }
 
 Files files_of(const Json& json) {

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "state/checkpoint/folder.hpp"
+#include "state/own.hpp"
 #include "state/portion.hpp"
 #include "wire/loop.hpp"
 
@@ -27,6 +28,7 @@ struct Head {
   bool verified = false;
   std::uint64_t position = 0;
   bool stopping = false;
+  Interludes interludes{};
 };
 
 /// What one rank has written of its shard of one set.

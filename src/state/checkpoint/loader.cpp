@@ -27,7 +27,8 @@ Status read(Stored& stored, const Team& team, State& state, Loaded& loaded) {
   const Head& head = stored.head();
   loaded.step = head.stamp.step;
   loaded.has_own = own.value().has_value();
-  loaded.own = std::move(own).value().value_or(Own{{}, head.position, false, head.stopping});
+  loaded.own = std::move(own).value().value_or(
+      Own{{}, head.position, false, head.stopping, head.interludes});
   return {};
 }
 

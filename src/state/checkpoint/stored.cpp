@@ -152,7 +152,7 @@ Result<std::optional<Own>> Stored::read_own(Rank rank) {
   Result<Bytes> bytes = read_small(own_file(rank));
   SF_TRY(bytes);
   return std::optional(Own{std::move(bytes).value(), head().position, index.value()->stop_requested,
-                           head().stopping});
+                           head().stopping, head().interludes});
 }
 
 }  // namespace standfast::state::checkpoint

@@ -1,0 +1,81 @@
+"""Carries a process group's calls over Standfast's own transports."""
+
+from typing import Any
+
+import torch
+from torch._C import _to_dlpack
+
+from standfast import _native
+from standfast._errors import InvalidArgument
+from standfast._native import Collective, Group
+from standfast.torch._call import Call, Flight, RefusalError
+
+_REDUCTIONS = frozenset(
+    {Collective.allreduce, Collective.reduce, Collective.reduce_scatter, Collective.reduce_scatterv}
+)
+
+
+def _memory(tensor: torch.Tensor | None, reduced: bool = False) -> Any:
+    if tensor is None:
+        return None
+    if not tensor.is_cpu:
+        raise RefusalError(f"the tensor is on {tensor.device}, not in CPU memory")
+    if tensor.layout is not torch.strided:
+        raise RefusalError(f"the tensor has layout {tensor.layout}; only dense ones are supported")
+    if tensor.is_conj() or tensor.is_neg():
+        raise RefusalError("the tensor is a lazily conjugated or negated view: resolve it first")
+    if not reduced and tensor.itemsize == 1 and tensor.is_floating_point():
+        tensor = tensor.view(torch.uint8)
+    try:
+        return _to_dlpack(tensor)
+    except (BufferError, RuntimeError) as error:
+        raise RefusalError(f"the tensor does not share its memory: {error}") from None
+
+
+def _message(call: str, tensor: torch.Tensor) -> Any:
+    try:
+        return _memory(tensor)
+    except RefusalError as refusal:
+        raise InvalidArgument(f"{call}: {refusal}") from None
+
+
+class OwnCarrier:
+    def __init__(self, group: Group) -> None:
+        self.group = group
+
+    def collective(self, call: Call, timeout: float | None, wait: bool) -> Flight | None:
+        refusal = call.refusal
+        try:
+            reduced = call.kind in _REDUCTIONS
+            memory, out = _memory(call.tensor, reduced), _memory(call.out, reduced)
+        except RefusalError as error:
+            memory, out, refusal = None, None, str(error)
+        return _native.issue(
+            self.group,
+            call.kind,
+            memory,
+            out,
+            call.op,
+            call.root,
+            call.counts,
+            call.out_counts,
+            None,
+            timeout,
+            call.replay,
+            refusal,
+            wait,
+        )
+
+    def send(self, tensor: torch.Tensor, to: int, tag: int, timeout: float | None) -> Flight:
+        return self.group.send(_message("send", tensor), to, tag, timeout=timeout, wait=False)
+
+    def recv(
+        self, tensor: torch.Tensor, source: int | None, tag: int, timeout: float | None
+    ) -> Flight:
+        return self.group.recv(_message("recv", tensor), source, tag, timeout=timeout, wait=False)
+
+    def abort(self) -> None:
+        self.group.abort()
+
+    def close(self) -> None:
+        """Dropping the group is all that it takes."""

@@ -1,0 +1,253 @@
+"""c10d's calls, by the names that its Python and its C++ look for in any version."""
+
+from collections.abc import Sequence
+from datetime import timedelta
+from typing import Any, NoReturn
+
+from torch import Tensor
+from torch._C import _distributed_c10d as c10d
+
+from standfast._errors import InvalidArgument
+from standfast._native import Collective
+from standfast.torch import _lowering, _sparse
+from standfast.torch._call import Call
+from standfast.torch._line import Line
+from standfast.torch._lowering import listed, only, operator
+from standfast.torch._replays import replay_for_caller
+from standfast.torch._work import Work
+
+
+def _options(kind: Any, given: tuple[Any, ...], named: dict[str, Any], *fields: str) -> Any:
+    """c10d also takes, in place of options, their `fields` and then a timeout."""
+    if given and type(given[0]) is kind:
+        return given[0]
+    if "opts" in named:
+        return named["opts"]
+    opts = kind()
+    spelled = {"root": "rootRank", "op": "reduceOp", "timeout": "timeout"}
+    for name, value in {**dict(zip((*fields, "timeout"), given, strict=False)), **named}.items():
+        if value is not None:
+            setattr(opts, spelled[name], value)
+    return opts
+
+
+def _list(tensors: Any) -> list[Tensor]:
+    return [tensors] if isinstance(tensors, Tensor) else tensors
+
+
+class Methods:
+    """What a process group and the backend under it have in common."""
+
+    line: Line
+
+    def allreduce(self, tensors: Any, *given: Any, **named: Any) -> Work:
+        opts, tensors = _options(c10d.AllreduceOptions, given, named, "op"), _list(tensors)
+        if len(tensors) == 1 and tensors[0].is_sparse and opts.reduceOp == c10d.ReduceOp.SUM:
+            return self._allreduce_sparse(tensors, opts)
+
+        def lower() -> Call:
+            tensor = only(tensors)
+            return Call(Collective.allreduce, tensor, None, operator(opts.reduceOp, tensor))
+
+        return self.line.collective(Collective.allreduce, opts, tensors, lower)
+
+    def _allreduce_sparse(self, tensors: list[Tensor], opts: Any) -> Work:
+        def run(call: Call) -> None:
+            self.line.collective(call.kind, opts, [], lambda: call).wait()
+
+        _sparse.allreduce(tensors[0], self.line.rank, self.line.size, run)
+        return Work([], tensors)
+
+    allreduce_sparse = allreduce
+
+    def allreduce_coalesced(self, tensors: list[Tensor], *given: Any, **named: Any) -> Work:
+        opts = _options(c10d.AllreduceCoalescedOptions, given, named, "op")
+        return self.line.collective(
+            Collective.allreduce,
+            opts,
+            tensors,
+            lambda: _lowering.allreduce_coalesced(tensors, opts.reduceOp),
+        )
+
+    def reduce(self, tensors: Any, *given: Any, **named: Any) -> Work:
+        opts = _options(c10d.ReduceOptions, given, named, "root", "op")
+
+        def lower() -> Call:
+            op = operator(opts.reduceOp, tensor := only(tensors))
+            return Call(Collective.reduce, tensor, op=op, root=opts.rootRank)
+
+        return self.line.collective(Collective.reduce, opts, _list(tensors), lower)
+
+    def broadcast(self, tensors: Any, *given: Any, **named: Any) -> Work:
+        opts, replay = _options(c10d.BroadcastOptions, given, named, "root"), replay_for_caller()
+        return self.line.collective(
+            Collective.broadcast,
+            opts,
+            _list(tensors),
+            lambda: Call(Collective.broadcast, only(tensors), root=opts.rootRank, replay=replay),
+        )
+
+    def allgather(self, outputs: Any, inputs: Any, *given: Any, **named: Any) -> Work:
+        return self.line.collective(
+            Collective.allgather,
+            _options(c10d.AllgatherOptions, given, named),
+            _flattened(outputs),
+            lambda: _lowering.allgather(listed(outputs), only(inputs), self.line.size),
+        )
+
+    def all_gather_single(self, output: Tensor, input: Tensor, *given: Any, **named: Any) -> Work:
+        return self.line.collective(
+            Collective.allgather,
+            _options(c10d.AllgatherOptions, given, named),
+            [output],
+            lambda: Call(Collective.allgather, input, output),
+        )
+
+    def allgather_coalesced(self, outputs: Any, inputs: Any, *given: Any, **named: Any) -> Work:
+        return self.line.collective(
+            Collective.allgather,
+            _options(c10d.AllgatherOptions, given, named),
+            _flattened(outputs),
+            lambda: _lowering.allgather_coalesced(outputs, inputs, self.line.size),
+        )
+
+    def all_gather_single_coalesced(
+        self, outputs: list[Tensor], inputs: list[Tensor], *given: Any, **named: Any
+    ) -> Work:
+        return self.line.collective(
+            Collective.allgather,
+            _options(c10d.AllgatherOptions, given, named),
+            outputs,
+            lambda: _lowering.allgather_single_coalesced(outputs, inputs, self.line.size),
+        )
+
+    def gather(self, outputs: Any, inputs: Any, *given: Any, **named: Any) -> Work:
+        opts = _options(c10d.GatherOptions, given, named, "root")
+
+        def lower() -> Call:
+            parts = listed(outputs) if opts.rootRank == self.line.rank else None
+            return _lowering.gather(parts, only(inputs), opts.rootRank, self.line.size)
+
+        return self.line.collective(Collective.gather, opts, _flattened(outputs), lower)
+
+    def gather_single(self, output: Tensor, input: Tensor, *given: Any, **named: Any) -> Work:
+        opts = _options(c10d.GatherOptions, given, named, "root")
+        out = output if opts.rootRank == self.line.rank else None
+        return self.line.collective(
+            Collective.gather,
+            opts,
+            [] if out is None else [out],
+            lambda: Call(Collective.gather, input, out, root=opts.rootRank),
+        )
+
+    def scatter(self, outputs: Any, inputs: Any, *given: Any, **named: Any) -> Work:
+        opts, replay = _options(c10d.ScatterOptions, given, named, "root"), replay_for_caller()
+
+        def lower() -> Call:
+            parts = listed(inputs) if opts.rootRank == self.line.rank else None
+            call = _lowering.scatter(only(outputs), parts, opts.rootRank, self.line.size)
+            call.replay = replay
+            return call
+
+        return self.line.collective(Collective.scatter, opts, _list(outputs), lower)
+
+    def reduce_scatter(self, outputs: Any, inputs: Any, *given: Any, **named: Any) -> Work:
+        opts = _options(c10d.ReduceScatterOptions, given, named, "op")
+
+        def lower() -> Call:
+            parts = listed(inputs)
+            return _lowering.reduce_scatter(only(outputs), parts, opts.reduceOp, self.line.size)
+
+        return self.line.collective(Collective.reduce_scatter, opts, _list(outputs), lower)
+
+    def reduce_scatter_single(
+        self, output: Tensor, input: Tensor, *given: Any, **named: Any
+    ) -> Work:
+        opts = _options(c10d.ReduceScatterOptions, given, named, "op")
+        return self.line.collective(
+            Collective.reduce_scatter,
+            opts,
+            [output],
+            lambda: Call(Collective.reduce_scatter, input, output, operator(opts.reduceOp, input)),
+        )
+
+    def reduce_scatter_single_coalesced(
+        self, outputs: list[Tensor], inputs: list[Tensor], *given: Any, **named: Any
+    ) -> Work:
+        opts, size = _options(c10d.ReduceScatterOptions, given, named, "op"), self.line.size
+        return self.line.collective(
+            Collective.reduce_scatter,
+            opts,
+            outputs,
+            lambda: _lowering.reduce_scatter_single_coalesced(outputs, inputs, opts.reduceOp, size),
+        )
+
+    def alltoall(
+        self, outputs: list[Tensor], inputs: list[Tensor], *given: Any, **named: Any
+    ) -> Work:
+        return self.line.collective(
+            Collective.alltoallv,
+            _options(c10d.AllToAllOptions, given, named),
+            outputs,
+            lambda: _lowering.alltoall(outputs, inputs, self.line.size),
+        )
+
+    def all_to_all_single(
+        self,
+        output: Tensor,
+        input: Tensor,
+        output_split_sizes: Sequence[int],
+        input_split_sizes: Sequence[int],
+        *given: Any,
+        **named: Any,
+    ) -> Work:
+        return self.line.collective(
+            Collective.alltoallv,
+            _options(c10d.AllToAllOptions, given, named),
+            [output],
+            lambda: _lowering.alltoall_single(
+                output, input, output_split_sizes, input_split_sizes, self.line.size
+            ),
+        )
+
+    def barrier(self, *given: Any, **named: Any) -> Work:
+        opts = _options(c10d.BarrierOptions, given, named)
+        return self.line.collective(Collective.barrier, opts, [], lambda: Call(Collective.barrier))
+
+    def monitored_barrier(self, timeout: Any = None, wait_all_ranks: bool = False) -> None:
+        """Every barrier names all the ranks that are late, and does so on every rank."""
+        self.barrier(timeout).wait()
+
+    def send(self, tensors: list[Tensor], to: int, tag: int) -> Work:
+        return self.line.send(tensors, to, tag)
+
+    def recv(self, tensors: list[Tensor], source: int, tag: int) -> Work:
+        return self.line.recv(tensors, source, tag)
+
+    def recv_anysource(self, tensors: list[Tensor], tag: int) -> Work:
+        return self.line.recv(tensors, None, tag)
+
+    def set_timeout(self, timeout: timedelta) -> None:
+        self.line.set_timeout(timeout)
+
+    def abort(self) -> None:
+        self.line.abort()
+
+    def shutdown(self) -> None:
+        self.line.close()
+
+    def split_group(self, *arguments: Any, **keywords: Any) -> NoReturn:
+        raise InvalidArgument("Standfast does not support split_group: use new_group")
+
+    _allgather_base = all_gather_single
+    allgather_into_tensor_coalesced = all_gather_single_coalesced
+    gather_into_tensor = gather_single
+    _reduce_scatter_base = reduce_scatter_single
+    reduce_scatter_tensor_coalesced = reduce_scatter_single_coalesced
+    alltoall_base = all_to_all_single
+    _set_default_timeout = set_timeout
+    splitGroup = split_group  # noqa: N815
+
+
+def _flattened(tensors: Sequence[Any]) -> list[Tensor]:
+    return [tensor for each in tensors for tensor in _list(each)]
