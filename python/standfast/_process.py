@@ -6,7 +6,7 @@ import functools
 import os
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 from standfast import _native
 
@@ -50,6 +50,24 @@ def membership() -> _native.Membership:
     return _membership
 
 
+def has_joined() -> bool:
+    return _membership is not None
+
+
+def join_announced(announcement: Mapping[str, str]) -> None:
+    """Joins the job of the processes that have told each other this, whatever started them."""
+    variables = {f"STANDFAST_ANNOUNCED_{name}": value for name, value in announcement.items()}
+    for inherited in (*_PLACE, "STANDFAST_JOB_ID") if "STANDFAST_AGENT" in os.environ else ():
+        os.environ.pop(inherited, None)
+    os.environ.update(variables)
+    try:
+        membership()
+        _native.job_id()  # It is kept from now on.
+    finally:
+        for name in variables:
+            del os.environ[name]
+
+
 def _read_place() -> None:
     """Joining may have set variables with setenv, which os.environ does not see."""
     getenv = ctypes.CDLL(None).getenv
@@ -89,7 +107,7 @@ def _report_uncaught(
 
 # Handlers run last to first, so those that the script registers can still use collectives.
 @atexit.register
-def _leave() -> None:
+def leave() -> None:
     if _membership is None or os.getpid() != _member_pid:
         return
     error = getattr(sys, "last_value", None)

@@ -11,6 +11,7 @@
 #include "base/limits.hpp"
 #include "base/try.hpp"
 #include "kernels/checksum.hpp"
+#include "launch/announced.hpp"
 #include "launch/slurm.hpp"
 #include "os/procfs.hpp"
 
@@ -67,7 +68,10 @@ std::optional<Identity> identity_in(os::Environment environment) {
 Result<std::optional<Identity>> identify(const Variables& variables) {
   Identity identity;
   const char* rank_variable = nullptr;
-  if (variables.has("TORCHELASTIC_RUN_ID")) {
+  if (variables.has(kAnnouncedJob)) {
+    identity = {Launcher::announced, variables.text(kAnnouncedJob), ""};
+    rank_variable = kAnnouncedRank;
+  } else if (variables.has("TORCHELASTIC_RUN_ID")) {
     identity = of_torchrun(variables);
     rank_variable = "RANK";
   } else if (variables.has("MPI_LOCALNRANKS") && variables.has("PMI_RANK")) {
@@ -85,6 +89,8 @@ Result<std::optional<Identity>> identify(const Variables& variables) {
   const Result<std::size_t> rank = variables.whole(rank_variable, 0, limits::kRanks - 1);
   SF_TRY(rank);
   identity.rank = rank_at(rank.value());
+  if (identity.launcher == Launcher::announced)
+    identity.local = announced_host(identity.rank, variables);
   return std::optional(std::move(identity));
 }
 

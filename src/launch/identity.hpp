@@ -10,7 +10,7 @@
 
 namespace standfast::launch {
 
-enum class Launcher : std::uint8_t { torchrun, pmix, hydra, slurm };
+enum class Launcher : std::uint8_t { torchrun, pmix, hydra, slurm, announced };
 
 struct Identity {
   Launcher launcher{};

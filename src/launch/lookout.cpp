@@ -2,11 +2,26 @@
 
 #include <unistd.h>
 
+#include "launch/announced.hpp"
 #include "os/procfs.hpp"
 
 namespace standfast::launch {
+namespace {
+
+Lookout::Survey survey_announced(Rank own) {
+  const auto pids = announced_pids(own, Variables(os::own_environment()));
+  if (!pids.ok()) return {.unexplained = true};
+  Lookout::Survey survey{pids.value()};
+  for (const auto& [rank, pid] : survey.children) {
+    if (const auto facts = os::facts_of(pid); facts && !facts->ended) survey.seen.insert(rank);
+  }
+  return survey;
+}
+
+}  // namespace
 
 Lookout::Survey Lookout::survey(const std::set<int>& known) const {
+  if (own_.launcher == Launcher::announced) return survey_announced(own_.rank);
   std::map<int, os::ProcessFacts> processes = os::all_processes();
   const auto leave_out = [&](int pid) {
     while (const auto process = processes.extract(pid)) pid = process.mapped().parent;

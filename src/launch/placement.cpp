@@ -7,6 +7,7 @@
 
 #include "base/limits.hpp"
 #include "base/try.hpp"
+#include "launch/announced.hpp"
 #include "launch/pmix.hpp"
 #include "launch/slurm.hpp"
 
@@ -47,6 +48,21 @@ Result<Placement> under_torchrun(Rank rank, const Variables& variables) {
   return placement;
 }
 
+Result<Placement> as_announced(Rank rank, const Variables& variables) {
+  Result<Placement> placement = announced_placement(rank, variables);
+  SF_TRY(placement);
+  if (placement.value().hosts == 1 || variables.has("STANDFAST_RDZV_ENDPOINT")) return placement;
+  const auto port = variables.whole("STANDFAST_ANNOUNCED_PORT", 1, UINT16_MAX);
+  if (!port.ok()) {
+    return Error(ErrorKind::invalid_argument,
+                 "the ranks are on several hosts and have met without an address: set "
+                 "STANDFAST_RDZV_ENDPOINT to HOST:PORT of one of them");
+  }
+  placement.value().endpoints = {
+      {variables.text("STANDFAST_ANNOUNCED_ADDRESS"), port_beside(port.value())}};
+  return placement;
+}
+
 Result<Placement> under_slurm(const Variables& variables) {
   const Result<SlurmStep> read = SlurmStep::read(variables);
   SF_TRY(read);
@@ -84,6 +100,8 @@ Result<Placement> ask(const Identity& own, const Variables& variables, Patience&
       return under_pmix(own, variables, patience);
     case Launcher::slurm:
       return under_slurm(variables);
+    case Launcher::announced:
+      return as_announced(own.rank, variables);
     case Launcher::hydra:
       break;
   }

@@ -6,6 +6,7 @@
 #include <chrono>
 
 #include "base/try.hpp"
+#include "launch/announced.hpp"
 #include "launch/routine.hpp"
 #include "os/memory.hpp"
 #include "os/system.hpp"
@@ -87,10 +88,11 @@ Status admit_launched(Admission& admission, const launch::Identity& own,
 Status check_solitude() {
   for (const char* name : {"WORLD_SIZE", "OMPI_COMM_WORLD_SIZE", "PMI_SIZE"}) {
     if (const std::string size = os::variable(name).value_or("1"); size != "1") {
-      return Error(ErrorKind::invalid_argument,
-                   fmt::format("{} is {}, but this process was not started by `standfast run`, "
-                               "torchrun, mpirun or srun",
-                               name, size));
+      return Error(
+          ErrorKind::invalid_argument,
+          fmt::format("{} is {}, but this process was not started by `standfast run`, "
+                      "torchrun, mpirun or srun. In PyTorch, call init_process_group first",
+                      name, size));
     }
   }
   return {};
@@ -105,7 +107,9 @@ std::size_t count_neighbours(const wire::Welcome& welcome) {
 }
 
 Status Admission::seek(const std::function<bool()>& interrupted) {
-  if (const auto agent = os::variable(env::kAgent)) return admit_through(*this, *agent);
+  // Announced ranks may be children of a rank, and have inherited the name of its agent.
+  if (const auto agent = os::variable(env::kAgent); agent && !os::variable(launch::kAnnouncedJob))
+    return admit_through(*this, *agent);
   const auto identity = launch::identify(launch::Variables(os::own_environment()));
   SF_TRY(identity);
   if (identity.value()) return admit_launched(*this, *identity.value(), interrupted);

@@ -65,6 +65,7 @@ def test_a_checkpoint_of_version_1_loads(stored):
 
 def test_every_value_opens_with_safetensors_alone(checkpoint):
     manifest = read_manifest(checkpoint)
+    assert (manifest.pop("stride", 4), manifest.pop("interludes_done", 0)) == (4, 0)  # Optional.
     assert {key: manifest[key] for key in manifest.keys() - {"xxh3", "files", "sets"}} == {
         "format": "standfast checkpoint",
         "version": 1,

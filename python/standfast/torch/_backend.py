@@ -12,6 +12,7 @@ from torch._C import _distributed_c10d as c10d
 from standfast import _process
 from standfast._errors import InvalidArgument
 from standfast._native import Group
+from standfast.torch._announce import join_unless_launched
 from standfast.torch._call import Carrier
 from standfast.torch._carrier import OwnCarrier
 from standfast.torch._line import Line
@@ -90,6 +91,8 @@ class ProcessGroup(Methods, dist.ProcessGroup):  # type: ignore[misc]
 
 def group_for(options: Any) -> Group:
     """The members of the process group that c10d is making. It waits for none of them."""
+    if not options.global_ranks_in_group:
+        join_unless_launched(options.store, options.group_rank, options.group_size)
     world = _process.init()
     if members := list(options.global_ranks_in_group):
         name = getattr(options, "group_desc", "undefined")
@@ -97,7 +100,8 @@ def group_for(options: Any) -> Group:
     if (options.group_rank, options.group_size) != (world.rank, world.size):
         raise InvalidArgument(
             f"PyTorch takes this process for rank {options.group_rank} of {options.group_size}, "
-            f"but it is rank {world.rank} of {world.size}: start the job with `standfast run`"
+            f"but it is rank {world.rank} of {world.size}. Unless a launcher has "
+            "started the ranks, init_process_group must come before any other use of Standfast"
         )
     # An earlier default group may have been broken, by an abort or a deadline.
     number = next(_default_groups)
