@@ -1,6 +1,7 @@
 """Real launchers across hosts that are network namespaces."""
 
 import signal
+import sys
 from pathlib import Path
 
 import pytest
@@ -97,6 +98,16 @@ def test_two_torchruns_make_one_job_and_make_it_again_after_a_killed_rank(hosts,
     assert_one_job(outcome, "abb")
     assert_blamed(outcome, 2)
     assert sorted(report["rank"] for report in outcome.reports("done")) == [0, 1, 2]
+
+
+def test_pytorch_ranks_that_are_started_by_hand(hosts, tmp_path):
+    job = Launch(hosts, tmp_path, events="events")
+    for rank in range(2):
+        place = {"RANK": rank, "WORLD_SIZE": 2, "MASTER_ADDR": "a", "MASTER_PORT": 29500}
+        job.start(sys.executable, SCRIPT, "torch=1", host=rank, env=place)
+    outcome = job.finish().succeeded()
+    assert outcome.by_rank("torch") == {0: [0, 2, 3], 1: [1, 2, 3]}
+    assert {event["host"] for event in outcome.events("host_joined")} == {"a", "b"}
 
 
 def test_srun_standfast_run_needs_no_flag(hosts, tmp_path):
