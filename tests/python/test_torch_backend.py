@@ -1,4 +1,4 @@
-"""The "standfast" backend. The cases are in scripts/backend_cases.py."""
+"""The "standfast" backend. The cases are in scripts/backend/."""
 
 import functools
 import re
@@ -8,22 +8,46 @@ import sys
 import pytest
 from python_jobs import SCRIPTS, launch
 
-SCRIPT = SCRIPTS / "backend_cases.py"
+
+def cases(prefix):
+    """In the order in which they run. The last of `works` is the job's one protected loop."""
+    return tuple(
+        f"{module}.{name}"
+        for module in ("collectives", "layers", "groups", "works")
+        for name in re.findall(
+            rf"^def ({prefix}_\w+)", (SCRIPTS / "backend" / f"{module}.py").read_text(), re.M
+        )
+    )
 
 
 @functools.cache
-def outcome():
-    return launch(SCRIPT, ranks=3, flags=["--spares", "0"], torch=True)
+def outcome(prefix):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("STANDFAST_SUPERVISE", "0")  # Results are compared with plain Gloo's.
+        program = [SCRIPTS / "backend_cases.py", *cases(prefix)]
+        return launch(*program, ranks=3, flags=["--spares", "0"], torch=True)
 
 
-@pytest.mark.parametrize("case", re.findall(r"^def (case_\w+)", SCRIPT.read_text(), re.MULTILINE))
+def assert_passed(case, job):
+    verdicts = job.by_rank(case)
+    if len(verdicts) == 3 and all(each.startswith("skipped") for each in verdicts.values()):
+        pytest.skip(f"{case} {verdicts[0].removeprefix('skipped: ')}")
+    assert verdicts == dict.fromkeys(range(3), "passed"), job.stderr
+
+
+@pytest.mark.parametrize("case", cases("case"))
 def test_backend(case):
-    passed = sorted(outcome().by_rank(case))
-    assert passed == [0, 1, 2], outcome().stderr
+    assert_passed(case, outcome("case"))
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("case", cases("long"))
+def test_backend_at_length(case):
+    assert_passed(case, outcome("long"))
 
 
 def test_the_job_exits_cleanly():
-    outcome().succeeded()
+    outcome("case").succeeded()
 
 
 def test_another_launcher_is_refused_whichever_package_is_imported_first():

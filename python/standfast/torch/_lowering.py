@@ -5,51 +5,17 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import torch
-import torch.distributed as dist
 from torch import Tensor
 
 from standfast._native import Collective
+from standfast.torch._arguments import operator, unwrapped
 from standfast.torch._call import Call, RefusalError
-
-_OPS: dict[object, str] = {
-    dist.ReduceOp.SUM: "sum",
-    dist.ReduceOp.AVG: "average",
-    dist.ReduceOp.PRODUCT: "product",
-    dist.ReduceOp.MIN: "min",
-    dist.ReduceOp.MAX: "max",
-    dist.ReduceOp.BAND: "bit_and",
-    dist.ReduceOp.BOR: "bit_or",
-    dist.ReduceOp.BXOR: "bit_xor",
-}
-# As in PyTorch's other backends, arithmetic on booleans is logic.
-_BOOL_OPS = {"sum": "bit_or", "max": "bit_or", "product": "bit_and", "min": "bit_and"}
-
-
-def only(tensors: Any) -> Any:
-    """c10d wraps most arguments in a list of one."""
-    if isinstance(tensors, Tensor):
-        return tensors
-    if len(tensors) != 1:
-        raise RefusalError(f"a call takes one tensor, not a list of {len(tensors)}")
-    return tensors[0]
-
-
-def listed(tensors: Any) -> list[Tensor]:
-    """A list of tensors, which may be wrapped in that way."""
-    return list(only(tensors) if tensors and not isinstance(tensors[0], Tensor) else tensors)
-
-
-def operator(reduce_op: Any, tensor: Tensor) -> str:
-    kind = getattr(reduce_op, "op", reduce_op)
-    if (op := _OPS.get(kind)) is None:
-        raise RefusalError(f"ReduceOp.{kind.name} is not supported")
-    return _BOOL_OPS.get(op, op) if tensor.dtype is torch.bool else op
 
 
 def _counts(parts: Sequence[Tensor], like: Tensor, ranks: int) -> list[int]:
     if len(parts) != ranks:
         raise RefusalError(f"the list has {len(parts)} tensors, not one for each of {ranks} ranks")
-    for part in (like, *parts):
+    for part in map(unwrapped, (like, *parts)):
         if part.layout is not torch.strided:
             raise RefusalError(f"a tensor has layout {part.layout}; only dense ones are supported")
         if (part.dtype, part.device) != (like.dtype, like.device):
@@ -60,8 +26,12 @@ def _counts(parts: Sequence[Tensor], like: Tensor, ranks: int) -> list[int]:
     return [part.numel() for part in parts]
 
 
-def _joined(parts: Sequence[Tensor]) -> Tensor:
-    return torch.cat([part.detach().reshape(-1) for part in parts])
+def _joined(parts: Sequence[Tensor], rows: int = 1) -> Tensor:
+    """With more `rows`, each part is cut into that many, and each row has a piece of each part."""
+    pieces = [unwrapped(part).detach().reshape(rows, part.numel() // rows) for part in parts]
+    # Autocast leaves only the form with `out` alone.
+    whole = pieces[0].new_empty(rows, sum(piece.shape[1] for piece in pieces))
+    return torch.cat(pieces, dim=1, out=whole).view(-1)
 
 
 def _copier(targets: Sequence[Tensor], sources: Sequence[Tensor]) -> Callable[[], None]:
@@ -198,7 +168,6 @@ def reduce_scatter_single_coalesced(
     calls = []
     for run, wholes in _runs(outputs, inputs):
         _require_multiple(wholes, run, ranks)
-        rows = [whole.detach().reshape(ranks, whole.numel() // ranks) for whole in wholes]
         op = operator(reduce_op, run[0])
-        calls.append(_into(run, Call(Collective.reduce_scatter, torch.cat(rows, dim=1), op=op)))
+        calls.append(_into(run, Call(Collective.reduce_scatter, _joined(wholes, ranks), op=op)))
     return calls

@@ -1,6 +1,6 @@
-"""A call in flight as PyTorch sees it, and the threads that complete futures."""
+"""A call in flight as PyTorch sees it."""
 
-import queue
+import functools
 import threading
 import time
 from collections.abc import Callable, Sequence
@@ -10,9 +10,10 @@ from typing import Any
 import torch
 import torch.distributed as dist
 
-from standfast import _process
 from standfast._errors import Error, InvalidArgument, Timeout
 from standfast.torch._call import Flight
+from standfast.torch._completer import Completer
+from standfast.torch._untraced import untraced
 
 #: The first errors that went into futures since this was cleared. PyTorch hands on only their text.
 failures: list[Error] = []
@@ -30,6 +31,12 @@ def settle() -> None:
             work.land()
 
 
+def with_advice(error: Timeout) -> Timeout:
+    advice = "the timeout is the call's, else the process group's, else the job's"
+    return Timeout(f"{error}; {advice}", error.ranks)
+
+
+@untraced
 class Work(dist.Work):
     """It has succeeded once all its `flights` have. The `deliveries` then run, once."""
 
@@ -38,13 +45,14 @@ class Work(dist.Work):
         flights: Sequence[Flight],
         outputs: Any,
         deliveries: Sequence[Callable[[], None]] = (),
-        completer: "Completer | None" = None,
+        completer: Completer | None = None,
     ) -> None:
         super().__init__()
         self._flights = flights
         self._outputs = outputs
         self._deliveries = deliveries
         self._completer = completer
+        self._undeliverable: Exception | None = None
         self._future: torch.futures.Future[Any] | None = None
         if deliveries:
             _undelivered[id(self)] = self
@@ -65,6 +73,8 @@ class Work(dist.Work):
                     deliver()
             except Error:
                 pass  # `wait` raises it.
+            except Exception as error:  # The thread may be here for another work.
+                self._undeliverable = error
             finally:
                 _undelivered.pop(id(self), None)
 
@@ -76,9 +86,13 @@ class Work(dist.Work):
         try:
             for flight in self._flights:
                 flight.wait()
+        except Timeout as error:
+            raise with_advice(error) from None
         finally:
             if _undelivered:
                 settle()
+        if self._undeliverable is not None:
+            raise self._undeliverable
         return True
 
     def synchronize(self) -> None:
@@ -105,7 +119,7 @@ class Work(dist.Work):
         if self.has_ended():
             try:
                 self.wait()
-            except Error as error:
+            except RuntimeError as error:
                 return error
         return None
 
@@ -119,29 +133,52 @@ class Work(dist.Work):
             # has raised.
             ended: torch.futures.Future[Any] = torch.futures.Future()
             self._future = ended.then(_outputs_or_raise)
+            complete = functools.partial(self._complete, ended)
             if not self._flights:
-                self.complete(ended)
+                complete()
             elif self._completer is not None:
-                self._completer.submit(self, ended)
+                self._completer.submit(complete)
             else:  # Messages end in any order.
                 alone = Completer()
-                alone.submit(self, ended)
+                alone.submit(complete)
                 alone.retire()
         return self._future
 
-    def complete(self, ended: "torch.futures.Future[Any]") -> None:
+    def _complete(self, ended: "torch.futures.Future[Any]") -> None:
         try:
             self.wait()
-        except Error as error:
-            if len(failures) < _FAILURES_KEPT:
+        except Exception as error:
+            if isinstance(error, Error) and len(failures) < _FAILURES_KEPT:
                 failures.append(error)
             ended.set_result(_Failed(error))
         else:
             ended.set_result(self._outputs)
 
 
+@untraced
+class _Finished(Work):
+    """Stands for every blocking call that has succeeded, to save making a work for each."""
+
+    def wait(self, timeout: timedelta = timedelta(0)) -> bool:
+        return True
+
+    def result(self) -> Any:
+        raise InvalidArgument("only a call with async_op=True has a result and a future")
+
+    get_future = result
+
+
+_FINISHED = _Finished((), None)
+
+
+def finished() -> Work:
+    if _undelivered:
+        settle()
+    return _FINISHED
+
+
 class _Failed:
-    def __init__(self, error: Error) -> None:
+    def __init__(self, error: Exception) -> None:
         self.error = error
 
 
@@ -150,50 +187,3 @@ def _outputs_or_raise(ended: "torch.futures.Future[Any]") -> Any:
     if isinstance(outcome, _Failed):
         raise outcome.error
     return outcome
-
-
-class Completer:
-    """Completes a group's futures in the order of its collectives, and runs their callbacks."""
-
-    def __init__(self) -> None:
-        self._queue: queue.SimpleQueue[Callable[[], None] | None] = queue.SimpleQueue()
-        # A daemon, because the interpreter would wait for any other thread before it lets the
-        # process leave the job. `_join_all` ends it before finalisation.
-        self._thread = threading.Thread(target=self._run, name="standfast futures", daemon=True)
-        self._guard = threading.Lock()
-        self._retired = False
-
-    def submit(self, work: Work, ended: "torch.futures.Future[Any]") -> None:
-        with self._guard:
-            if self._thread.ident is None and not self._retired:
-                _running.add(self)
-                self._thread.start()
-            # A callback may wait for a collective of its own, which nobody else would complete.
-            # The thread is gone in a forked child and at exit, where collectives fail at once.
-            serves = self._thread.is_alive() and threading.current_thread() is not self._thread
-            if serves and not self._retired:
-                self._queue.put(lambda: work.complete(ended))
-                return
-        work.complete(ended)
-
-    def _run(self) -> None:
-        while (complete := self._queue.get()) is not None:
-            complete()
-            del complete  # Or the tensors would live until the next collective.
-        _running.discard(self)
-
-    def retire(self) -> None:
-        """The thread ends once it has completed what it was given."""
-        with self._guard:
-            self._retired = True
-            self._queue.put(None)
-
-
-def _join_all() -> None:
-    for completer in list(_running):
-        completer.retire()
-        completer._thread.join()
-
-
-_running: set[Completer] = set()
-_process.after_leaving.append(_join_all)

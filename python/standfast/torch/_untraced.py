@@ -1,0 +1,21 @@
+"""Keeps torch.compile out of the backend, as if that were C++."""
+
+import inspect
+from typing import TypeVar
+
+from torch._C._dynamo import eval_frame
+
+_Class = TypeVar("_Class", bound=type)
+
+_SKIP = eval_frame._FrameAction.SKIP
+_WITH_ITS_CALLEES = eval_frame._FrameExecStrategy(_SKIP, _SKIP)
+
+
+def untraced(cls: _Class) -> _Class:
+    """As torch.compiler.disable on each method, but it imports no compiler and adds no call."""
+    for member in vars(cls).values():
+        function = member.fget if isinstance(member, property) else member
+        if inspect.isfunction(function):
+            function._torchdynamo_disable = True  # type: ignore[attr-defined]
+            eval_frame.set_code_exec_strategy(function.__code__, _WITH_ITS_CALLEES)
+    return cls
