@@ -85,12 +85,18 @@ class Framework:
     def parts(self) -> Parts:
         main = Share(_MAIN_SET, self._main, self._main.peers(*self._seat))
         parts = Parts({**self.global_streams()}, [main])
+        apart = {name: Share(name, each, self.peers(name)) for name, each in self.declared.items()}
+        parts.shares += apart.values()
         for name, value in self.pieces.items():
-            share = main
-            if name in self.declared:
-                parts.shares.append(share := Share(name, self.declared[name], self.peers(name)))
-            self.place(name, value, share, parts.own)
+            self.place(name, value, apart.get(name, main), parts.own)
         return parts
+
+    def needs_snapshots(self, interludes: bool) -> bool:
+        """Whether an update depends on communication after the commit, as far as the pieces tell.
+
+        `interludes` says that the job has functions given to `after`, or may yet get some.
+        """
+        return False
 
     def place(self, name: str, value: object, share: Share, own: dict[str, object]) -> None:
         is_array = any(kind.owns(value) for kind in self.array_kinds)
@@ -120,12 +126,10 @@ class Framework:
     def step_began(self, padding: bool) -> None:
         """Called before the script sees a step. With `padding`, its batch is not to count."""
 
-    def interlude(
-        self, holding_faults: Callable[[], contextlib.AbstractContextManager[None]]
-    ) -> contextlib.AbstractContextManager[None]:
+    def interlude(self) -> contextlib.AbstractContextManager[None]:
         """Lasts as long as a function given to `after`, between `step_began` and `step_ended`.
 
-        A fault raises in that function, except within `holding_faults`.
+        A fault raises in that function, at any depth.
         """
         return contextlib.nullcontext()
 
@@ -137,6 +141,9 @@ class Framework:
 
     def step_ended(self, committed: bool, finished: bool) -> None:
         """Called before any rollback. `finished` says that the block has run to its end."""
+
+    def rolled_back(self) -> None:
+        """Called on all ranks at the end of each repair, when the state has been restored."""
 
     def error_behind(self, exception: BaseException) -> Error | None:
         """The error of ours that the framework has turned into `exception`, if there is one."""

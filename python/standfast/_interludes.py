@@ -15,6 +15,9 @@ class Interludes:
     def __init__(self) -> None:
         self._given: list[tuple[Callable[[Step], object], int | str]] = []
 
+    def __bool__(self) -> bool:
+        return bool(self._given)
+
     def add(self, fn: Callable[[Step], object], every: Any) -> None:
         if not callable(fn):
             raise InvalidArgument(f"after() takes a function of the step, not {fn!r}")

@@ -41,9 +41,8 @@ class Job:
         self._step: Step | None = None
         self._interludes = Interludes()
         self._thread: threading.Thread | None = None
-        self._state, loop = self._prepare()
-        snapshot_every, checkpoint_every, verify_every = loop.intervals()
-        self._snapshots = bool(snapshot_every)
+        self._state, loop = self._prepare(interludes=True)
+        _, checkpoint_every, verify_every = loop.intervals()
         self._checkpoints = checkpoint_every is not None
         self._verifies = bool(verify_every)
 
@@ -137,7 +136,7 @@ class Job:
         if step is not None and not (step.committed and (doubtful or kind == "link")):
             step._skip()
 
-    def _prepare(self) -> tuple[State, _native.Loop]:
+    def _prepare(self, interludes: bool) -> tuple[State, _native.Loop]:
         parts = self._framework.parts()
         parts.own.update(self._own)
         if "state" in self._own:
@@ -152,12 +151,17 @@ class Job:
             if callback is not None
         }
         phases["rollback"] = returning_errors(self._roll_back)
-        loop = _process.membership().protect(state, self._intervals, phases)
+        intervals = self._intervals
+        if intervals[0] is None and self._framework.needs_snapshots(interludes):
+            intervals = (1, *intervals[1:])
+        loop = _process.membership().protect(state, intervals, phases)
         loop.check()
+        self._snapshots = bool(loop.intervals()[0])
         return state, loop
 
     def _roll_back(self, index: int) -> None:
         self._state.catch_up(self._world)
+        self._framework.rolled_back()
         if self._phases.rollback is not None:
             self._phases.rollback(index)
 
@@ -176,7 +180,8 @@ class Job:
     def _run(self, course: Course, start: int) -> Generator[Any, None, None]:
         if course.batches is not None:
             self._own[_LOADER] = course.batches.origins
-        self._state, loop = self._prepare()  # Anew: the script may have loaded a checkpoint by now.
+        # Anew: the script may have loaded a checkpoint by now.
+        self._state, loop = self._prepare(bool(self._interludes))
         self._state.compare(self._world)
         self._loop, self._thread = loop, threading.current_thread()
         _process.before_leaving.append(self._close)
@@ -234,7 +239,7 @@ class Job:
         transaction = self._open(loop, course)
         self._framework.step_began(padding=False)
         # A fault raises here, so that no metric or file is made of a failed collective's output.
-        with transaction, self._framework.interlude(transaction._holding_faults):
+        with transaction, self._framework.interlude():
             loop.hold_faults(False)
             self._interludes.call(number, transaction._as_past())
         self._end_step(transaction)

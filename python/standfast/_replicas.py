@@ -31,6 +31,16 @@ class Replicas:
         first = rank - rank % (count * shift) + rank % shift
         return set(range(first, first + count * shift, shift))
 
+    def shards(self, size: int) -> set[frozenset[int]]:
+        """The holders of each."""
+        if self.holders:
+            return set(map(frozenset, self.holders))
+        shards, rest = set(), set(range(size))
+        while rest:
+            shards.add(shard := frozenset(self.peers(rest.pop(), size)))
+            rest -= shard
+        return shards
+
 
 def declare(count: Any, shift: Any, holders: Any) -> Replicas:
     try:

@@ -148,17 +148,6 @@ class Step:
         if self._inside:
             raise _Veto
 
-    @contextlib.contextmanager
-    def _holding_faults(self) -> Iterator[None]:
-        """Within an interlude: a stretch that has to run to its end, and is vetoed only there."""
-        self._loop.hold_faults(True)
-        try:
-            yield
-        finally:
-            self._loop.hold_faults(False)
-        if self._loop.disturbed():
-            raise _Veto
-
     def _as_past(self) -> "Step":
         """What an interlude's function is shown: the step that it follows."""
         past = copy.copy(self)

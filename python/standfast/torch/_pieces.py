@@ -10,6 +10,7 @@ from torch.nn.parallel import DistributedDataParallel
 from torch.optim.swa_utils import AveragedModel
 
 from standfast._errors import Error
+from standfast.torch import _dtensors
 
 
 def _counts_updates(module: nn.Module, buffer: str) -> bool:
@@ -30,13 +31,20 @@ class Weights:
 
     def __init__(self, module: nn.Module) -> None:
         self._owners = list(_modules_of(module))
+        # From a forward pass to its end, FSDP puts whole parameters in the places of these.
+        self._shards = {
+            prefix + name: weight
+            for prefix, owner in self._owners
+            for name, weight in owner._parameters.items()
+            if weight is not None and _dtensors.is_dtensor(weight)
+        }
 
     def state_dict(self) -> dict[str, torch.Tensor]:
         weights: dict[int, tuple[str, torch.Tensor]] = {}
         for prefix, owner in self._owners:
             counters = [each for each in owner._buffers.items() if _counts_updates(owner, each[0])]
-            for name, weight in (*owner._parameters.items(), *counters):
-                if weight is not None:
+            for name, present in (*owner._parameters.items(), *counters):
+                if (weight := self._shards.get(prefix + name, present)) is not None:
                     weights.setdefault(id(weight), (prefix + name, weight))
         return dict(weights.values())
 
@@ -97,21 +105,53 @@ class Flags:
             module.set_extra_state(extra)
 
 
+class Modes:
+    """What `train()`, `eval()` and `requires_grad_()` have set."""
+
+    def __init__(self, module: nn.Module) -> None:
+        self._modules = list(module.modules())
+        self._weights = list(module.parameters())
+
+    def state_dict(self) -> bytes:
+        training = [module.training for module in self._modules]
+        return bytes(training + [weight.requires_grad for weight in self._weights])
+
+    def load_state_dict(self, saved: bytes) -> None:
+        # A checkpoint fits a model that has gained a wrapper or a dropout, but its modes do not.
+        if len(saved) != len(self._modules) + len(self._weights):
+            return
+        for module, mode in zip(self._modules, saved, strict=False):
+            module.training = bool(mode)
+        for weight, learns in zip(self._weights, saved[len(self._modules) :], strict=True):
+            if weight.requires_grad != learns:
+                weight.requires_grad = bool(learns)
+
+
 class Gradients:
     """Between steps a gradient is zero or absent, and an optimizer tells the two apart.
 
     Loading clears them all, since a veto skips the line of a script that does so after the update.
     """
 
-    def __init__(self, parameters: Sequence[torch.Tensor]) -> None:
-        self._parameters = parameters
+    def __init__(self, weights: Sequence[torch.Tensor]) -> None:
+        self.learners = [each for each in weights if each.requires_grad and each.is_leaf]
+        self._frozen = [each for each in weights if not each.requires_grad]  # For now.
+        self._is_distributed = any(map(_dtensors.is_dtensor, weights))
 
     def state_dict(self) -> bytes:
-        return bytes(parameter.grad is not None for parameter in self._parameters)
+        """The lowest bit says that there is a gradient, and the others where it is partial."""
+        if not self._is_distributed:
+            return bytes([each.grad is not None for each in self.learners])
+        return bytes(
+            0 if each.grad is None else 1 + 2 * _dtensors.partial_dimensions(each.grad, each)
+            for each in self.learners
+        )
 
-    def load_state_dict(self, present: bytes) -> None:
-        for parameter, is_present in zip(self._parameters, present, strict=True):
-            parameter.grad = torch.zeros_like(parameter) if is_present else None
+    def load_state_dict(self, saved: bytes) -> None:
+        for weight, code in zip(self.learners, saved, strict=True):
+            weight.grad = _dtensors.zero_gradient(weight, code // 2) if code else None
+        for weight in self._frozen:
+            weight.grad = None
 
 
 def _is_empty(entry: object) -> bool:

@@ -2,46 +2,32 @@
 
 import contextlib
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import torch
 from torch import nn
-from torch.nn.parallel import DistributedDataParallel
 from torch.optim import Optimizer
+from torch.optim.lr_scheduler import ReduceLROnPlateau
 
+from standfast import _holders, _process
 from standfast._batches import Batches
-from standfast._errors import Error, InvalidArgument
+from standfast._errors import Error
 from standfast._framework import Framework, Parts, Share
+from standfast._keeper import Keeper
 from standfast._replicas import Replicas
 from standfast._streams import Stream
-from standfast.torch import _ddp, _loader, _pieces, _work
-from standfast.torch._commit import Gate, parameters_of
+from standfast.torch import _dtensors, _fsdp, _hooks, _loader, _optimizers, _pieces, _refusals, _work
+from standfast.torch._commit import Gate
+from standfast.torch._layout import Layout, weights_of
+from standfast.torch._optimizers import parameters_of
+from standfast.torch._styles import Styles, with_stages_as_modules, wrappers_in
 from standfast.torch._tensors import Tensors, TorchStream
-
-_SHARDED = frozenset({"FSDPModule", "FullyShardedDataParallel", "ZeroRedundancyOptimizer"})
-
-
-def _refuse_if_sharded(name: str, value: object) -> None:
-    for cls in type(value).__mro__:
-        if cls.__name__ in _SHARDED:
-            raise InvalidArgument(
-                f"cannot protect {name}: {cls.__name__} shards state over the ranks, "
-                "in a way that cannot be repaired"
-            )
-
-
-def _weights_of(piece: object) -> list[torch.Tensor]:
-    if isinstance(piece, nn.Module):
-        return list(piece.parameters())
-    return [piece] if isinstance(piece, torch.Tensor) else []
-
-
-def _learners(weights: Iterable[torch.Tensor]) -> list[torch.Tensor]:
-    return [weight for weight in weights if weight.requires_grad and weight.is_leaf]
 
 
 class Training(Framework):
+    """Making one is collective if a piece that declares nothing is in a parallel style."""
+
     def __init__(
         self,
         pieces: Mapping[str, object],
@@ -50,66 +36,57 @@ class Training(Framework):
         size: int = 1,
     ) -> None:
         super().__init__(pieces, main, rank, size)
-        pieces = self.pieces
-        self.array_kinds.insert(0, Tensors())
+        self.pieces = pieces = with_stages_as_modules(self.pieces)
+        tensors = Tensors()
+        self.array_kinds[:0] = _dtensors.DTensors(tensors), tensors
+        self._styles = Styles(pieces)
         self._optimizers = [each for each in pieces.values() if isinstance(each, Optimizer)]
         self._scalers = [each for each in pieces.values() if isinstance(each, torch.GradScaler)]
-        self._wrappers: list[DistributedDataParallel] = []
-        self._weights: dict[int, torch.Tensor] = {}
-        self._owners: dict[int, str] = {}  # Of each weight, the first piece that has it.
-        for name, piece in pieces.items():
-            _refuse_if_sharded(name, piece)
-            if isinstance(piece, nn.Module):
-                self._inspect(name, piece)
-            for weight in _weights_of(piece):
-                self._weights[id(weight)] = weight
-                owner = self._owners.setdefault(id(weight), name)
-                if owner != name and self.peers(owner) != self.peers(name):
-                    raise InvalidArgument(
-                        f"cannot protect {name}: it shares parameters with {owner}, "
-                        "which other ranks hold"
-                    )
-        self._synchronised = {id(p) for ddp in self._wrappers for p in ddp._module_parameters}
+        self._plateaus = [each for each in pieces.values() if isinstance(each, ReduceLROnPlateau)]
+        self._weights = {id(w): w for piece in pieces.values() for w in weights_of(piece)}
+        #: Of each weight, the first piece that has it.
+        self._owners = {id(w): name for name in reversed(pieces) for w in weights_of(pieces[name])}
+        self._synchronised = {
+            id(weight): ddp for ddp in self._styles.wrappers for weight in ddp._module_parameters
+        }
         self._optimized = {id(p): p for each in self._optimizers for p in parameters_of(each)}
-        self._check_optimizers(needs_ddp=size > 1 and main in (None, Replicas()))
+        self._agreement: _holders.Agreement | None = None  # Unless the declarations say it all.
+        self._layout = self._locate()
         self._muted = contextlib.ExitStack()
         self._uncopied: list[torch.Tensor] = []  # Weights that a veto cannot take back.
         self._versions = 0
         self._gate: Gate | None = None
+        self._own: dict[str, object] = {}
+        self._placed: set[str] = set()  # What of that is not the job's own addition.
 
-    def _inspect(self, name: str, model: nn.Module) -> None:
-        for module in model.modules():
-            _refuse_if_sharded(name, module)
-            if isinstance(module, DistributedDataParallel) and module not in self._wrappers:
-                _ddp.check(name, module)
-                self._wrappers.append(module)
+    def _locate(self) -> Layout:
+        """Declares for the script who holds the same."""
+        (rank, size), stages = self._seat, self._styles.stages
+        _refusals.check_shared_weights(self, self._owners)
+        plain = {name: each for name, each in self.pieces.items() if name not in self.declared}
+        wrappers = wrappers_in(*plain.values(), *(stage.submod for stage in stages))
+        limit, vouched = frozenset(self._main.peers(rank, size)), self._main != Replicas()
+        layout = Layout(plain, wrappers, stages, rank, limit, vouched)
+        if size > 1 and layout.is_parallel:
+            agreed = _holders.agree(_process.init(), layout.main, layout.peers(self._owners))
+            if agreed.apart or agreed.main.shards(size) != self._main.shards(size):
+                self._agreement, self._main = agreed, agreed.main
+                self.declared |= agreed.apart
 
-    def _check_optimizers(self, needs_ddp: bool) -> None:
-        """With `needs_ddp`, only DDP or a declaration says that ranks keep a parameter equal."""
-        for name, piece in self.pieces.items():
-            parameters = parameters_of(piece) if isinstance(piece, Optimizer) else []
-            for owner in dict.fromkeys(self._owners.get(id(each)) for each in parameters):
-                if owner is None:
-                    raise InvalidArgument(
-                        f"cannot protect {name}: it updates a model that protect() was not given"
-                    )
-                if not self.peers(name) <= self.peers(owner):
-                    raise InvalidArgument(
-                        f"cannot protect {name}: it is declared the same on ranks that hold "
-                        f"different shards of {owner}. Give {owner} an optimizer of its own, and "
-                        "declare the two alike"
-                    )
-            for parameter in parameters if needs_ddp else ():
-                if (
-                    parameter.requires_grad
-                    and id(parameter) not in self._synchronised
-                    and self._owners[id(parameter)] not in self.declared
-                ):
-                    raise InvalidArgument(
-                        f"cannot protect {name}: it updates parameters that each rank would train "
-                        "alone. Pass the DistributedDataParallel wrapper as the model, or pass "
-                        "replicas=<number of ranks> if the script averages the gradients itself"
-                    )
+        def is_alone(weight: torch.Tensor) -> bool:
+            is_told = vouched or layout.explains(weight) or self._owners[id(weight)] not in plain
+            return size > 1 and not is_told
+
+        _refusals.check_optimizers(self, self._owners, is_alone)
+        return layout
+
+    def needs_snapshots(self, interludes: bool) -> bool:
+        # A plateau scheduler is fed a reduced metric: after the commit, unless in an interlude.
+        if self._plateaus and not interludes:
+            return True
+        has_scaler = any(scaler.is_enabled() for scaler in self._scalers)
+        models = {**self._owners, **self._synchronised}
+        return _optimizers.communicate(self._optimizers, models, has_scaler)
 
     def global_streams(self) -> dict[str, Stream]:
         return _loader.global_streams()
@@ -124,20 +101,41 @@ class Training(Framework):
 
     def parts(self) -> Parts:
         self._uncopied = []
+        self._styles.sharding.reshard()
         parts = super().parts()
         parts.own["PyTorch's thread count"] = _pieces.Threads()
-        parts.caught_up += [
-            f"{name}'s buffers"
-            for name, piece in self.pieces.items()
-            if isinstance(piece, nn.Module) and len(self.peers(name)) == self._seat[1]
-        ]
+        if self._layout.mesh is not None:
+            parts.own["DTensor's tracker"] = _dtensors.Tracker(self._layout.mesh)
+        for name, piece in self.pieces.items():
+            if isinstance(piece, nn.Module):
+                self._place_hooks(name, piece, parts)
+                if len(self.peers(name)) == self._seat[1]:
+                    parts.caught_up += [f"{name}'s buffers", f"{name}'s modes"]
+        if self._agreement is not None:  # All ranks must compare the same names.
+            for share in parts.shares:
+                share.compared = sorted(self._agreement.everywhere.intersection(share.compared))
+        self._own, self._placed = parts.own, set(parts.own)
         return parts
+
+    def _place_hooks(self, name: str, model: nn.Module, parts: Parts) -> None:
+        for number, state in enumerate(_hooks.states_of(name, model)):
+            if any(state is piece for piece in self.pieces.values()):
+                continue
+            label, view = f"{name}'s hook {number}", _hooks.view_of(state, self.stream_of)
+            if _hooks.is_large(state):
+                parts.shares.append(share := Share(label, Replicas(count=1), {self._seat[0]}))
+                share.add(label, view, undone=True)
+            else:
+                parts.own[label] = view
 
     def place(self, name: str, value: object, share: Share, own: dict[str, object]) -> None:
         if isinstance(value, nn.Module):
             weights, buffers = _pieces.Weights(value), _pieces.Buffers(value)
             own[f"{name}'s buffers"] = buffers
-            self._place_weights(name, weights, _weights_of(value), share)
+            own[f"{name}'s modes"] = _pieces.Modes(value)
+            if sharding := _fsdp.Sharding([value]):
+                own[f"{name}'s switches"] = sharding
+            self._place_weights(name, weights, weights_of(value), share)
             share.add(f"{name}'s flags", _pieces.Flags(value), undone=True)
             for path, tensor in {**weights.state_dict(), **buffers.state_dict()}.items():
                 if tensor is not None:
@@ -146,7 +144,8 @@ class Training(Framework):
             self._place_weights(name, value, [value], share)
             share.fitted[name] = value
         elif isinstance(value, Optimizer):
-            share.add(name, _pieces.OptimizerState(value), undone=False)
+            holder = _optimizers.holder_of_state(name, value)
+            share.add(name, _pieces.OptimizerState(holder), undone=False)
             share.add(f"{name}'s hyperparameters", _pieces.Hyperparameters(value), undone=True)
             sizes = [len(group["params"]) for group in value.param_groups]
             share.fitted[name] = f"{type(value).__name__} with groups of {sizes} parameters"
@@ -154,50 +153,66 @@ class Training(Framework):
                 share.fitted[f"{name}'s parameter {number}"] = parameter
         else:
             super().place(name, value, share, own)
-        if learners := _learners(_weights_of(value)):
-            share.add(f"{name}'s gradients", _pieces.Gradients(learners), undone=True)
+        if (gradients := _pieces.Gradients(weights_of(value))).learners:
+            share.add(f"{name}'s gradients", gradients, undone=True)
 
     def _place_weights(self, name: str, piece: object, weights: list[Any], share: Share) -> None:
         # With no optimizer the script updates them itself, and commits only at the block's end.
         share.add(name, piece, undone=not self._optimizers)
         if self._optimizers:
             self._uncopied += weights
-        if any(id(weight) not in self._synchronised for weight in weights):
+        if self._agreement or any(id(weight) not in self._synchronised for weight in weights):
             share.compared.append(name)
 
     @contextlib.contextmanager
     def running(self, commit: Callable[[], None], snapshots: bool) -> Iterator[None]:
-        for wrapper in self._wrappers:
-            _ddp.settle(wrapper)
         if snapshots:
             self._uncopied = []
-        self._gate = Gate(commit, self._optimizers, self._scalers, snapshots)
-        with self._gate.installed(), self._muted:
-            yield
+        elif self._agreement is not None or self._layout.mesh is not None:
+            _refusals.check_cannot_shrink(self._seat[1])
+        self._gate = Gate(commit, self._optimizers, self._scalers, self._weights, snapshots)
+        with contextlib.ExitStack() as stack:
+            stack.enter_context(self._styles.running(self._leaving_no_trace))
+            for scheduler in self._plateaus:
+                stack.enter_context(self._gate.watching(scheduler))
+            with self._gate.installed(), self._muted:
+                yield
+
+    @contextlib.contextmanager
+    def _leaving_no_trace(self) -> Iterator[None]:
+        """Undoes all that a forward pass may do to protected state."""
+        objects = {name: self._own[name] for name in {"state", *self._placed} if name in self._own}
+        objects["flags"] = _pieces.Flags(nn.ModuleList(s.submod for s in self._styles.stages))
+        keeper = Keeper(objects, self.array_kinds, self.stateful)
+        saved = keeper.save()
+        yield
+        keeper.load(saved)
 
     def step_began(self, padding: bool) -> None:
         _work.failures.clear()
         self._versions = sum(weight._version for weight in self._uncopied)
         if self._gate is not None:
             self._gate.passed = False
-        for wrapper in self._wrappers:
-            _ddp.check_size(wrapper)
-        for weight in _learners(self._weights.values()) if padding else ():
+        self._styles.step_began()
+        for weight in _pieces.Gradients([*self._weights.values()]).learners if padding else ():
             self._muted.enter_context(weight.register_hook(torch.zeros_like))
 
     @contextlib.contextmanager
-    def interlude(
-        self, holding_faults: Callable[[], contextlib.AbstractContextManager[None]]
-    ) -> Iterator[None]:
-        if self._gate is not None:
-            self._gate.passed = True  # Gradients that are left are the last step's.
-        yield
+    def interlude(self) -> Iterator[None]:
+        assert self._gate is not None
+        self._gate.passed = True  # Gradients that are left are the last step's.
+        self._gate.in_interlude = True
+        try:
+            yield
+        finally:
+            self._gate.in_interlude = False
 
     def after_vote(self) -> None:
         _work.settle()
 
     def step_ended(self, committed: bool, finished: bool) -> None:
         self._muted.close()
+        self._styles.sharding.reshard()
         if not (committed and finished):
             self._forget_step(committed)
         elif self._gate is not None and not self._gate.passed and self._holds_gradients():
@@ -208,11 +223,14 @@ class Training(Framework):
             )
 
     def _holds_gradients(self) -> bool:
-        return any(p.grad is not None and p.grad.any() for p in self._optimized.values())
+        gradients = (each.grad for each in self._optimized.values() if each.grad is not None)
+        return any(_dtensors.local(gradient).any() for gradient in gradients)
+
+    def rolled_back(self) -> None:
+        self._styles.rolled_back()
 
     def _forget_step(self, committed: bool) -> None:
-        for wrapper in self._wrappers:
-            _ddp.settle(wrapper)
+        self._styles.forget_step()
         for scaler in self._scalers:
             if scaler.is_enabled():
                 scaler._per_optimizer_states.clear()  # Or unscale_ would refuse the next try.

@@ -1,0 +1,64 @@
+"""What the kinds of optimizer say about an update: whether it needs communication."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import torch
+from torch import optim
+from torch.optim import Optimizer
+
+from standfast._errors import InvalidArgument
+from standfast.torch._dtensors import is_dtensor
+
+# These treat each element by itself, so a shard's update needs no other shard.
+_ELEMENTWISE = (
+    *(optim.SGD, optim.ASGD, optim.Adam, optim.AdamW, optim.Adamax, optim.NAdam, optim.RAdam),
+    *(optim.Adadelta, optim.Adagrad, optim.RMSprop, optim.Rprop),
+)
+
+
+def parameters_of(optimizer: Optimizer) -> list[torch.Tensor]:
+    return [parameter for group in optimizer.param_groups for parameter in group["params"]]
+
+
+def _unwrapped(optimizer: Optimizer) -> Any:
+    """Training libraries hand out an optimizer of their own around the script's."""
+    inner = getattr(optimizer, "optimizer", None)
+    return _unwrapped(inner) if isinstance(inner, Optimizer) else optimizer
+
+
+def is_zero(optimizer: Optimizer) -> bool:
+    classes = type(_unwrapped(optimizer)).__mro__
+    return any(cls.__name__ == "ZeroRedundancyOptimizer" for cls in classes)
+
+
+def holder_of_state(name: str, optimizer: Optimizer) -> Optimizer:
+    """Under ZeRO, the optimizer of this rank's part."""
+    if not is_zero(optimizer):
+        return optimizer
+    if _unwrapped(optimizer)._overlap_with_ddp:
+        raise InvalidArgument(
+            f"cannot protect {name}: with overlap_with_ddp=True it updates weights before the "
+            "step can commit"
+        )
+    return _unwrapped(optimizer).optim  # type: ignore[no-any-return]
+
+
+def communicate(
+    optimizers: Sequence[Optimizer], models: Mapping[int, object], has_scaler: bool
+) -> bool:
+    """Whether an update must be expected to follow a collective that follows the commit.
+
+    `models` has, by weight, something that stands for the model whose backward pass reaches it.
+    """
+    trained = {frozenset(models.get(id(p)) for p in parameters_of(each)) for each in optimizers}
+    return len(trained) > 1 or any(_communicates(each, has_scaler) for each in optimizers)
+
+
+def _communicates(optimizer: Optimizer, has_scaler: bool) -> bool:
+    inner = _unwrapped(optimizer)
+    if is_zero(inner) or isinstance(inner, optim.LBFGS):
+        return True
+    # A scaler asks all shards whether any has overflowed.
+    is_local = type(inner) in _ELEMENTWISE and not has_scaler
+    return not is_local and any(map(is_dtensor, parameters_of(inner)))
