@@ -86,5 +86,5 @@ class Sharding:
             # Not every version drops what has been accumulated and not yet reduced.
             if (whole := getattr(each, "_unsharded_param", None)) is not None:
                 whole.grad = None
-            if hasattr(each, "unsharded_accumulated_grad"):
+            if "unsharded_accumulated_grad" in vars(each):
                 each.unsharded_accumulated_grad = None
