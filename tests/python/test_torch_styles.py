@@ -16,7 +16,9 @@ long = pytest.mark.long
 
 
 def train(style, folder, *arguments, ranks=2, flags=("--spares", 1), inject=()):
-    return launch(SCRIPT, style, folder, *arguments, ranks=ranks, flags=flags, inject=inject, torch=True)
+    return launch(
+        SCRIPT, style, folder, *arguments, ranks=ranks, flags=flags, inject=inject, torch=True
+    )
 
 
 def assert_same_bits(outcome, ranks, lost):

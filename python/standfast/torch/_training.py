@@ -17,7 +17,16 @@ from standfast._framework import Framework, Parts, Share
 from standfast._keeper import Keeper
 from standfast._replicas import Replicas
 from standfast._streams import Stream
-from standfast.torch import _dtensors, _fsdp, _hooks, _loader, _optimizers, _pieces, _refusals, _work
+from standfast.torch import (
+    _dtensors,
+    _fsdp,
+    _hooks,
+    _loader,
+    _optimizers,
+    _pieces,
+    _refusals,
+    _work,
+)
 from standfast.torch._commit import Gate
 from standfast.torch._layout import Layout, weights_of
 from standfast.torch._optimizers import parameters_of

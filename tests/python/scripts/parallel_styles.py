@@ -22,7 +22,9 @@ from torch.nn.parallel import DistributedDataParallel
 from standfast.torch import _ddp
 
 WIDTH = 6
-warnings.filterwarnings("ignore", ".*(may not have complete support|is deprecated|existing checkpoint)")
+warnings.filterwarnings(
+    "ignore", ".*(may not have complete support|is deprecated|existing checkpoint)"
+)
 
 
 class Moments:
@@ -102,7 +104,9 @@ def usual(model, optimizer=None, passes=None, **options):
         dist.all_reduce(torch.ones(1))  # For the log.
 
     options.setdefault("evaluate", lambda: loss_of(model))
-    return Trainee({"model": model, "optimizer": optimizer, "scheduler": scheduler}, step, **options)
+    return Trainee(
+        {"model": model, "optimizer": optimizer, "scheduler": scheduler}, step, **options
+    )
 
 
 def mesh_of(**sizes):
