@@ -114,6 +114,15 @@ void PythonState::release() {
   if (!done.is_valid()) PyErr_WriteUnraisable(state_.ptr());
 }
 
+std::vector<std::pair<std::string, Bytes>> PythonState::pieces() {
+  const nb::gil_scoped_acquire acquire;
+  std::vector<std::pair<std::string, Bytes>> pieces;
+  const nb::object listed = method("pieces")();
+  for (const nb::handle each : listed)
+    pieces.emplace_back(nb::cast<std::string>(each[0]), copy_of(each[1]));
+  return pieces;
+}
+
 Phases PythonState::phases() const {
   Phases phases;
   take(phases.stop, phases_, "stop");

@@ -5,6 +5,7 @@
 
 #include <cstddef>
 #include <span>
+#include <string>
 #include <utility>
 #include <vector>
 
@@ -31,6 +32,7 @@ class PythonState final : public State {
                                                   std::span<const std::byte> description) override;
   Status adopt(std::size_t set) override;
   void release() override;
+  std::vector<std::pair<std::string, Bytes>> pieces() override;
 
   /// They are valid as long as this is.
   [[nodiscard]] Phases phases() const;

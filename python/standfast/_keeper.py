@@ -5,7 +5,7 @@ What it writes is stored in checkpoints: docs/python.md has the format.
 
 import json
 import zlib
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from standfast._arrays import ArrayKind
@@ -133,6 +133,12 @@ class Keeper:
             offset += memory.nbytes
         self.adopt()
         self.release()
+
+    def encode(self) -> Iterator[tuple[str, Any, list[Found]]]:
+        """Each object's name, its node, and the arrays that the node refers to."""
+        for name, value in self._objects.items():
+            arrays: list[Found] = []
+            yield name, self._codec.encode(name, value, arrays), arrays
 
     def checksum(self, name: str) -> int:
         description, arrays = self.lend([name])

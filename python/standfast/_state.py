@@ -5,12 +5,15 @@ from collections.abc import Mapping
 
 from standfast import _native
 from standfast._catch_up import catch_up
+from standfast._dissection import Dissection
 from standfast._errors import Mismatch
 from standfast._framework import Framework, Parts
 from standfast._keeper import Keeper, Lent
 from standfast._phases import returning_errors
 
 _PROGRESS = "the last step"
+_SEEDS = "the loader's seeds"  # They follow from the global generators.
+_MAY_BE_UNSEEDED = "?"  # A drill leaves such a piece out if clean runs begin with different ones.
 
 
 class State:
@@ -24,6 +27,10 @@ class State:
         self._sets = [
             (share, Keeper(share.objects, kinds, stateful, share.fitted)) for share in parts.shares
         ]
+        self._implicit = set(framework.global_streams())
+        self._generators = self._implicit | {
+            name for name, value in parts.own.items() if framework.stream_of(value) is not None
+        }
         self._at_step_start: list[tuple[Keeper, bytes]] = []
         for keeper in (self._own, *(keeper for _, keeper in self._sets)):
             keeper.lend()
@@ -56,6 +63,21 @@ class State:
     def release(self) -> None:
         for _, keeper in self._sets:
             keeper.release()
+
+    def pieces(self) -> list[tuple[str, bytes]]:
+        """For a drill: all but the arrays that `lend` gives."""
+        pieces = []
+        for name, node, arrays in self._own.encode():
+            if name != _PROGRESS:
+                shown = _MAY_BE_UNSEEDED + name if name in (*self._implicit, _SEEDS) else name
+                own = Dissection(arrays, lent=False)
+                pieces += (
+                    own.whole(shown, node) if name in self._generators else own.of(shown, node)
+                )
+        for _, keeper in self._sets:
+            for name, node, arrays in keeper.encode():
+                pieces += Dissection(arrays, lent=True).of(name, node)
+        return pieces
 
     def note_step(self, index: int) -> None:
         self._progress["index"] = index

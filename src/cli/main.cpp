@@ -9,6 +9,7 @@
 
 #include "cli/bench.hpp"
 #include "cli/ctl.hpp"
+#include "cli/drill.hpp"
 #include "cli/run.hpp"
 
 namespace {
@@ -35,6 +36,8 @@ int main(int argc, char** argv) {
   };
   add("run", "Start a program's ranks, watch them, and replace those that are lost",
       standfast::cli::define_run);
+  add("drill", "Run a program clean and with faults, and compare its state",
+      standfast::cli::define_drill);
   add("ctl", "Pause, move, resize, save or end a running job", standfast::cli::define_ctl);
   add("bench", "Measure and check collectives", standfast::cli::define_bench);
 

@@ -96,8 +96,7 @@ void define_hosts(Definer& add, RunFlags& typed) {
 
 }  // namespace
 
-Action define_run(CLI::App& command) {
-  const auto typed = std::make_shared<RunFlags>();
+void define_run_flags(CLI::App& command, RunFlags& typed) {
   command.prefix_command();
   // CLI11 ends a subcommand at "--" unless a positional is still to come, so this one never does.
   command.validate_positionals()
@@ -109,41 +108,45 @@ Action define_run(CLI::App& command) {
       "`: -n N PROGRAM ...` adds a further namespace to the job.");
 
   Definer add(command);
-  add.value("nproc-per-node", typed->ranks, "N", "Ranks on this host, or auto for one a core [1]",
+  add.value("nproc-per-node", typed.ranks, "N", "Ranks on this host, or auto for one a core [1]",
             "-n,");
-  add.flag("module", typed->first.module, "The program is a Python module", "-m,");
-  add.value("name", typed->options.name, "NAME", "What `ctl` calls the job [the program's name]");
-  add.value("spares", typed->spares, "K", "Warm spares [1, once the job protects state]");
-  add.value("heartbeat-timeout", typed->heartbeat_timeout, "TIME",
+  add.flag("module", typed.first.module, "The program is a Python module", "-m,");
+  add.value("name", typed.options.name, "NAME", "What `ctl` calls the job [the program's name]");
+  add.value("spares", typed.spares, "K", "Warm spares [1, once the job protects state]");
+  add.value("heartbeat-timeout", typed.heartbeat_timeout, "TIME",
             "A rank or host that is silent this long is lost [3s]");
-  add.value("timeout", typed->timeout, "TIME", "How long to wait for a rank that is late [10m]");
-  add.value("max-restarts", typed->max_restarts, "N", "Give up after replacing this many ranks");
-  add.flag("fail-fast", typed->options.fail_fast,
+  add.value("timeout", typed.timeout, "TIME", "How long to wait for a rank that is late [10m]");
+  add.value("max-restarts", typed.max_restarts, "N", "Give up after replacing this many ranks");
+  add.flag("fail-fast", typed.options.fail_fast,
            "End the job at once when a rank is lost for good");
-  add.value("events", typed->options.events_file, "FILE",
+  add.value("events", typed.options.events_file, "FILE",
             "Write faults, decisions and repairs as JSON lines");
-  with_variable(command.add_option("--inject", typed->injections,
-                                   "Make a fault, such as kill:rank=2,step=40"))
+  with_variable(
+      command.add_option("--inject", typed.injections, "Make a fault, such as kill:rank=2,step=40"))
       ->type_name("FAULT")
       ->allow_extra_args(false);
-  add.value("transport", typed->transport, "NAME", "auto, shm or tcp [auto]");
-  define_recovery(add, *typed);
-  define_hosts(add, *typed);
+  add.value("transport", typed.transport, "NAME", "auto, shm or tcp [auto]");
+  define_recovery(add, typed);
+  define_hosts(add, typed);
 
   add.group = "As in torchrun";
-  add.value("master-addr", typed->options.master_address, "HOST",
+  add.value("master-addr", typed.options.master_address, "HOST",
             "MASTER_ADDR, and where the hosts meet if there is no endpoint");
-  add.value("master-port", typed->port, "PORT", "MASTER_PORT, or else the port at which they meet");
-  add.value("role", typed->options.role, "NAME", "ROLE_NAME");
-  add.flag("no-python", typed->first.no_python, "Run a .py file as an executable");
-  add.flag("standalone", typed->standalone, "Listen for no other host");
+  add.value("master-port", typed.port, "PORT", "MASTER_PORT, or else the port at which they meet");
+  add.value("role", typed.options.role, "NAME", "ROLE_NAME");
+  add.flag("no-python", typed.first.no_python, "Run a .py file as an executable");
+  add.flag("standalone", typed.standalone, "Listen for no other host");
   // These change nothing. They are taken so that a torchrun command works as it is.
   add.group = "";
   for (const char* name : {"rdzv-backend", "rdzv-conf", "monitor-interval", "start-method"})
-    add.value(name, typed->ignored, "", "");
+    add.value(name, typed.ignored, "", "");
   // Only the library passes it.
-  command.add_option("--adopt", typed->options.adoption)->group("");
+  command.add_option("--adopt", typed.options.adoption)->group("");
+}
 
+Action define_run(CLI::App& command) {
+  const auto typed = std::make_shared<RunFlags>();
+  define_run_flags(command, *typed);
   return [typed, &command]() -> Result<int> {
     const bool adopting = !typed->options.adoption.empty();
     if (!adopting) SF_TRY(take_slurm_defaults(*typed));

@@ -55,7 +55,8 @@ Status read_own_flags(Words& words, Program& program) {
 }
 
 /// A lone colon begins the next program, unless "--" stands before this one.
-Status read_programs(Program program, Words words, std::vector<Program>& programs) {
+Status read_programs(const std::string& command, Program program, Words words,
+                     std::vector<Program>& programs) {
   for (;; program = {}) {
     if (!programs.empty()) SF_TRY(read_own_flags(words, program));
     const bool literal = !words.empty() && words.front() == "--";
@@ -64,14 +65,16 @@ Status read_programs(Program program, Words words, std::vector<Program>& program
     } else if (!words.empty() && words.front().starts_with('-')) {
       return refuse(
           programs.empty()
-              ? fmt::format("run has no flag {}; see `standfast run --help`", words[0])
+              ? fmt::format("{0} has no flag {1}; see `standfast {0} --help`", command, words[0])
               : fmt::format("{} cannot follow ':'; only -n, -m and --no-python can", words[0]));
     }
     const auto end = literal ? words.end() : std::ranges::find(words, ":");
     program.words.assign(words.begin(), end);
     if (program.words.empty()) {
-      return refuse(programs.empty() ? "run needs a program, as in `standfast run -n 4 train.py`"
-                                     : "a program must follow ':'");
+      return refuse(
+          programs.empty()
+              ? fmt::format("{0} needs a program, as in `standfast {0} -n 4 train.py`", command)
+              : "a program must follow ':'");
     }
     if (program.module && program.no_python)
       return refuse("-m and --no-python rule each other out");
@@ -164,7 +167,7 @@ Status read_ranks_and_programs(const RunFlags& flags, Words rest, Options& optio
   first.ranks = std::max<std::size_t>(ranks.size(), 1);
   SF_TRY(read_count(flags.ranks, first));
   if (options.adoption.empty()) {
-    SF_TRY(read_programs(first, rest, options.programs));
+    SF_TRY(read_programs(flags.command, first, rest, options.programs));
   } else if (ranks.empty() || options.run_id.empty()) {
     return refuse("--adopt needs --ranks and --rdzv-id");
   } else {

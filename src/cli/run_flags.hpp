@@ -11,7 +11,8 @@ namespace standfast::cli {
 
 /// The flags of `standfast run` as they were typed. One that was not given is empty.
 struct RunFlags {
-  agent::Options options;  ///< Holds those that need no reading.
+  std::string command = "run";  ///< That they follow.
+  agent::Options options;       ///< Holds those that need no reading.
   agent::Program first;
   std::string ranks;
   std::string hosts;

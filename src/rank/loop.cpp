@@ -1,13 +1,45 @@
 #include "standfast/loop.hpp"
 
 #include <exception>
+#include <optional>
 #include <utility>
 
+#include "base/try.hpp"
 #include "rank/drain_signals.hpp"
 #include "rank/runtime.hpp"
+#include "rank/tracer.hpp"
 #include "state/stepper.hpp"
 
 namespace standfast {
+namespace {
+
+using rank::Moment;
+using rank::Tracer;
+
+Moment moment_of(const state::Stepper& stepper) {
+  const std::optional<std::size_t> interlude = stepper.interlude();
+  return {number(stepper.step()) + (interlude ? 1 : 0), interlude.value_or(Moment::kStep)};
+}
+
+Status trace_beginning(rank::Runtime& runtime, const state::Stepper& stepper, State& state) {
+  Tracer* tracer = Tracer::own();
+  if (tracer == nullptr) return {};
+  return tracer->write(runtime.rank(), moment_of(stepper), state);
+}
+
+Status trace_end(rank::Runtime& runtime, const state::Stepper& stepper, State& state,
+                 std::uint64_t place) {
+  Tracer* tracer = Tracer::own();
+  if (tracer == nullptr || !tracer->follows(state) || !stepper.status().ok()) return {};
+  return tracer->write(runtime.rank(), {moment_of(stepper).boundary, place}, state);
+}
+
+/// A loop that has failed has no end to compare, and its state may be on its way out.
+void forget_trace() {
+  if (Tracer* tracer = Tracer::own()) tracer->forget();
+}
+
+}  // namespace
 
 Loop::Loop(std::shared_ptr<rank::Runtime> runtime, State& state, Protection protection)
     : runtime_(std::move(runtime)),
@@ -25,7 +57,13 @@ Loop::~Loop() {
 
 Status Loop::run(Steps steps, const std::function<Status(Loop&)>& body) {
   try {
-    return stepper_->run(std::move(steps), [&] { return body(*this); });
+    const Status ran = stepper_->run(std::move(steps), [&]() -> Status {
+      SF_TRY(trace_beginning(*runtime_, *stepper_, *state_));
+      return body(*this);
+    });
+    if (ran.ok()) return trace_end(*runtime_, *stepper_, *state_, Moment::kEnd);
+    forget_trace();
+    return ran;
   } catch (...) {
     abandon();
     throw;
@@ -44,9 +82,24 @@ Status Loop::report(FaultKind kind, std::string_view text, std::optional<std::ui
 }
 Status Loop::restart() { return stepper_->restart(); }
 Status Loop::begin(Steps steps) { return stepper_->begin(std::move(steps)); }
-Result<bool> Loop::next() { return stepper_->next(); }
 Status Loop::status() const { return stepper_->status(); }
-Status Loop::leave() { return stepper_->leave(); }
-void Loop::abandon(bool replaceable) { stepper_->abandon(replaceable); }
+
+Result<bool> Loop::next() {
+  Result<bool> more = stepper_->next();
+  SF_TRY(more);
+  SF_TRY(more.value() ? trace_beginning(*runtime_, *stepper_, *state_)
+                      : trace_end(*runtime_, *stepper_, *state_, Moment::kEnd));
+  return more;
+}
+
+Status Loop::leave() {
+  SF_TRY(stepper_->leave());
+  return trace_end(*runtime_, *stepper_, *state_, Moment::kBreak);
+}
+
+void Loop::abandon(bool replaceable) {
+  forget_trace();
+  stepper_->abandon(replaceable);
+}
 
 }  // namespace standfast

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "cli/run.hpp"
+
+namespace standfast::cli {
+
+/// Adds the flags of `standfast drill` to its subcommand.
+Action define_drill(CLI::App& command);
+
+}  // namespace standfast::cli
