@@ -123,6 +123,10 @@ class Framework:
         """Lasts as long as the loop. `commit`, called before an update, raises on a veto."""
         return contextlib.nullcontext()
 
+    def watching(self, report: Callable[[str], None]) -> contextlib.AbstractContextManager[None]:
+        """Lasts as long as the loop. `report`, from any thread, is for a link fault."""
+        return contextlib.nullcontext()
+
     def step_began(self, padding: bool) -> None:
         """Called before the script sees a step. With `padding`, its batch is not to count."""
 

@@ -186,7 +186,10 @@ class Job:
         self._loop, self._thread = loop, threading.current_thread()
         _process.before_leaving.append(self._close)
         try:
-            with self._framework.running(self._commit_before_update, self._snapshots):
+            with (
+                self._framework.running(self._commit_before_update, self._snapshots),
+                self._framework.watching(lambda why: self.report("link", why)),
+            ):
                 self._begin(loop, course, start)
                 while self._next(loop):
                     if (number := loop.interlude()) is not None:

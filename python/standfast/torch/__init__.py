@@ -3,7 +3,8 @@
 import torch.distributed
 
 if torch.distributed.is_available():
-    from standfast.torch import _backend, _store
+    from standfast.torch import _backend, _store, _supervision
 
     _backend.register()
     _store.register()
+    _supervision.register()

@@ -21,7 +21,7 @@ from standfast.torch._methods import Methods
 from standfast.torch._untraced import untraced
 
 NAME = "standfast"
-_DEVICES = ("cpu",)
+_DEVICES = ("cpu", "cuda")
 _HAS_BACKENDS = torch.__version__ >= "2.14"  # Whether one can be written in Python.
 _LONGEST_NAME = 32  # In letters, of which a group's name has room for so many in any alphabet.
 

@@ -7,19 +7,17 @@ from torch._C import _to_dlpack
 
 from standfast import _native
 from standfast._errors import InvalidArgument
-from standfast._native import Collective, Group
+from standfast._native import Group
+from standfast.torch import _staging
 from standfast.torch._call import Call, Flight, RefusalError
-
-_REDUCTIONS = frozenset(
-    {Collective.allreduce, Collective.reduce, Collective.reduce_scatter, Collective.reduce_scatterv}
-)
+from standfast.torch._signature import REDUCTIONS
 
 
 def _memory(tensor: torch.Tensor | None, reduced: bool = False) -> Any:
     if tensor is None:
         return None
     if not tensor.is_cpu:
-        raise RefusalError(f"the tensor is on {tensor.device}, not in CPU memory")
+        raise RefusalError(f"the tensor is on {tensor.device}, not in CPU or CUDA memory")
     if tensor.layout is not torch.strided:
         raise RefusalError(f"the tensor has layout {tensor.layout}; only dense ones are supported")
     if tensor.is_conj() or tensor.is_neg():
@@ -32,9 +30,11 @@ def _memory(tensor: torch.Tensor | None, reduced: bool = False) -> Any:
         raise RefusalError(f"the tensor does not share its memory: {error}") from None
 
 
-def _message(call: str, tensor: torch.Tensor) -> Any:
+def _message(call: str, tensor: torch.Tensor) -> tuple[torch.Tensor, Any]:
+    """The tensor in host memory, and that memory."""
     try:
-        return _memory(tensor)
+        host = tensor if tensor.is_cpu else _staging.on_host(tensor)
+        return host, _memory(host)
     except RefusalError as refusal:
         raise InvalidArgument(f"{call}: {refusal}") from None
 
@@ -46,8 +46,11 @@ class OwnCarrier:
     def collective(self, call: Call, timeout: float | None, wait: bool) -> Flight | None:
         refusal = call.refusal
         try:
-            reduced = call.kind in _REDUCTIONS
-            memory, out = _memory(call.tensor, reduced), _memory(call.out, reduced)
+            reduced = call.kind in REDUCTIONS
+            tensor, target = call.tensor, call.out
+            if not ((tensor is None or tensor.is_cpu) and (target is None or target.is_cpu)):
+                tensor, target = _staging.stage(call, self.group.rank)
+            memory, out = _memory(tensor, reduced), _memory(target, reduced)
         except RefusalError as error:
             memory, out, refusal = None, None, str(error)
         return _native.issue(
@@ -67,12 +70,15 @@ class OwnCarrier:
         )
 
     def send(self, tensor: torch.Tensor, to: int, tag: int, timeout: float | None) -> Flight:
-        return self.group.send(_message("send", tensor), to, tag, timeout=timeout, wait=False)
+        _, memory = _message("send", tensor)
+        return self.group.send(memory, to, tag, timeout=timeout, wait=False)
 
     def recv(
         self, tensor: torch.Tensor, source: int | None, tag: int, timeout: float | None
     ) -> Flight:
-        return self.group.recv(_message("recv", tensor), source, tag, timeout=timeout, wait=False)
+        host, memory = _message("recv", tensor)  # With its values, since a message may be short.
+        flight = self.group.recv(memory, source, tag, timeout=timeout, wait=False)
+        return flight if host is tensor else _staging.StagedReceive(flight, tensor, host)
 
     def abort(self) -> None:
         self.group.abort()

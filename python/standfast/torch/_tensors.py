@@ -6,6 +6,10 @@ from typing import Any
 
 import torch
 
+from standfast.torch import _device
+
+_ON_GPU = "cuda"
+
 
 def _is_dense(tensor: torch.Tensor) -> bool:
     """Whether the elements fill their memory, in any order of the dimensions."""
@@ -24,6 +28,8 @@ class Tensors:
 
     name = "torch"
     resizable = False
+    #: The GPU of the state seen so far. A replacement may have another one than its predecessor.
+    _gpu: _device.Device | None = None
 
     def owns(self, value: object) -> bool:
         return isinstance(value, torch.Tensor)
@@ -34,10 +40,16 @@ class Tensors:
                 f"is a {type(value).__name__} of layout {value.layout} and dtype {value.dtype}, "
                 "and only plain dense tensors can be repaired"
             )
-        if not value.is_cpu:
-            raise TypeError(f"is on {value.device}, and only CPU tensors can be repaired")
         strides = list(value.stride()) if _is_dense(value) else None
-        return [str(value.dtype).removeprefix("torch."), list(value.shape), strides]
+        layout = [str(value.dtype).removeprefix("torch."), list(value.shape), strides]
+        if value.is_cpu:
+            return layout
+        if (device := _device.of(value)) is None:
+            raise TypeError(f"is on {value.device}, and only CPU and CUDA tensors can be repaired")
+        if self._gpu not in (None, device):
+            raise TypeError(f"is on {value.device}, and a rank's state can be on only one GPU")
+        self._gpu = device
+        return [*layout, _ON_GPU]
 
     def label(self, layout: list[Any]) -> tuple[str, list[int]]:
         return layout[0], layout[1]
@@ -48,13 +60,20 @@ class Tensors:
         return value.data_ptr(), value.dtype, value.shape, value.stride()
 
     def allocate(self, layout: list[Any]) -> torch.Tensor:
-        name, shape, strides = layout
+        name, shape, strides, *place = layout
+        where = (
+            self._gpu.where if place and self._gpu is not None else torch.device(*place or ["cpu"])
+        )
         dtype = getattr(torch, name)
         if strides is None:
-            return torch.empty(shape, dtype=dtype, device="cpu")
-        return torch.empty_strided(shape, strides, dtype=dtype, device="cpu")
+            return torch.empty(shape, dtype=dtype, device=where)
+        return torch.empty_strided(shape, strides, dtype=dtype, device=where)
 
     def dense(self, value: torch.Tensor) -> torch.Tensor:
+        if (device := _device.of(value)) is not None:
+            device.finish()  # Any stream may have written it.
+            host = torch.empty(value.shape, dtype=value.dtype, device="cpu")
+            return host.copy_(value.detach())
         return value if value.is_contiguous() else value.detach().contiguous()
 
     def memory(self, value: torch.Tensor) -> memoryview:
@@ -67,6 +86,8 @@ class Tensors:
         # An expanded dimension is one element seen many times, and copy_ refuses to write those.
         once = tuple(slice(0, 1) if stride == 0 else slice(None) for stride in target.stride())
         target.detach()[once].copy_(source[once])
+        if (device := _device.of(target)) is not None:
+            device.finish()  # Any stream may read it.
 
 
 class TorchStream:

@@ -18,6 +18,7 @@ from standfast._keeper import Keeper
 from standfast._replicas import Replicas
 from standfast._streams import Stream
 from standfast.torch import (
+    _device,
     _dtensors,
     _fsdp,
     _hooks,
@@ -30,6 +31,7 @@ from standfast.torch import (
 from standfast.torch._commit import Gate
 from standfast.torch._layout import Layout, weights_of
 from standfast.torch._optimizers import parameters_of
+from standfast.torch._passage import oversight
 from standfast.torch._styles import Styles, with_stages_as_modules, wrappers_in
 from standfast.torch._tensors import Tensors, TorchStream
 
@@ -61,6 +63,7 @@ class Training(Framework):
         self._optimized = {id(p): p for each in self._optimizers for p in parameters_of(each)}
         self._agreement: _holders.Agreement | None = None  # Unless the declarations say it all.
         self._layout = self._locate()
+        self._gpu = _device.in_use(self._weights.values())
         self._muted = contextlib.ExitStack()
         self._uncopied: list[torch.Tensor] = []  # Weights that a veto cannot take back.
         self._versions = 0
@@ -98,7 +101,10 @@ class Training(Framework):
         return _optimizers.communicate(self._optimizers, models, has_scaler)
 
     def global_streams(self) -> dict[str, Stream]:
-        return _loader.global_streams()
+        streams = _loader.global_streams()
+        if self._gpu is not None:
+            streams["PyTorch's CUDA generator"] = TorchStream(self._gpu.generator)
+        return streams
 
     def stream_of(self, value: object) -> Stream | None:
         return (
@@ -216,10 +222,19 @@ class Training(Framework):
         finally:
             self._gate.in_interlude = False
 
+    def watching(self, report: Callable[[str], None]) -> contextlib.AbstractContextManager[None]:
+        return oversight.watching(report)
+
+    def before_vote(self) -> None:
+        oversight.drain()
+        if self._gpu is not None:  # A kernel that fails must do so before the commit.
+            self._gpu.finish()
+
     def after_vote(self) -> None:
         _work.settle()
 
     def step_ended(self, committed: bool, finished: bool) -> None:
+        oversight.step_ended(committed)
         self._muted.close()
         self._styles.sharding.reshard()
         if not (committed and finished):

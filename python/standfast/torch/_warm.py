@@ -26,6 +26,10 @@ def prepare_spare() -> None:
     torch.default_generator.seed()
     if "numpy.random" in sys.modules:
         sys.modules["numpy.random"].seed()
+    # A backward pass or an optimizer's step would start CUDA, before the script has chosen its
+    # GPU. Counting them does not.
+    if torch.cuda.device_count():
+        return
     streams = _loader.global_streams()
     with _streams.borrowed(streams, dict.fromkeys(streams, 0)):
         _train_a_little()

@@ -11,6 +11,7 @@ import torch
 import torch.distributed as dist
 
 from standfast._errors import Error, InvalidArgument, Timeout
+from standfast.torch import _device
 from standfast.torch._call import Flight
 from standfast.torch._completer import Completer
 from standfast.torch._untraced import untraced
@@ -131,7 +132,8 @@ class Work(dist.Work):
         if self._future is None:
             # DDP crashes on a future that was given set_exception, but not on one whose callback
             # has raised.
-            ended: torch.futures.Future[Any] = torch.futures.Future()
+            gpus = _device.holding(self._outputs)  # Orders the streams that callbacks use.
+            ended: torch.futures.Future[Any] = torch.futures.Future(devices=gpus)
             self._future = ended.then(_outputs_or_raise)
             complete = functools.partial(self._complete, ended)
             if not self._flights:
