@@ -108,6 +108,8 @@ DEVICE = _StandIn(torch.device("cpu"), _Runtime())
 
 def install(patch=setattr):
     patch(_device, "of", lambda tensor: DEVICE if isinstance(tensor, OnDevice) else None)
+    # Or a whole collective would count as one operation on the tensor.
+    patch(torch.distributed.distributed_c10d, "has_torch_function", lambda _: False)
     patch(_tensors, "_is_plain", lambda tensor: tensor.layout is torch.strided)
 
 

@@ -34,10 +34,6 @@ def replaced(outcome):
     return [event["rank"] for event in outcome.events("replaced")]
 
 
-def faults(outcome):
-    return [(event["rank"], event["kind"]) for event in outcome.events("fault")]
-
-
 def test_a_script_that_never_protects():
     outcome = launch(SCRIPTS / "supervised_cases.py", ranks=3, torch=True)
     assert len(outcome.by_rank("cases")) == 3, outcome.stderr
@@ -61,11 +57,14 @@ def test_ddp_over_gloo_ends_with_the_same_bits():
     assert held_back and all(held_back)
 
 
+@pytest.mark.long
 def test_an_unknown_backend_that_fails_or_dies_in_a_call_is_repaired():
     tricks = at("--trick", (1, 1, "fail"), (0, 3, "die"), (0, 5, "fail"))
     outcome = train("--backend", "other", *tricks).succeeded()
-    assert faults(outcome) == [(1, "link"), (0, "process"), (0, "link")]
-    assert "the wire has melted" in outcome.stderr
+    reported = outcome.events("reported")
+    assert [(event["rank"], event["kind"]) for event in reported] == [(1, "link"), (0, "link")]
+    assert all("the wire has melted" in event["text"] for event in reported)
+    assert replaced(outcome) == [0]
     assert outcome.by_rank("final") == clean("--backend", "other")
     built = [each["value"] for each in outcome.reports("groups built before the loop")]
     assert sorted(built) == [[False, 1], [False, 1], [True, 0]]
