@@ -5,7 +5,10 @@ It adds from the highest rank down, so its sums tell it from Standfast's own.
 
 import os
 import signal
+import sys
 import threading
+import time
+from datetime import timedelta
 
 import torch
 import torch.distributed as dist
@@ -19,6 +22,17 @@ fatal_build = None
 tricks = []
 #: A collective that was told to "dawdle" goes on once this is set, and then sets `scribbled`.
 go_on, scribbled = threading.Event(), threading.Event()
+
+
+class Waker:
+    """Ends a wait in PyTorch's C++ while the interpreter shuts down, as a peer's exit would."""
+
+    def __init__(self, store):
+        self._store, self._sleep = store, time.sleep
+
+    def __del__(self):
+        self._store.set("exiting", "")
+        self._sleep(0.2)
 
 
 class Done(dist.Work):
@@ -51,6 +65,9 @@ class Other(dist.ProcessGroup):
                 go_on.wait()
                 output.fill_(77)
                 return scribbled.set()
+            if trick == "wake at exit":
+                sys.last_words = Waker(store := dist.HashStore())
+                store.wait(["exiting"], timedelta(hours=1))
             if trick in ("fail", "rot", "stick"):
                 self._abort_sticks = trick == "stick"
                 raise RuntimeError("the wire has melted")

@@ -40,6 +40,7 @@ def test_a_script_that_never_protects():
     assert len(outcome.reports("passed")) == 3 * outcome.by_rank("cases")[0]
     errors = [[e["value"] for e in outcome.reports("error") if e["rank"] == r] for r in range(3)]
     assert errors[0] == errors[1] == errors[2]
+    assert "terminate called" not in outcome.stderr
     deaths = outcome.by_rank("death")
     assert sorted(deaths) == [0, 1] and deaths[0] == deaths[1]
     assert deaths[0][:2] == ["PeerFailed", [2]] and "killed by SIGKILL" in deaths[0][2]

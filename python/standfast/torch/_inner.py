@@ -1,6 +1,7 @@
 """Another backend's group, kept on a thread that can be left behind if it sticks."""
 
 import contextlib
+import ctypes
 import dataclasses
 import os
 import queue
@@ -25,7 +26,7 @@ Maker = Callable[[torch.device, dist.Store, str, int, int], Any]
 
 ABORT_SECONDS = 30.0  # Past it the process ends.
 _LOOK = timedelta(seconds=0.2)
-_EXIT_SECONDS = 2.0
+_EXIT_SECONDS = 1.0
 
 _alive: set["Inner"] = set()  # Those whose thread still runs.
 
@@ -169,3 +170,8 @@ def finish() -> None:
     deadline = time.monotonic() + _EXIT_SECONDS
     for inner in list(_alive):
         inner._thread.join(max(0.0, deadline - time.monotonic()))
+    if _alive:
+        # A peer's exit may yet wake a stuck thread. Python would then end it by unwinding, which
+        # PyTorch's C++ answers with std::terminate. Let that stop the one thread instead.
+        set_terminate = ctypes.CDLL("libstdc++.so.6")._ZSt13set_terminatePFvvE
+        set_terminate(ctypes.CDLL(None).pause)

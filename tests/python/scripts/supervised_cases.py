@@ -177,8 +177,7 @@ def a_stall_has_the_groups_deadline():
     group = dist.new_group(
         backend=other_backend.NAME, timeout=timedelta(seconds=600 if rank else 0.2)
     )
-    other_backend.go_on.clear()
-    other_backend.tricks.append("dawdle")  # For ever, which must not hold up the exit.
+    other_backend.tricks.append("wake at exit")
     if rank == 0:
         table().get("1 has issued", 60), table().get("2 has issued", 60)
     work = dist.all_reduce(torch.ones(1), group=group, async_op=True)
@@ -202,6 +201,7 @@ for case in cases:
 report("cases", len(cases))
 
 last = dist.new_group(backend=other_backend.NAME)
+other_backend.go_on.clear()
 other_backend.tricks.append("die" if rank == 2 else "dawdle")
 error = raised(dist.all_reduce, torch.ones(1), group=last)
 report("death", [type(error).__name__, error.ranks, str(error)])
