@@ -169,8 +169,8 @@ class Passage:
         text = re.sub(r'^\w+(?:( #\d+)|.*? with tag \d+)(?= on group ")', r"\1", str(error))
         if text == str(error):
             return error
-        text = text.replace("disagree on label", "disagree on the call", 1)
-        return type(error)(self.call.kind.name + text, error.ranks)
+        kind = "collective" if isinstance(error, Mismatch) else self.call.kind.name
+        return type(error)(kind + text.replace("on label", "on the call", 1), error.ranks)
 
     def spoil(self) -> None:
         if (output := self.output) is not None:
