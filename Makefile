@@ -24,7 +24,7 @@ SANITIZED_JOBS := $(patsubst %,tests/jobs/test_%.py,results mistakes groups mess
 # The simulator has one thread, and its sweeps take too long under ThreadSanitizer to be worth it.
 SWEEPS := *Conformance*:*EveryMoment*:Uniform.*:Repaired.*:HostSweep.*:SnapshotMode.*:MixedSweep.*:Drains.*:LostHosts.*
 
-.PHONY: setup configure build linters format lint test-tools test test-long test-gpu test-kills test-huge sanitize model demo bench clean
+.PHONY: setup configure build linters format lint test-tools test test-long test-torch-suite test-torch-version test-torch-2.10 test-gpu test-kills test-huge sanitize model demo bench clean
 .NOTPARALLEL:
 
 setup: configure
@@ -70,6 +70,20 @@ test: build lint test-tools
 # The cases of PyTorch scripts for which `make test` has no time.
 test-long: setup test-tools
 	$(VENV_PYTHON) -m pytest -m long tests/python
+
+# PyTorch's own distributed tests: every case that Gloo passes.
+test-torch-suite: setup
+	$(VENV_PYTHON) -m pytest -m long -rP tests/python/test_torch_suite.py
+
+# The same build under another PyTorch, as in `make test-torch-version TORCH=2.14.1`.
+test-torch-version: setup
+	@test -n "$(TORCH)" || { echo "Name a version, as in TORCH=2.10.0" >&2; exit 2; }
+	folder=$$(tools/fetch_torch.sh $(TORCH)) && PYTHONPATH=$$folder STANDFAST_TEST_TORCH=$(TORCH) \
+		$(VENV_PYTHON) -m pytest -m 'not gpu' tests/python/test_torch_backend.py \
+		tests/python/test_torch_repair.py
+
+test-torch-2.10:
+	@$(MAKE) --no-print-directory test-torch-version TORCH=2.10.0
 
 test-gpu: setup
 	$(VENV_PYTHON) -m pytest -m gpu tests/python

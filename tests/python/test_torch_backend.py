@@ -1,6 +1,8 @@
 """The "standfast" backend. The cases are in scripts/backend/."""
 
 import functools
+import importlib.metadata
+import os
 import re
 import subprocess
 import sys
@@ -48,6 +50,12 @@ def test_backend_at_length(case):
 
 def test_the_job_exits_cleanly():
     outcome("case").succeeded()
+
+
+def test_the_ranks_have_the_pytorch_that_was_asked_for():
+    wanted = os.environ.get("STANDFAST_TEST_TORCH") or importlib.metadata.version("torch")
+    versions = outcome("case").by_rank("version").values()
+    assert [each.startswith(wanted) for each in versions] == [True] * 3
 
 
 def test_another_launcher_is_refused_whichever_package_is_imported_first():

@@ -7,15 +7,16 @@ from torch._C._dynamo import eval_frame
 
 _Class = TypeVar("_Class", bound=type)
 
-_SKIP = eval_frame._FrameAction.SKIP
-_WITH_ITS_CALLEES = eval_frame._FrameExecStrategy(_SKIP, _SKIP)
-
 
 def untraced(cls: _Class) -> _Class:
     """As torch.compiler.disable on each method, but it imports no compiler and adds no call."""
+    if not hasattr(eval_frame, "set_code_exec_strategy"):
+        return cls  # However old PyTorch is, its import runs this, and must not fail.
+    skip = eval_frame._FrameAction.SKIP
+    with_its_callees = eval_frame._FrameExecStrategy(skip, skip)
     for member in vars(cls).values():
         function = member.fget if isinstance(member, property) else member
         if inspect.isfunction(function):
             function._torchdynamo_disable = True  # type: ignore[attr-defined]
-            eval_frame.set_code_exec_strategy(function.__code__, _WITH_ITS_CALLEES)
+            eval_frame.set_code_exec_strategy(function.__code__, with_its_callees)
     return cls

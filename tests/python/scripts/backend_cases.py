@@ -9,11 +9,13 @@ import sys
 import traceback
 
 import pytest
+import torch
 import torch.distributed as dist
 from python_jobs import report
 
 os.environ["GLOO_SOCKET_IFNAME"] = "lo"
 dist.init_process_group("standfast")  # The entry point has registered it.
+report("version", torch.__version__)
 
 for path in sys.argv[1:]:
     module, _, name = path.partition(".")

@@ -123,11 +123,11 @@ def compiled_matches_eager(compiler):
     def with_graph_breaks(x):
         work = dist.all_reduce(doubled := x * 2, async_op=True)
         dist.barrier()
-        dist.all_gather_object(ranks := [None] * SIZE, dist.get_rank())
+        dist.broadcast(ones := x * dist.get_rank(), 1, async_op=True).wait()
         work.wait()
-        return doubled + sum(ranks)
+        return doubled + ones
 
-    assert torch.compile(with_graph_breaks, backend=compiler)(torch.ones(1)).item() == 9
+    assert torch.compile(with_graph_breaks, backend=compiler)(torch.ones(1)).item() == 7
 
     def gradients(group, wrap):
         torch.manual_seed(0)

@@ -175,6 +175,20 @@ def case_an_output_that_cannot_be_written_fails_its_own_work():
             wait()
 
 
+def case_protect_refuses_a_pytorch_that_lacks_what_a_repair_needs():
+    model, scaler = DistributedDataParallel(nn.Linear(2, 2)), torch.GradScaler("cpu")
+    for owner, name in [
+        (dist.Reducer, "_reset_state"),
+        (dist.Reducer, "_update_process_group"),
+        (scaler, "_per_optimizer_states"),
+    ]:
+        with pytest.MonkeyPatch.context() as patch:
+            patch.delattr(owner, name)
+            error = raised(standfast.protect, model=model, scaler=scaler)
+        assert type(error) is standfast.InvalidArgument
+        assert f"PyTorch {torch.__version__}" in str(error) and f"has no {name}" in str(error)
+
+
 def case_a_mismatch_that_reaches_ddp_through_a_future():
     model = DistributedDataParallel(nn.Linear(2, 2))
     optimizer = torch.optim.SGD(model.parameters())
