@@ -26,6 +26,7 @@ from standfast.torch import (
     _optimizers,
     _pieces,
     _refusals,
+    _versions,
     _work,
 )
 from standfast.torch._commit import Gate
@@ -48,6 +49,7 @@ class Training(Framework):
     ) -> None:
         super().__init__(pieces, main, rank, size)
         self.pieces = pieces = with_stages_as_modules(self.pieces)
+        _versions.check(pieces)
         tensors = Tensors()
         self.array_kinds[:0] = _dtensors.DTensors(tensors), tensors
         self._styles = Styles(pieces)

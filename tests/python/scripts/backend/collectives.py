@@ -160,7 +160,7 @@ def case_coalesced_calls():
 
 
 def case_gathering_into_one_tensor():
-    needs("2.16")
+    needs("2.14")
     whole = torch.zeros(SIZE) if RANK == 1 else None
     dist.gather_single(torch.tensor([RANK + 1.0]), whole, 1)
     assert RANK != 1 or whole.tolist() == [1, 2, 3]

@@ -74,7 +74,7 @@ def case_unsorted_ranks():
 
 
 def case_splitting():
-    needs("2.16")
+    needs("2.14")
     part = dist.split_group(split_ranks=[[2, 0]])
     assert part == dist.GroupMember.NON_GROUP_MEMBER if RANK == 1 else members(part) == [2, 0]
 
@@ -100,6 +100,12 @@ def case_a_monitored_barrier_names_the_late_ranks():
     error = raised(group.monitored_barrier, timedelta(seconds=0.2))
     STORE.set("the barrier has timed out", "")
     assert type(error) is standfast.Timeout and 1 in error.ranks
+
+
+def case_the_monitored_barrier_of_the_module():
+    needs("2.14")
+    dist.monitored_barrier()
+    assert "timeout is 0" in str(raised(dist.monitored_barrier, timeout=timedelta(0)))
 
 
 def case_an_abort_from_another_thread_frees_all_ranks():
