@@ -31,7 +31,7 @@ def measure(
             # A peer that spins on shared cores can take minutes, and is nobody's best peer then.
             droppable = contender.name != OURS and len(running) > 2
             limit = GRACE_SECONDS + 10 * our_seconds if droppable else LIMIT_SECONDS
-            before, start = _probe(), time.monotonic()
+            before, start = probe(), time.monotonic()
             try:
                 output = enclosure.run(
                     [*contender.command, *flags, "--json"], contender.variables, limit
@@ -47,13 +47,14 @@ def measure(
                 our_seconds = max(our_seconds, time.monotonic() - start)
             result = _read_result(contender.name, output)
             libraries[" ".join(result["library"].split())] = None
-            launches.append(Launch(contender.name, number, before, _probe(), _times(result)))
+            launches.append(Launch(contender.name, number, before, probe(), _times(result)))
         print(".", end="", flush=True)
     print(f" {'; '.join(libraries)}. Every result was right.")
     return launches
 
 
-def _probe() -> float:
+def probe() -> float:
+    """The nanoseconds that a cache line takes between two cores."""
     if len(os.sched_getaffinity(0)) == 1:
         return 0
     return float(json.loads(run([STANDFAST, "bench", "cache-line", "--json"]))["time_ns"])

@@ -9,8 +9,11 @@ import collectives
 import contenders
 import launching
 import peers
+import protection
 import recovery
 import repair
+import torch_backend
+import torchft_settings
 from launching import BenchError, Enclosure
 
 
@@ -24,18 +27,39 @@ def compare_allreduce(args: argparse.Namespace, enclosure: Enclosure, tcp: bool 
         print(f"\nAllreduce, float32 sum, {ranks} ranks, {way}, {pages} pages", flush=True)
         theirs = [*contenders.open_mpi(open_mpi, ranks, tcp), contenders.mpich(mpich, ranks, tcp)]
         everyone = [contenders.standfast(ranks, tcp), *theirs]
-        launches = collectives.measure(everyone, flags, args.rounds, enclosure)
+        launches = collectives.measure(everyone, flags, args.rounds or 9, enclosure)
         print(collectives.report(launches), flush=True)
+
+
+def compare_torch(args: argparse.Namespace, enclosure: Enclosure) -> None:
+    print(
+        f"\ndist.all_reduce and a DDP step on {torch_backend.RANKS} ranks. "
+        "The targets: 10x at 8 B, 5x at 16 MiB, 1x for the step.",
+        flush=True,
+    )
+    print(collectives.report(torch_backend.measure(args.rounds or 4, enclosure)), flush=True)
+
+
+def compare_protect(args: argparse.Namespace, enclosure: Enclosure) -> None:
+    print(f"\nThe cost of protect with no fault, for DDP on {protection.RANKS} ranks.", flush=True)
+    print(protection.report(protection.measure(args.pairs, enclosure)), flush=True)
 
 
 def compare_recovery(args: argparse.Namespace, enclosure: Enclosure) -> None:
     print(
         f"\nThe demo's training on {recovery.RANKS} ranks, with SIGKILL for rank {recovery.VICTIM} "
         f"in step {recovery.STEPS_BEFORE_KILL}.\nStandfast has a warm spare. torchrun has Gloo and "
-        f"a checkpoint every {recovery.CHECKPOINT_EVERY} steps.",
+        f"a checkpoint every {recovery.CHECKPOINT_EVERY} steps.\n"
+        f"torchft has Gloo, a new process at once, and {torchft_settings.DESCRIPTION}.",
         flush=True,
     )
-    print(recovery.report(recovery.measure(args.runs, enclosure)), flush=True)
+    kills = {
+        contenders.OURS: recovery.under_standfast(recovery.EXAMPLES / "train.py", enclosure),
+        recovery.TORCHRUN: lambda: recovery.under_torchrun(enclosure),
+        recovery.TORCHFT: lambda: recovery.under_torchft(enclosure),
+    }
+    print(recovery.report(recovery.measure(kills, args.runs)))
+    print("Standfast ended with the bits of a run without the kill.", flush=True)
 
 
 def compare_repair(args: argparse.Namespace, enclosure: Enclosure) -> None:
@@ -62,6 +86,8 @@ def compare_over_tcp(args: argparse.Namespace, enclosure: Enclosure) -> None:
 PARTS = {
     "allreduce": compare_allreduce,
     "tcp": compare_over_tcp,
+    "torch": compare_torch,
+    "protect": compare_protect,
     "recovery": compare_recovery,
     "repair": compare_repair,
 }
@@ -81,11 +107,12 @@ def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__, exit_on_error=False)
     add = parser.add_argument
     add("--only", choices=PARTS, help="run just this part")
-    add("--rounds", type=positive, default=9, help="launches of each library (9)")
+    add("--rounds", type=positive, help="launches of each library (9; in `torch` 4)")
     add("--ranks", type=positives, default="2,4", help="the allreduce's rank counts (2,4)")
     add("--sizes", default="8,1K,64K,1M,16M", help="the allreduce's sizes (8,1K,64K,1M,16M)")
     add("--huge-pages", action="store_true", help="put the allreduce's buffers on huge pages")
     add("--system-peers", action="store_true", help="use the system's MPIs, not conda-forge's")
+    add("--pairs", type=positive, default=150, help="steps of each twin in `protect` (150)")
     add("--runs", type=positive, default=3, help="kills under each launcher (3)")
     add("--state-mib", type=positive, default=1024, help="a rank's state in `repair` (1024)")
     try:

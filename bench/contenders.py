@@ -1,6 +1,7 @@
 """How each library is launched, with the settings under which it is fastest."""
 
 import os
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,6 +12,8 @@ OURS = "Standfast"
 
 # Keeps the allocator from handing an MPI's temporary buffers back to the kernel between calls.
 MALLOC = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": "4000000000"}
+
+PYTORCH = {"OMP_NUM_THREADS": "1", "STANDFAST_PYTHON": sys.executable, "GLOO_SOCKET_IFNAME": "lo"}
 
 UCX = {"pml": "ucx", "pml_ucx_tls": "any", "pml_ucx_devices": "any"}
 UCC = {**UCX, "coll_ucc_enable": "1", "coll_ucc_priority": "100"}
@@ -44,6 +47,16 @@ class Contender:
 def standfast(ranks: int, tcp: bool = False) -> Contender:
     flags = [f"--ranks={ranks}", f"--transport={'tcp' if tcp else 'shm'}"]
     return Contender(OURS, [STANDFAST, "bench", "allreduce", *flags], MALLOC)
+
+
+def standfast_run(ranks: int) -> Command:
+    return [STANDFAST, "run", "-n", str(ranks)]
+
+
+def torchrun(ranks: int, logs: Path) -> Command:
+    launcher = [sys.executable, "-m", "torch.distributed.run", f"--nproc-per-node={ranks}"]
+    meeting = ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
+    return [*launcher, *meeting, f"--log-dir={logs}"]
 
 
 def open_mpi(mpi: Mpi, ranks: int, tcp: bool) -> list[Contender]:

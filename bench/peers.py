@@ -1,9 +1,10 @@
-"""Installs the MPIs that Standfast is compared with, and builds the adapter for each."""
+"""Installs the peers that Standfast is compared with, and builds the adapter for each MPI."""
 
 import os
 import shlex
 import shutil
 import subprocess
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,6 +12,9 @@ from launching import LIBRARIES, ROOT, BenchError, build_library, run
 
 CONDA_PACKAGES = {"openmpi": ["openmpi>=5", "ucx", "ucc"], "mpich": ["mpich>=4"]}
 SYSTEM_PACKAGES = {"openmpi": ["openmpi-bin", "libopenmpi-dev"], "mpich": ["mpich", "libmpich-dev"]}
+TORCHFT = "torchft==0.2.0"
+# All that it requires but PyTorch. It cannot be imported without them, nor with 1.46.
+TORCHFT_NEEDS = ["opentelemetry-sdk==1.39.*", "opentelemetry-exporter-otlp-proto-http==1.39.*"]
 
 
 @dataclass(frozen=True)
@@ -41,9 +45,29 @@ def install(family: str, from_system: bool) -> Mpi:
     return Mpi(mpiexec, adapter, preloads, flags)
 
 
-def _from_conda(family: str) -> Path:
+def install_torchft() -> Path:
+    """Returns a folder for PYTHONPATH. It has no PyTorch, so torchft runs on the project's."""
+    folder = _home(f"torchft-{sys.implementation.cache_tag}")
+    packages = [TORCHFT, *TORCHFT_NEEDS]
+    record = folder / "installed"
+    if not record.exists() or record.read_text().split() != packages:
+        print(f"Installing {TORCHFT} in {folder}", flush=True)
+        shutil.rmtree(folder, ignore_errors=True)  # An install that was cut short.
+        pip = [sys.executable, "-m", "pip", "install", "--quiet", "--disable-pip-version-check"]
+        options = ["--only-binary=:all:", f"--target={folder}"]
+        run([*pip, *options, "--no-deps", TORCHFT])
+        run([*pip, *options, *TORCHFT_NEEDS])
+        record.write_text(" ".join(packages))
+    return folder
+
+
+def _home(peer: str) -> Path:
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    prefix = cache / "standfast/peers" / family
+    return cache / "standfast/peers" / peer
+
+
+def _from_conda(family: str) -> Path:
+    prefix = _home(family)
     packages = CONDA_PACKAGES[family]
     record = prefix / "installed"
     if not record.exists() or record.read_text().split() != packages:

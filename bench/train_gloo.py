@@ -15,7 +15,7 @@ import torch.nn.functional as F
 from torch import nn
 from torch.nn.parallel import DistributedDataParallel
 from torch.utils.data import DataLoader, DistributedSampler, TensorDataset
-from train import BATCH, Transformer, make_dataset, read_text
+from train import BATCH, Transformer, fingerprint, make_dataset, read_text
 
 
 def batches_from(dataset: TensorDataset, start: int) -> Iterator[list[torch.Tensor]]:
@@ -71,6 +71,8 @@ def main() -> None:
         scheduler.step()
         if (step + 1) % args.every == 0 and dist.get_rank() == 0:
             save(args.checkpoint, step + 1, parts)
+    # One write, since torchrun does not keep the ranks' lines apart.
+    print(f"rank {dist.get_rank()} ends with hash {fingerprint(model, optimizer)}\n", end="")
     dist.barrier()  # A rank that closed its connections first would fail the others' last step.
     dist.destroy_process_group()
 

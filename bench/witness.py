@@ -29,17 +29,17 @@ def watch(log: Path, victim: int, updates: int) -> None:
         entry = {"event": event, "rank": rank, "update": update, "time": time.monotonic()}
         os.write(file, f"{json.dumps(entry)}\n".encode())
 
-    def die(*_: Any) -> None:
+    def die(update: int) -> None:
         killed.touch()
-        note("kill", updates + 1)
+        note("kill", update)
         os.kill(os.getpid(), signal.SIGKILL)
 
     def after_update(optimizer: torch.optim.Optimizer, *_: Any) -> None:
         # The optimizer's own count is restored with it, whether from a checkpoint or from a peer.
         update = int(next(iter(optimizer.state.values()))["step"])
         note("update", update)
-        if rank == victim and update == updates and not killed.exists():
-            register_module_forward_pre_hook(die)
+        if rank == victim and update >= updates and not killed.exists():
+            register_module_forward_pre_hook(lambda *_: die(update + 1))
 
     register_optimizer_step_post_hook(after_update)
 

@@ -1,5 +1,6 @@
 """The arithmetic and the launching behind `make bench`. No peer is needed."""
 
+import random
 import subprocess
 import sys
 from pathlib import Path
@@ -12,8 +13,10 @@ sys.path.insert(0, str(BENCH))
 import collectives  # noqa: E402
 import contenders  # noqa: E402
 import launching  # noqa: E402
+import protection  # noqa: E402
 import recovery  # noqa: E402
 import repair  # noqa: E402
+import torch_backend  # noqa: E402
 from contenders import OURS  # noqa: E402
 from ratios import Launch, Ratio, group_by_distance, ratio  # noqa: E402
 
@@ -83,17 +86,24 @@ def log_of(*entries):
 
 def test_recovery_lasts_until_the_slowest_rank_has_stepped():
     log = log_of(("kill", 1, 8, 10), ("update", 0, 7, 10.5), ("update", 1, 8, 11))
-    assert recovery.read_recovery(log + log_of(("update", 0, 8, 12)), 2) == recovery.Recovery(
-        2, 2, 0
-    )
-    with pytest.raises(launching.BenchError, match="only 1 of 2 ranks"):
+    found = recovery.read_recovery(log + log_of(("update", 0, 8, 12)), 2)
+    assert found == recovery.Recovery(2, 2, 2, 0, 0)
+    with pytest.raises(launching.BenchError, match="only 0 of 1 ranks"):
         recovery.read_recovery(log, 2)
 
 
 def test_a_restart_from_a_checkpoint_loses_steps():
     before = [("update", 1, 7, 9), ("kill", 1, 8, 10), ("update", 0, 7, 10.5)]
     again = [("update", rank, step, 8 + step + rank) for step in (7, 8) for rank in (0, 1)]
-    assert recovery.read_recovery(log_of(*before, *again), 2) == recovery.Recovery(6, 7, 1)
+    assert recovery.read_recovery(log_of(*before, *again), 2) == recovery.Recovery(5, 6, 7, 1, 0)
+
+
+def test_survivors_that_go_on_alone_are_timed_apart():
+    alone = log_of(("kill", 1, 8, 10), *(("update", 0, step, 3 + step) for step in range(8, 12)))
+    found = recovery.read_recovery(alone + log_of(("update", 1, 11, 15)), 2)
+    assert found == recovery.Recovery(1, 5, 1, 0, 3)
+    with pytest.raises(launching.BenchError, match="rank 1 made no update"):
+        recovery.read_recovery(alone, 2)
 
 
 def test_a_run_with_no_kill_is_no_recovery():
@@ -102,11 +112,63 @@ def test_a_run_with_no_kill_is_no_recovery():
 
 
 def test_the_recovery_ratio_is_of_medians():
-    ours = [recovery.Recovery(time, time, 0) for time in (0.1, 0.2, 0.5)]
-    theirs = [recovery.Recovery(time, 2 * time, 10) for time in (4, 5, 6)]
-    text = " ".join(recovery.report({OURS: ours, recovery.THEIRS: theirs}).split())
-    assert "committed step, ms 200 (100 to 500) 5,000 (4,000 to 6,000) 25.0x 12.0 to 40.0" in text
-    assert "steps lost 0 10" in text
+    ours = [recovery.Recovery(time, time, time, 0, 0) for time in (0.1, 0.2, 0.5)]
+    restarts = [recovery.Recovery(time, time, 2 * time, 10, 0) for time in (4, 5, 6)]
+    rejoins = [recovery.Recovery(0.1, 8, 0.1, 0, 70)]
+    results = {OURS: ours, recovery.TORCHRUN: restarts, recovery.TORCHFT: rejoins}
+    text = " ".join(recovery.report(results).split())
+    assert "all ranks, ms 200 (100 to 500) 5,000 (4,000 to 6,000) 8,000 (8,000 to 8,000)" in text
+    assert "ratio (spread) 25.0x (12.0 to 40.0) 0.5x (0.5 to 1.0) kill to a step of all" in text
+    assert "steps lost 0 10 0 steps without the lost rank 0 0 70" in text
+
+
+def test_only_torchft_may_fail_and_gets_one_line(capsys):
+    def fail():
+        raise launching.BenchError("`command` ended with status 1:\nTraceback\nImportError: why")
+
+    done = recovery.Recovery(1, 1, 1, 0, 0)
+    assert recovery.measure({OURS: lambda: done, recovery.TORCHFT: fail}, 2) == {OURS: [done] * 2}
+    assert capsys.readouterr().out == "torchft is left out from here on: ImportError: why\n..\n"
+    with pytest.raises(launching.BenchError, match="why"):
+        recovery.measure({OURS: fail}, 1)
+
+
+def test_every_rank_must_print_its_hash():
+    output = "rank 1 ends with hash b2\nstep 3\nrank 0 ends with hash a1\n"
+    assert recovery.read_hashes(output, 2) == ["a1", "b2"]
+    with pytest.raises(launching.BenchError, match="2 of 3 ranks"):
+        recovery.read_hashes(output, 3)
+
+
+@pytest.mark.parametrize("wrong", [1.001, float("nan")])
+def test_weights_may_differ_from_gloos_only_by_rounding(wrong):
+    assert torch_backend.distance([0, 1], [2**-20, 1]) == 2**-20
+    with pytest.raises(launching.BenchError, match="1 final weights differ"):
+        torch_backend.distance([0, wrong], [0, 1])
+
+
+def twin_times(added, noise):
+    """Steps of about 50 ms on a machine that drifts, which must cancel within each pair."""
+    draw = random.Random(1)
+    plain = [0.04 + 0.0002 * step for step in range(101)]
+    protected = [time + added + draw.gauss(0, noise) for time in plain]
+    return {"whole": [protected, plain], "outside": [protected, plain], "control": [plain, plain]}
+
+
+@pytest.mark.parametrize(
+    ("added", "noise", "verdict"),
+    [(0.0005, 0.001, "met"), (0.0015, 0.001, "missed"), (0.0005, 0.01, "not resolved")],
+)
+def test_the_cost_of_protect_is_judged_by_its_whole_interval(added, noise, verdict):
+    *judged, control = protection.report([twin_times(added, noise)]).splitlines()[2:]
+    assert [line.endswith(f"  {verdict}") for line in judged] == [True] * 3
+    assert control.endswith("+0.00% to +0.00%")
+
+
+def test_the_cost_of_protect_is_that_of_the_slowest_rank():
+    text = " ".join(protection.report([twin_times(0, 0), twin_times(0.002, 0)]).split())
+    assert "takes 50.0 ms" in text
+    assert "whole step, mean +2.00 +4.00% +4.00% to +4.00% missed" in text
 
 
 def test_an_outage_lasts_until_the_slowest_rank_has_a_good_allreduce():
