@@ -37,7 +37,7 @@ def compare_torch(args: argparse.Namespace, enclosure: Enclosure) -> None:
         "The targets: 10x at 8 B, 5x at 16 MiB, 1x for the step.",
         flush=True,
     )
-    print(collectives.report(torch_backend.measure(args.rounds or 4, enclosure)), flush=True)
+    print(collectives.report(torch_backend.measure(args.rounds or 3, enclosure)), flush=True)
 
 
 def compare_protect(args: argparse.Namespace, enclosure: Enclosure) -> None:
@@ -57,8 +57,9 @@ def compare_recovery(args: argparse.Namespace, enclosure: Enclosure) -> None:
         contenders.OURS: recovery.under_standfast(recovery.EXAMPLES / "train.py", enclosure),
         recovery.TORCHRUN: lambda: recovery.under_torchrun(enclosure),
         recovery.TORCHFT: lambda: recovery.under_torchft(enclosure),
+        recovery.SHARDED: recovery.under_standfast(launching.BENCH / "train_fsdp.py", enclosure),
     }
-    print(recovery.report(recovery.measure(kills, args.runs)))
+    print(recovery.report(recovery.measure(kills, args.runs or 2)))
     print("Standfast ended with the bits of a run without the kill.", flush=True)
 
 
@@ -72,7 +73,7 @@ def compare_repair(args: argparse.Namespace, enclosure: Enclosure) -> None:
         ulfm = None
         print("\nThis Open MPI cannot build a program for ULFM, which came with version 5.")
     print(f"\nRepairs in C++ on {repair.RANKS} ranks: median (range).", flush=True)
-    times, replaced = repair.kills(rig, ulfm, size, args.runs)
+    times, replaced = repair.kills(rig, ulfm, size, args.runs or 3)
     print(times, repair.copies(rig, size), sep="\n\n", flush=True)
     sharded = rig.ours("sharded", size, 2, "--spares=1")
     print("\n" + repair.memory({"replicated": replaced, "sharded, private memory": [sharded]}))
@@ -107,13 +108,13 @@ def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__, exit_on_error=False)
     add = parser.add_argument
     add("--only", choices=PARTS, help="run just this part")
-    add("--rounds", type=positive, help="launches of each library (9; in `torch` 4)")
+    add("--rounds", type=positive, help="launches of each library (9; in `torch` 3)")
     add("--ranks", type=positives, default="2,4", help="the allreduce's rank counts (2,4)")
     add("--sizes", default="8,1K,64K,1M,16M", help="the allreduce's sizes (8,1K,64K,1M,16M)")
     add("--huge-pages", action="store_true", help="put the allreduce's buffers on huge pages")
     add("--system-peers", action="store_true", help="use the system's MPIs, not conda-forge's")
     add("--pairs", type=positive, default=150, help="steps of each twin in `protect` (150)")
-    add("--runs", type=positive, default=3, help="kills under each launcher (3)")
+    add("--runs", type=positive, help="kills under each launcher (3; in `recovery` 2)")
     add("--state-mib", type=positive, default=1024, help="a rank's state in `repair` (1024)")
     try:
         args, unknown = parser.parse_known_args()

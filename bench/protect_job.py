@@ -52,19 +52,23 @@ class Twin(Trainer):
         self.whole: list[float] = []
         self.outside: list[float] = []
         self._working = 0.0
-        self._update_began = 0.0
-        # PyTorch runs an optimizer's own hooks after the global one that takes the vote.
-        self.optimizer.register_step_pre_hook(self._note_update)
+        self._began = 0.0
+        # PyTorch runs an optimizer's own hooks inside the global ones, which are protect's.
+        self.optimizer.register_step_pre_hook(self._begin_work)
+        self.optimizer.register_step_post_hook(self._end_work)
 
-    def _note_update(self, *_: Any) -> None:
-        self._update_began = time.perf_counter()
+    def _begin_work(self, *_: Any) -> None:
+        self._began = time.perf_counter()
+
+    def _end_work(self, *_: Any) -> None:
+        self._working += time.perf_counter() - self._began
 
     def work(self, batch: Sequence[torch.Tensor]) -> None:
-        start = time.perf_counter()
+        self._working = 0.0
+        self._begin_work()
         backward(self.model, batch)
-        self._working = time.perf_counter() - start
+        self._end_work()
         self.update()
-        self._working += time.perf_counter() - self._update_began
 
     def end_step(self, start: float) -> None:
         self.outside.append(time.perf_counter() - start - self._working)
