@@ -174,7 +174,7 @@ def case_the_short_spellings_of_a_group():
     y = torch.tensor([RANK])
     group.broadcast(y, root=2).wait()
     group.reduce(y, 1, ReduceOp.SUM).wait()
-    assert RANK != 1 or y.item() == 6
+    assert y.item() == (6 if RANK == 1 else 2)
 
 
 def case_sparse_sums():

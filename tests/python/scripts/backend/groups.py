@@ -1,6 +1,7 @@
 """Groups from their making to their end, and the store."""
 
 import os
+import re
 import threading
 from datetime import timedelta
 
@@ -74,9 +75,28 @@ def case_unsorted_ranks():
 
 
 def case_splitting():
-    needs("2.14")
+    needs("2.16")
     part = dist.split_group(split_ranks=[[2, 0]])
     assert part == dist.GroupMember.NON_GROUP_MEMBER if RANK == 1 else members(part) == [2, 0]
+
+
+def case_what_is_not_supported_is_an_error():
+    group, cpu = dist.new_group(), torch.device("cpu")
+    calls = [
+        lambda: dist.shrink_group([NEXT], group),
+        lambda: group.merge_remote_group(dist.HashStore(), 2),
+        lambda: group._start_coalescing(cpu),
+        lambda: group._register_on_completion_hook(print),
+    ]
+    if torch.__version__ >= "2.14":
+        calls += [group.new_window, group.get_reconfigure_handle]
+    else:
+        calls += [dist.monitored_barrier, lambda: dist.split_group(split_ranks=[[0, 1, 2]])]
+    for call in calls:
+        with pytest.raises((RuntimeError, TypeError, ValueError)) as caught:
+            call()
+        assert re.search("standfast|[bB]ackend|device", str(caught.value))
+    assert members(group) == [0, 1, 2]
 
 
 def case_a_groups_timeout_breaks_that_group_alone():
