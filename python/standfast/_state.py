@@ -12,6 +12,7 @@ from standfast._keeper import Keeper, Lent
 from standfast._phases import returning_errors
 
 _PROGRESS = "the last step"
+_BOOKMARK = "the loader's bookmark"  # It tells how far workers had prefetched.
 _SEEDS = "the loader's seeds"  # They follow from the global generators.
 _MAY_BE_UNSEEDED = "?"  # A drill leaves such a piece out if clean runs begin with different ones.
 
@@ -68,7 +69,7 @@ class State:
         """For a drill: all but the arrays that `lend` gives."""
         pieces = []
         for name, node, arrays in self._own.encode():
-            if name != _PROGRESS:
+            if name not in (_PROGRESS, _BOOKMARK):
                 shown = _MAY_BE_UNSEEDED + name if name in (*self._implicit, _SEEDS) else name
                 own = Dissection(arrays, lent=False)
                 pieces += (

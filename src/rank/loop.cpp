@@ -30,13 +30,13 @@ Status trace_beginning(rank::Runtime& runtime, const state::Stepper& stepper, St
 Status trace_end(rank::Runtime& runtime, const state::Stepper& stepper, State& state,
                  std::uint64_t place) {
   Tracer* tracer = Tracer::own();
-  if (tracer == nullptr || !tracer->follows(state) || !stepper.status().ok()) return {};
+  if (tracer == nullptr || tracer->followed != &state || !stepper.status().ok()) return {};
+  tracer->followed = nullptr;
   return tracer->write(runtime.rank(), {moment_of(stepper).boundary, place}, state);
 }
 
-/// A loop that has failed has no end to compare, and its state may be on its way out.
-void forget_trace() {
-  if (Tracer* tracer = Tracer::own()) tracer->forget();
+void follow(const State* state) {
+  if (Tracer* tracer = Tracer::own()) tracer->followed = state;
 }
 
 }  // namespace
@@ -56,13 +56,14 @@ Loop::~Loop() {
 }
 
 Status Loop::run(Steps steps, const std::function<Status(Loop&)>& body) {
+  follow(state_);
   try {
-    const Status ran = stepper_->run(std::move(steps), [&]() -> Status {
+    Status ran = stepper_->run(std::move(steps), [&]() -> Status {
       SF_TRY(trace_beginning(*runtime_, *stepper_, *state_));
       return body(*this);
     });
     if (ran.ok()) return trace_end(*runtime_, *stepper_, *state_, Moment::kEnd);
-    forget_trace();
+    follow(nullptr);
     return ran;
   } catch (...) {
     abandon();
@@ -81,8 +82,12 @@ Status Loop::report(FaultKind kind, std::string_view text, std::optional<std::ui
   return stepper_->report(kind, text, back_to);
 }
 Status Loop::restart() { return stepper_->restart(); }
-Status Loop::begin(Steps steps) { return stepper_->begin(std::move(steps)); }
 Status Loop::status() const { return stepper_->status(); }
+
+Status Loop::begin(Steps steps) {
+  follow(state_);
+  return stepper_->begin(std::move(steps));
+}
 
 Result<bool> Loop::next() {
   Result<bool> more = stepper_->next();
@@ -98,7 +103,7 @@ Status Loop::leave() {
 }
 
 void Loop::abandon(bool replaceable) {
-  forget_trace();
+  follow(nullptr);
   stepper_->abandon(replaceable);
 }
 

@@ -61,7 +61,6 @@ Tracer* Tracer::own() {
 }
 
 Status Tracer::write(Rank rank, Moment moment, State& state) {
-  followed_ = moment.place <= Moment::kStep ? &state : nullptr;
   if (!file_.valid()) {
     const std::string path =
         fmt::format("{}/{} {}", folder_, number(rank), os::monotonic_time().count());

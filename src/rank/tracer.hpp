@@ -45,15 +45,14 @@ class Tracer {
   static Tracer* own();
 
   Status write(Rank rank, Moment moment, State& state);
-  /// Whether the last thing written was the beginning of a step or an interlude with this state.
-  [[nodiscard]] bool follows(const State& state) const { return followed_ == &state; }
-  void forget() { followed_ = nullptr; }
+
+  /// The state of the loop that is open, or null. Only that loop has an end to write down.
+  const State* followed = nullptr;
 
  private:
   std::string folder_;
   os::Fd file_;
   std::map<std::string, std::size_t> numbers_;
-  const State* followed_ = nullptr;
 };
 
 }  // namespace standfast::rank

@@ -72,8 +72,8 @@ def test_a_right_script_passes_though_it_draws_from_an_unseeded_generator_for_no
     assert "own words" not in output
 
 
-def test_no_fault_is_drawn_that_a_break_would_make_fatal(drill):
-    output = drill(SAME, "--seed", 1, "--faults", 50, SCRIPT, "breaking")
+def test_no_fault_is_drawn_that_a_break_would_make_fatal_and_a_torn_record_is_skipped(drill):
+    output = drill(SAME, "--seed", 1, "--faults", 50, SCRIPT, "breaking", "torn")
     assert max(int(step) for step in re.findall(r"step=(\d+)", output)) < 5
 
 
@@ -149,14 +149,24 @@ def test_a_signal_ends_the_job_and_its_folder_goes(drill, number, whole_group):
     assert not any(state_of(file.name.removeprefix("waiting-")) for file in drill.work.iterdir())
 
 
-@pytest.mark.parametrize("program", [REGRESSION, SOLVER], ids=["replicated", "snapshots"])
-def test_a_seed_repeats_the_faults_of_a_cpp_program(drill, program):
+def test_a_seed_repeats_the_faults_of_a_cpp_program(drill):
     first, again, other = (
-        struck(drill(SAME, "--seed", seed, "--rounds", 2, program, ranks=3)) for seed in (7, 7, 8)
+        struck(drill(SAME, "--seed", seed, "--faults", 4, "--rounds", 2, REGRESSION))
+        for seed in (7, 7, 8)
     )
-    assert len(first) == 10
-    assert first[:5] != first[5:]
+    assert len(first) == 8
+    assert first[:4] != first[4:]
     assert first == again != other
+
+
+def test_steps_that_come_again_after_a_snapshot_are_no_difference(drill):
+    assert len(struck(drill(SAME, "--seed", 1, SOLVER, ranks=3))) == 5
+
+
+def test_a_replacement_that_runs_no_step_is_compared_at_the_end(drill):
+    drill(SAME, "--inject", "kill:rank=0,step=199,at=update", REGRESSION)
+    output = drill(DIFFERENT, "--inject", "flip:rank=1,step=199,at=update", REGRESSION)
+    assert "DIFFERENT: at the loop's end, on rank 1: array 0" in output
 
 
 def test_a_freeze_is_among_the_drawn_faults(drill):

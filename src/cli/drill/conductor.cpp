@@ -104,7 +104,7 @@ class Conductor {
     Run& first = done.value();
     if (first.signal || !first.failure.empty()) return cut_short(first);
     keep_last_tries(first.trace);
-    if (first.trace.front().empty()) return end_with(no_loop());
+    if (steps_in(first.trace.front()) == 0) return end_with(no_loop());
     dealer_.emplace(plan_.seed, first.trace.front(), plan_.options);
     comparer_.emplace(catalogue_, std::move(first.trace), plan_.ignored);
     for (const std::string& name : comparer_->strays())

@@ -78,7 +78,7 @@ std::string name_moment(Moment moment) {
   const auto [boundary, place] = moment;
   if (place == Moment::kStep) return fmt::format("before step {}", boundary);
   if (place == Moment::kBreak) return fmt::format("at the break in step {}", boundary);
-  if (place == Moment::kEnd) return fmt::format("at the loop's end, after step {}", boundary - 1);
+  if (place == Moment::kEnd) return "at the loop's end";
   return fmt::format("after step {}, before interlude {}", boundary - 1, place);
 }
 

@@ -73,5 +73,9 @@ for step, batch in job.steps([1, 2, 3, 4, 5], total=12, start=start):
             state["count"] = forgotten
         if "late" in habits:
             random.random()
+if "torn" in habits:  # As a kill in the middle of a record leaves it.
+    last = max(Path(os.environ["STANDFAST_DRILL"]).glob(f"{world.rank} *"))
+    with last.open("a") as file:
+        file.write(f"12 1001 0 {os.getpid()}")
 if "resuming" in habits:
     saved.touch()
