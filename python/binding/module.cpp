@@ -2,7 +2,9 @@
 #include <nanobind/nanobind.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
+#include <unistd.h>
 
+#include <csignal>
 #include <cstdint>
 #include <cstdio>
 #include <cstdlib>
@@ -57,6 +59,16 @@ void fail_at_exit() {
     static_cast<void>(std::fflush(nullptr));
     std::_Exit(EXIT_FAILURE);
   });
+}
+
+/// A handler in Python is not told who sent a signal, and an ignored one would stay so across exec.
+void heed_only_parent() {
+  struct sigaction action{};
+  action.sa_flags = SA_SIGINFO | SA_RESTART;
+  action.sa_sigaction = [](int /*number*/, siginfo_t* info, void* /*context*/) {
+    if (info->si_pid == ::getppid()) std::_Exit(EXIT_SUCCESS);
+  };
+  for (const int number : {SIGTERM, SIGUSR1}) ::sigaction(number, &action, nullptr);
 }
 
 std::string_view view_of(const nb::bytes& bytes) { return {bytes.c_str(), bytes.size()}; }
@@ -118,6 +130,7 @@ void bind_job(nb::module_& module) {
 
   module.def("join", &join, nb::rv_policy::reference);
   module.def("fail_at_exit", &fail_at_exit);
+  module.def("heed_only_parent", &heed_only_parent);
   module.def("replaced", &replaced, "Whether this process takes the place of a lost rank.");
   module.def("job_id", &job_id, "The same in every process of a job, replacements included.");
 }

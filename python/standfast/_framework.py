@@ -8,6 +8,7 @@ from typing import Any
 from standfast import _streams
 from standfast._arrays import ArrayKind, BuiltinArrays, NumpyArrays
 from standfast._batches import Batches
+from standfast._bookmarks import batches_of
 from standfast._errors import Error, InvalidArgument
 from standfast._replicas import Replicas, Replicated
 
@@ -115,7 +116,7 @@ class Framework:
             )
 
     def batches(self, loader: Any) -> Batches:
-        return Batches(loader, self.global_streams())
+        return batches_of(loader, self.global_streams(), self.array_kinds)
 
     def running(
         self, commit: Callable[[], None], snapshots: bool

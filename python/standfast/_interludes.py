@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from standfast._course import Course
+from standfast._course import Course, StreamEpochs
 from standfast._errors import InvalidArgument
 from standfast._replicas import whole
 from standfast._step import Step
@@ -14,6 +14,7 @@ _EPOCH = "epoch"
 class Interludes:
     def __init__(self) -> None:
         self._given: list[tuple[Callable[[Step], object], int | str]] = []
+        self._calls: list[Callable[[Step], object]] = []  # By the native loop's numbers.
 
     def __bool__(self) -> bool:
         return bool(self._given)
@@ -29,12 +30,26 @@ class Interludes:
 
     def intervals(self, course: Course) -> list[tuple[int, int]]:
         """Of each, in steps and in positions, where 0 is never."""
-        if course.epoch_positions is None and any(every == _EPOCH for _, every in self._given):
-            raise InvalidArgument(f'after(every="{_EPOCH}") needs a loader that has a length')
-        return [
-            (0, course.epoch_positions or 0) if isinstance(every, str) else (every, 0)
-            for _, every in self._given
-        ]
+        intervals = []
+        for fn, every in self._given:
+            if not isinstance(every, str):
+                intervals.append((fn, (every, 0)))
+            elif course.epoch_positions is not None:
+                intervals.append((fn, (0, course.epoch_positions)))
+            elif isinstance(course, StreamEpochs):
+                # Any step may end an epoch, and `stop` may end the loop within one.
+                intervals += [(_if_last_is(True, fn), (1, 0)), (_if_last_is(False, fn), (0, 0))]
+            else:
+                raise InvalidArgument(
+                    f'after(every="{_EPOCH}") needs a loader that has a length, '
+                    "or a stream and epochs="
+                )
+        self._calls = [fn for fn, _ in intervals]
+        return [interval for _, interval in intervals]
 
     def call(self, number: int, step: Step) -> None:
-        self._given[number][0](step)
+        self._calls[number](step)
+
+
+def _if_last_is(last: bool, fn: Callable[[Step], object]) -> Callable[[Step], object]:
+    return lambda step: fn(step) if step.last == last else None

@@ -7,7 +7,9 @@ from collections.abc import Callable, Generator, Iterable, Iterator
 from typing import Any, Literal, TypeVar, overload
 
 from standfast import _native, _process
-from standfast._course import Course
+from standfast._batches import END
+from standfast._bookmarks import has_state
+from standfast._course import SEEDS, Course, course_of
 from standfast._errors import Error, InvalidArgument, Mismatch, PeerFailed, Timeout
 from standfast._framework import Framework
 from standfast._interludes import Interludes
@@ -17,8 +19,11 @@ from standfast._state import State
 from standfast._step import Ended, Step, ending_quietly, is_ending, is_orderly
 
 _Batch = TypeVar("_Batch")
-_LOADER = "the loader's seeds"
 _REPORTED = ("link", "memory", "corrupted", "numerical")
+
+
+def _is_data_loader(value: object) -> bool:
+    return any(cls.__name__ == "DataLoader" for cls in value.__class__.__mro__)
 
 
 class Job:
@@ -32,9 +37,11 @@ class Job:
         phases: Phases,
     ) -> None:
         self._framework = framework
-        self._own = {} if state is None else {"state": state}
+        self._own: dict[str, Any] = {} if state is None else {"state": state}
         self._intervals = intervals
         self._phases = phases
+        # Saving a loader's state here would start its workers, so it waits for `steps`.
+        self._loaders = self._set_aside(_is_data_loader)
         self._world = _process.init()
         self._loop: _native.Loop | None = None  # Set while the loop is open.
         self._steps: Generator[Any, None, None] | None = None
@@ -59,6 +66,16 @@ class Job:
         epochs: int | None = None,
         start: int = 0,
     ) -> Iterator[tuple[Step, _Batch]]: ...
+    @overload
+    def steps(
+        self,
+        loader: Iterable[_Batch],
+        *,
+        total: int | None = None,
+        epochs: int | None = None,
+        batches: int,
+        start: int = 0,
+    ) -> Iterator[tuple[Step, list[_Batch]]]: ...
     def steps(
         self,
         loader: Iterable[Any] | None = None,
@@ -66,35 +83,32 @@ class Job:
         total: int | None = None,
         epochs: int | None = None,
         positions: int | None = None,
+        batches: int | None = None,
         start: int = 0,
     ) -> Iterator[Any]:
         """Yields `(step, batch)`, or steps alone if there is no loader, from `start` to the end.
 
-        An interrupted step comes again with the same index and batch. A replacement ignores
+        With `batches`, a step has a list of so many, or of those that its epoch has left. An
+        interrupted step comes again with the same index and batch. A replacement ignores
         `start`: it gets its state and its place when iteration begins.
         """
         if self._steps is not None:
             raise InvalidArgument("a job has one steps() loop, and this one has had it")
-        if [total, epochs, positions].count(None) != 2:
-            raise InvalidArgument("steps() needs either total= or epochs=, or else positions=")
-        batches = None if loader is None else self._framework.batches(loader)
-        if epochs is not None:
-            if batches is None:
-                raise InvalidArgument("epochs= needs a loader; without one, pass total=")
-            total = whole("epochs", epochs) * batches.length
-        if positions is not None:
-            if batches is not None:
-                raise InvalidArgument("positions= is for a loop without a loader")
-            positions = whole("positions", positions)
-            total = -(-positions // self._world.size)
-        course = Course(self._world, batches, whole("total", total), positions)
-        self._steps = self._run(course, whole("start", start))
+        if batches is not None and loader is None:
+            raise InvalidArgument("batches= needs a loader")
+        self._claim(loader)
+        source = None if loader is None else self._framework.batches(loader)
+        if source is not None and batches is not None:
+            source.group_by(whole("batches", batches, 1))
+        start = whole("start", start)
+        course = course_of(self._world, source, total, epochs, positions, start)
+        self._steps = self._run(course, start)
         return _native.WatchedIterator(self._steps, self._close)
 
     def after(
         self, fn: Callable[[Step], object], every: int | Literal["epoch"] | None = None
     ) -> None:
-        """Has every rank call `fn(step)` after every so many steps or each epoch, and after the last.
+        """Has all ranks call `fn(step)` after every so many steps or each epoch, and at the end.
 
         Each call is a transaction: after a fault in it, what it did to protected state is undone
         and it runs again on all ranks. It must not change weights.
@@ -136,14 +150,34 @@ class Job:
         if step is not None and not (step.committed and (doubtful or kind == "link")):
             step._skip()
 
+    def _set_aside(self, chosen: Callable[[object], bool]) -> dict[str, object]:
+        pieces = self._framework.pieces
+        names = [name for name, piece in pieces.items() if chosen(piece)]
+        for name in names:
+            self._framework.declared.pop(name, None)
+        return {name: pieces.pop(name) for name in names}
+
+    def _claim(self, loader: object) -> None:
+        """The loop keeps its loader's place, whether or not `protect` was given the loader."""
+        for name, other in self._loaders.items():
+            if other is not loader:
+                raise InvalidArgument(
+                    f"cannot protect {name}: only the loader that is passed to steps() has its "
+                    "place kept"
+                )
+        if has_state(loader):
+            if any(value is loader for value in self._own.get("state", {}).values()):
+                raise InvalidArgument("take the loader out of state=: steps() keeps its place")
+            self._set_aside(lambda piece: piece is loader)
+
     def _prepare(self, interludes: bool) -> tuple[State, _native.Loop]:
         parts = self._framework.parts()
         parts.own.update(self._own)
         if "state" in self._own:
             parts.shares[0].fitted["state"] = "a dict"
-        if _LOADER in self._own:
+        if SEEDS in self._own:
             parts.shares[0].fitted["the loader"] = "a loader"
-            parts.caught_up.append(_LOADER)
+            parts.caught_up.append(SEEDS)
         state = State(parts, self._framework)
         phases: dict[str, Callable[..., object]] = {
             name: returning_errors(callback)
@@ -165,9 +199,9 @@ class Job:
         if self._phases.rollback is not None:
             self._phases.rollback(index)
 
-    def _begin(self, loop: _native.Loop, course: Course, start: int) -> None:
+    def _begin(self, loop: _native.Loop, course: Course, start: int, due: list[Any]) -> None:
         with ending_quietly():
-            loop.begin(course.total, start, course.positions, self._interludes.intervals(course))
+            loop.begin(course.total, start, course.positions, due)
             try:
                 # The checkpoint may lack a rank. A replacement has just been through a rollback.
                 if self._checkpoints and not _native.replaced():
@@ -175,11 +209,11 @@ class Job:
             except (PeerFailed, Timeout):
                 if not loop.disturbed():  # Or else the repair catches up.
                     raise
-        course.check_resumed()
+        course.resume(loop)
 
     def _run(self, course: Course, start: int) -> Generator[Any, None, None]:
-        if course.batches is not None:
-            self._own[_LOADER] = course.batches.origins
+        due = self._interludes.intervals(course)
+        self._own.update(course.own)
         # Anew: the script may have loaded a checkpoint by now.
         self._state, loop = self._prepare(bool(self._interludes))
         self._state.compare(self._world)
@@ -190,15 +224,14 @@ class Job:
                 self._framework.running(self._commit_before_update, self._snapshots),
                 self._framework.watching(lambda why: self.report("link", why)),
             ):
-                self._begin(loop, course, start)
+                self._begin(loop, course, start, due)
                 while self._next(loop):
                     if (number := loop.interlude()) is not None:
                         self._run_interlude(loop, course, number)
                         continue
                     step = self._begin_step(loop, course)
-                    item = step if course.batches is None else (step, course.batch(step.position))
                     try:
-                        yield item
+                        yield from self._offer(step, loop, course)
                     except GeneratorExit:
                         self._leave(step)
                         return
@@ -211,6 +244,14 @@ class Job:
             _process.before_leaving.remove(self._close)
             if course.batches is not None:
                 course.batches.close()
+
+    def _offer(self, step: Step, loop: _native.Loop, course: Course) -> list[Any]:
+        """What the script gets of the step: one item, or none."""
+        if course.batches is None:
+            return [step]
+        batch = course.take(loop)
+        step._stand_at(course.place(loop.index(), loop.position()))
+        return [] if batch is END else [(step, batch)]
 
     def _next(self, loop: _native.Loop) -> bool:
         with ending_quietly():

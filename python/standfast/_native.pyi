@@ -316,5 +316,8 @@ def issue(
 def settle() -> None:
     """Delivers the outputs of the works that have ended, waited for or not."""
 
+def heed_only_parent() -> None:
+    """In a rank's child: SIGTERM and SIGUSR1 end it only if they come from its parent."""
+
 def fail_at_exit() -> None:
     """Makes the exit status 1, after the interpreter has shut down as usual."""

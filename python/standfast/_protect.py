@@ -46,6 +46,10 @@ def protect(
         from standfast.torch._training import Training
 
         kind = Training
+    if "accelerate" in sys.modules:
+        from standfast.torch._accelerate import Accelerated
+
+        kind = Accelerated
     framework = kind(pieces, declare(replicas, shift, holders), world.rank, world.size)
     return Job(framework, state, intervals, phases or Phases())
 

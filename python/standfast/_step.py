@@ -63,11 +63,7 @@ class Step:
         framework: Framework,
         give_up: Callable[[BaseException], None],
     ) -> None:
-        self.index = place.index
-        self.position = place.position
-        self.epoch = place.epoch
-        self.last = place.last
-        self.padding = place.padding
+        self._stand_at(place)
         self.committed = False
         self._loop = loop
         self._snapshots = snapshots
@@ -77,6 +73,13 @@ class Step:
         self._voted = False
         self._cut_short = False
         self._disturbed: bool | None = None
+
+    def _stand_at(self, place: Place) -> None:
+        self.index = place.index
+        self.position = place.position
+        self.epoch = place.epoch
+        self.last = place.last
+        self.padding = place.padding
 
     def __repr__(self) -> str:
         return f"Step(index={self.index}, epoch={self.epoch}, committed={self.committed})"

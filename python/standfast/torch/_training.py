@@ -28,6 +28,7 @@ from standfast.torch import (
     _refusals,
     _versions,
     _work,
+    _workers,
 )
 from standfast.torch._commit import Gate
 from standfast.torch._layout import Layout, weights_of
@@ -114,7 +115,7 @@ class Training(Framework):
         )
 
     def batches(self, loader: Any) -> Batches:
-        return _loader.batches_of(loader)
+        return _loader.batches_of(loader, self.array_kinds)
 
     def parts(self) -> Parts:
         self._uncopied = []
@@ -192,7 +193,7 @@ class Training(Framework):
             stack.enter_context(self._styles.running(self._leaving_no_trace))
             for scheduler in self._plateaus:
                 stack.enter_context(self._gate.watching(scheduler))
-            with self._gate.installed(), self._muted:
+            with self._gate.installed(), _workers.sheltered(), self._muted:
                 yield
 
     @contextlib.contextmanager
