@@ -93,9 +93,9 @@ class Accelerated(Training):
         self._gradients._set_sync_gradients(True)
 
     def step_ended(self, *arguments: Any, **keywords: Any) -> None:
+        super().step_ended(*arguments, **keywords)
         if self._prepared is not None:
             self._prepared.end()
-        super().step_ended(*arguments, **keywords)
 
 
 def _unwrapped(pieces: Mapping[str, object]) -> dict[str, object]:
