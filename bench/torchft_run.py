@@ -10,7 +10,7 @@ import signal
 import subprocess
 import sys
 
-from torch.distributed import TCPStore
+from torch._C._distributed_c10d import TCPStore
 from torchft.coordination import LighthouseServer  # type: ignore[import-not-found]
 from torchft_settings import HEARTBEAT_TIMEOUT_MS, JOIN_TIMEOUT_MS, QUORUM_TICK_MS
 
@@ -26,7 +26,9 @@ def supervise(replicas: int, command: list[str], variables: dict[str, str]) -> N
         for rank in range(replicas):
             start(rank)
         while running:
-            rank, process = running.pop(os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOWAIT).si_pid)
+            ended = os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOWAIT)
+            assert ended is not None  # Only a call that does not block gives None.
+            rank, process = running.pop(ended.si_pid)
             if process.wait() == -signal.SIGKILL:
                 start(rank)
             elif process.returncode != 0:

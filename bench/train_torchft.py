@@ -14,7 +14,7 @@ import torch
 import torch.nn.functional as F
 import torchft  # type: ignore[import-not-found]
 from torch import nn
-from torch.distributed import TCPStore
+from torch._C._distributed_c10d import TCPStore
 from torch.utils.data import DataLoader, DistributedSampler
 from torchft.checkpointing.pg_transport import PGTransport  # type: ignore[import-not-found]
 from torchft_settings import GLOO_TIMEOUT_MS, HEARTBEAT_MS
