@@ -27,7 +27,7 @@ class Agreement:
 
 
 def agree(world: _native.Group, main: Peers, pieces: Mapping[str, Peers]) -> Agreement:
-    """Collective. Ranks may have different pieces: one that is absent counts as held like `main`."""
+    """Collective. Ranks may have different pieces: an absent one counts as held like `main`."""
     told = _gather(world, [_brief(main), {name: _brief(each) for name, each in pieces.items()}])
     mains = [each[0] for each in told]
     apart = {}
@@ -37,6 +37,13 @@ def agree(world: _native.Group, main: Peers, pieces: Mapping[str, Peers]) -> Agr
             apart[name] = _replicas(name, briefs)
     everywhere = frozenset(pieces).intersection(*(theirs for _, theirs in told))
     return Agreement(_replicas("the state", mains), apart, everywhere)
+
+
+def anywhere(world: _native.Group, here: bool) -> bool:
+    """Collective."""
+    flag = array.array("q", [here])
+    world.allreduce(flag, op="max", label=_LABEL)
+    return bool(flag[0])
 
 
 def _brief(peers: Peers) -> list[int]:

@@ -31,15 +31,15 @@ class Replicas:
         first = rank - rank % (count * shift) + rank % shift
         return set(range(first, first + count * shift, shift))
 
-    def shards(self, size: int) -> set[frozenset[int]]:
-        """The holders of each."""
-        if self.holders:
-            return set(map(frozenset, self.holders))
-        shards, rest = set(), set(range(size))
+    def shards(self, size: int) -> set[frozenset[int]] | None:
+        """The holders of each, or None if they are not each of the ranks once."""
+        shards = [frozenset(each) for each in self.holders]
+        rest = set() if shards else set(range(size))
         while rest:
-            shards.add(shard := frozenset(self.peers(rest.pop(), size)))
+            shards.append(shard := frozenset(self.peers(rest.pop(), size)))
             rest -= shard
-        return shards
+        fits = sorted(rank for shard in shards for rank in shard) == list(range(size))
+        return set(shards) if fits else None
 
 
 def declare(count: Any, shift: Any, holders: Any) -> Replicas:

@@ -1,8 +1,10 @@
 """Each parallel style ends with the bits of a plain loop, whatever is killed and when."""
 
 import collections
+import itertools
 import json
 import os
+import sys
 
 import pytest
 from clusters import Cluster
@@ -33,7 +35,7 @@ def most_repeated(outcome):
     indices = collections.defaultdict(list)
     for each in outcome.reports("committed"):
         indices[each["rank"]].append(each["value"])
-    return max(a - b + 1 for own in indices.values() for a, b in zip(own, own[1:], strict=False))
+    return max(a - b + 1 for own in indices.values() for a, b in itertools.pairwise(own))
 
 
 def case(style, ranks, snapshots, *marks):
@@ -135,7 +137,8 @@ def test_a_host_is_lost(style, moment, tmp_path):
     node = int(moment == "backward")
     program = [SCRIPT, style, tmp_path, "--wait-at", f"{node}:4:{moment}"]
     path = os.pathsep.join(filter(None, [str(HERE), os.environ.get("PYTHONPATH")]))
-    with Cluster(*program, hosts=(1, 1), standbys=1, env={"PYTHONPATH": path}) as cluster:
+    env = {"PYTHONPATH": path, "STANDFAST_PYTHON": sys.executable}
+    with Cluster(*program, hosts=(1, 1), standbys=1, env=env) as cluster:
         cluster.assembled()
         cluster.until(lambda seen: seen.reports("waiting"))
         cluster.kill(cluster.hosts[node])

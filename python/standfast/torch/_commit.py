@@ -6,7 +6,6 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import Any
 
 from torch.optim import Optimizer
-from torch.optim.lr_scheduler import ReduceLROnPlateau
 from torch.optim.optimizer import (
     register_optimizer_step_post_hook,
     register_optimizer_step_pre_hook,
@@ -59,7 +58,7 @@ class Gate:
                 del scaler.step
 
     @contextlib.contextmanager
-    def watching(self, scheduler: ReduceLROnPlateau) -> Iterator[None]:
+    def watching(self, scheduler: object) -> Iterator[None]:
         """Through its class, since whatever is set on a scheduler becomes part of its state."""
         cls = next(each for each in type(scheduler).__mro__ if "step" in vars(each))
         step = vars(cls)["step"]

@@ -71,7 +71,7 @@ class Sharding:
             group._to_sharded()
 
     def reset(self) -> None:
-        """Forgets a pass that was cut short, and the order of those before, which guides prefetching.
+        """Forgets a pass that was cut short, and earlier ones' order, which guides prefetching.
 
         The shards' gradients stay.
         """

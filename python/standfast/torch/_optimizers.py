@@ -1,11 +1,13 @@
-"""What the kinds of optimizer say about an update: whether it needs communication."""
+"""What the kinds of optimizer and scheduler say about an update: whether it needs communication."""
 
+import inspect
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import torch
 from torch import optim
 from torch.optim import Optimizer
+from torch.optim.lr_scheduler import ReduceLROnPlateau
 
 from standfast._errors import InvalidArgument
 from standfast.torch._dtensors import is_dtensor
@@ -42,6 +44,17 @@ def holder_of_state(name: str, optimizer: Optimizer) -> Optimizer:
             "step can commit"
         )
     return _unwrapped(optimizer).optim  # type: ignore[no-any-return]
+
+
+def fed_a_metric(piece: object) -> Any:
+    """The scheduler that the piece is or wraps, if its `step` needs a metric, and else None."""
+    scheduler = getattr(piece, "scheduler", piece)
+    if not inspect.ismethod(step := getattr(scheduler, "step", None)):
+        return None
+    parameters = inspect.signature(step).parameters.values()
+    needed = {each.name for each in parameters if each.default is each.empty}
+    is_fed = isinstance(scheduler, ReduceLROnPlateau) or needed & {"metric", "metrics"}
+    return scheduler if is_fed else None
 
 
 def communicate(

@@ -1,6 +1,6 @@
 """Makes a pipeline after a repair as new on every rank as it is on the replacement.
 
-A new schedule's first step has traffic of its own: a vote, and the shapes of what the stages pass on.
+A new schedule's first step has traffic of its own: a vote, and the shapes that stages pass on.
 """
 
 import contextlib
@@ -8,7 +8,7 @@ import copy
 import functools
 import gc
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import Any
 
 from torch import nn
@@ -31,22 +31,22 @@ def _schedule_base() -> Any:
     return _base("schedules", "_PipelineSchedule")
 
 
-def _living(base: Any) -> list[Any]:
-    """A module does not know its stage, nor a stage its schedule, but each refers to its class."""
+def _living(base: Any, given: Collection[object]) -> list[Any]:
+    """A module does not know its stage, nor a stage its schedule, but each refers to its class.
+
+    After `gc.freeze`, only those that are `given` are found.
+    """
     if base is None:
         return []
     classes = [base]
     for each in classes:
         classes += each.__subclasses__()
-    return [each for each in gc.get_referrers(*classes) if type(each) in classes]
+    found = {id(each): each for each in (*gc.get_referrers(*classes), *given)}
+    return [each for each in found.values() if type(each) in classes]
 
 
 def _stages_of(schedule: Any) -> list[Any]:
     return list(schedule._stages) if hasattr(schedule, "_stages") else [schedule._stage]
-
-
-def living_stages() -> list[Any]:
-    return sorted(_living(_stage_base()), key=lambda stage: stage.stage_index)
 
 
 def modules_of(piece: object) -> dict[str, nn.Module] | None:
@@ -65,10 +65,12 @@ def _has_inferred(schedule: Any, direction: str) -> bool:
     return bool(getattr(schedule, f"{owner}_{direction}_initialized"))
 
 
-def _check(stages: Sequence[Any], schedules: Sequence[Any]) -> None:
+def _check(stages: Sequence[Any], known: Sequence[Any], schedules: Sequence[Any]) -> None:
     scheduled = {id(stage) for schedule in schedules for stage in _stages_of(schedule)}
     for stage in stages:
-        if id(stage) not in scheduled:
+        if stage not in known:
+            problem = "it was made after protect() was called"
+        elif id(stage) not in scheduled:
             problem = "it has no schedule. Make that before the loop"
         elif getattr(stage, "p2p_per_edge", False):
             problem = "pipeline_per_edge_p2p makes groups in the loop, which no repair brings back"
@@ -100,15 +102,24 @@ class _AsItWas:
 
 
 class Pipelines:
-    def __init__(self, stages: Sequence[Any]) -> None:
-        self.stages = stages
+    """All of this process's, whether or not they are among the `pieces`."""
+
+    def __init__(self, pieces: Collection[object]) -> None:
+        self._pieces = pieces
+        self.stages = self._find()[0]
         self._new: list[_AsItWas] = []
+
+    def _find(self) -> tuple[list[Any], list[Any]]:
+        schedules = _living(_schedule_base(), self._pieces)
+        scheduled = [stage for schedule in schedules for stage in _stages_of(schedule)]
+        stages = _living(_stage_base(), [*self._pieces, *scheduled])
+        return sorted(stages, key=lambda stage: stage.stage_index), schedules
 
     @contextlib.contextmanager
     def running(self, undoing: Undoing) -> Iterator[None]:
         """To infer shapes, a stage runs its module once more. `undoing` leaves no trace of that."""
-        schedules = _living(_schedule_base()) if self.stages else []
-        _check(self.stages, schedules)
+        stages, schedules = self._find()
+        _check(stages, self.stages, schedules)
         with contextlib.ExitStack() as stack:
             for schedule in schedules:
                 name = "_initialize_stages" if hasattr(schedule, "_stages") else "_initialize_stage"

@@ -14,7 +14,7 @@ def wrappers_in(*models: object) -> list[DistributedDataParallel]:
     return [each for each in dict.fromkeys(modules) if isinstance(each, DistributedDataParallel)]
 
 
-def with_stages_as_modules(pieces: Mapping[str, object]) -> dict[str, object]:
+def _with_stages_as_modules(pieces: Mapping[str, object]) -> dict[str, object]:
     """A pipeline's schedule or stage stands for those of its modules that no other piece has."""
     models = [piece for piece in pieces.values() if isinstance(piece, nn.Module)]
     given = {module for model in models for module in model.modules()}
@@ -30,8 +30,9 @@ class Styles:
     """Pipeline stages count even if no piece has their modules, as with a frozen teacher."""
 
     def __init__(self, pieces: Mapping[str, object]) -> None:
-        self.stages = _pipelines.living_stages()
-        self._pipelines = _pipelines.Pipelines(self.stages)
+        self._pipelines = _pipelines.Pipelines(list(pieces.values()))
+        self.stages = self._pipelines.stages
+        self.pieces = pieces = _with_stages_as_modules(pieces)
         self._models = {f"pipeline stage {each.stage_index}": each.submod for each in self.stages}
         self._models |= {name: each for name, each in pieces.items() if isinstance(each, nn.Module)}
         self._check()
@@ -50,7 +51,15 @@ class Styles:
     def running(self, undoing: _pipelines.Undoing) -> Iterator[None]:
         self._check()  # A hook may have been added.
         self.forget_step()
-        with self._pipelines.running(undoing):
+
+        @contextlib.contextmanager
+        def inferring() -> Iterator[None]:
+            with undoing():
+                yield
+            for wrapper in wrappers_in(*(stage.submod for stage in self.stages)):
+                _ddp.settle(wrapper)  # Or it would reduce the first microbatch's gradients.
+
+        with self._pipelines.running(inferring):
             yield
 
     def step_began(self) -> None:

@@ -8,7 +8,6 @@ from typing import Any
 import torch
 from torch import nn
 from torch.optim import Optimizer
-from torch.optim.lr_scheduler import ReduceLROnPlateau
 
 from standfast import _holders, _process
 from standfast._batches import Batches
@@ -34,7 +33,7 @@ from standfast.torch._commit import Gate
 from standfast.torch._layout import Layout, weights_of
 from standfast.torch._optimizers import parameters_of
 from standfast.torch._passage import oversight
-from standfast.torch._styles import Styles, with_stages_as_modules, wrappers_in
+from standfast.torch._styles import Styles, wrappers_in
 from standfast.torch._tensors import Tensors, TorchStream
 
 
@@ -49,14 +48,14 @@ class Training(Framework):
         size: int = 1,
     ) -> None:
         super().__init__(pieces, main, rank, size)
-        self.pieces = pieces = with_stages_as_modules(self.pieces)
+        self._styles = Styles(self.pieces)
+        self.pieces = pieces = self._styles.pieces
         _versions.check(pieces)
         tensors = Tensors()
         self.array_kinds[:0] = _dtensors.DTensors(tensors), tensors
-        self._styles = Styles(pieces)
         self._optimizers = [each for each in pieces.values() if isinstance(each, Optimizer)]
         self._scalers = [each for each in pieces.values() if isinstance(each, torch.GradScaler)]
-        self._plateaus = [each for each in pieces.values() if isinstance(each, ReduceLROnPlateau)]
+        self._plateaus = list(filter(None, map(_optimizers.fed_a_metric, pieces.values())))
         self._weights = {id(w): w for piece in pieces.values() for w in weights_of(piece)}
         #: Of each weight, the first piece that has it.
         self._owners = {id(w): name for name in reversed(pieces) for w in weights_of(pieces[name])}
@@ -82,10 +81,13 @@ class Training(Framework):
         wrappers = wrappers_in(*plain.values(), *(stage.submod for stage in stages))
         limit, vouched = frozenset(self._main.peers(rank, size)), self._main != Replicas()
         layout = Layout(plain, wrappers, stages, rank, limit, vouched)
-        if size > 1 and layout.is_parallel:
+        shards = self._main.shards(size)  # Without them, the native loop says what is wrong.
+        if size > 1 and layout.is_parallel and shards:
             agreed = _holders.agree(_process.init(), layout.main, layout.peers(self._owners))
-            if agreed.apart or agreed.main.shards(size) != self._main.shards(size):
+            if agreed.main.shards(size) != shards:
                 self._agreement, self._main = agreed, agreed.main
+            if agreed.apart:
+                self._agreement = agreed
                 self.declared |= agreed.apart
 
         def is_alone(weight: torch.Tensor) -> bool:
@@ -96,12 +98,12 @@ class Training(Framework):
         return layout
 
     def needs_snapshots(self, interludes: bool) -> bool:
-        # A plateau scheduler is fed a reduced metric: after the commit, unless in an interlude.
-        if self._plateaus and not interludes:
-            return True
         has_scaler = any(scaler.is_enabled() for scaler in self._scalers)
         models = {**self._owners, **self._synchronised}
-        return _optimizers.communicate(self._optimizers, models, has_scaler)
+        needs = _optimizers.communicate(self._optimizers, models, has_scaler)
+        # A plateau scheduler is fed a reduced metric: after the commit, unless in an interlude.
+        needs |= bool(self._plateaus) and not interludes
+        return needs if self._agreement is None else _holders.anywhere(_process.init(), needs)
 
     def global_streams(self) -> dict[str, Stream]:
         streams = _loader.global_streams()
@@ -131,7 +133,8 @@ class Training(Framework):
                     parts.caught_up += [f"{name}'s buffers", f"{name}'s modes"]
         if self._agreement is not None:  # All ranks must compare the same names.
             for share in parts.shares:
-                share.compared = sorted(self._agreement.everywhere.intersection(share.compared))
+                if share is parts.shares[0] or share.name in self._agreement.apart:
+                    share.compared = sorted(self._agreement.everywhere & {*share.compared})
         self._own, self._placed = parts.own, set(parts.own)
         return parts
 

@@ -1,6 +1,7 @@
 """Where a step commits. A job has one loop, so each case is a world of one in a forked child."""
 
 import multiprocessing
+import os
 from types import SimpleNamespace
 
 import pytest
@@ -10,9 +11,11 @@ import torch.distributed as dist
 from python_jobs import report
 from torch import nn
 from torch.distributed.algorithms.ddp_comm_hooks import default_hooks, post_localSGD_hook
-from torch.distributed.fsdp import FullyShardedDataParallel
+from torch.distributed.device_mesh import init_device_mesh
+from torch.distributed.fsdp import FullyShardedDataParallel, fully_shard
 from torch.distributed.optim import ZeroRedundancyOptimizer
 from torch.distributed.pipelining import PipelineStage, ScheduleGPipe
+from torch.distributed.tensor import _random
 from torch.nn.parallel import DistributedDataParallel
 
 import standfast
@@ -149,6 +152,28 @@ def case_fsdp_1_is_refused():
     refused("model: FullyShardedDataParallel cannot be repaired. Use fully_shard", model=model)
 
 
+def case_a_mesh_in_a_job_that_may_shrink_is_refused():
+    os.environ["STANDFAST_MIN_RANKS"] = "0"
+    model = fully_shard(nn.Linear(2, 2), mesh=init_device_mesh("cpu", (1,)))
+    refused("may shrink, which a device mesh", model=model)
+
+
+def case_a_veto_restores_the_tracker_of_dtensor_s_generator_with_no_broadcast():
+    def stand_in(mesh, run_state_sync=True):  # Only a device has the real one.
+        return SimpleNamespace(distribute_region_enabled=True, has_broadcast=run_state_sync)
+
+    _random.OffsetBasedRNGTracker = stand_in
+    model = fully_shard(nn.Linear(2, 2), mesh=init_device_mesh("cpu", (1,)))
+    job, found = standfast.protect(model=model), []
+    for step in job.steps(total=2):
+        found.append(getattr(_random._rng_tracker, "has_broadcast", None))
+        with step:
+            _random._rng_tracker = None if len(found) == 3 else stand_in(None)
+            if len(found) in (1, 3):  # The second time, it is absent as on a replacement.
+                job.report("link")
+    assert found == [None, None, True, False]
+
+
 def case_zero_that_overlaps_with_ddp_is_refused():
     model, _ = trainee()
     zero = ZeroRedundancyOptimizer(model.parameters(), torch.optim.SGD, overlap_with_ddp=True)
@@ -189,6 +214,14 @@ def case_a_veto_restores_the_state_of_a_hook():
 def case_a_stage_without_a_schedule_is_refused():
     stage = PipelineStage(nn.Linear(2, 2), 0, 1, torch.device("cpu"))
     refused("stage 0: it has no schedule", model=stage.submod)
+
+
+def case_a_stage_that_is_made_after_protect_is_refused():
+    job = standfast.protect(model=(model := nn.Linear(2, 2)))
+    schedule = ScheduleGPipe(PipelineStage(model, 0, 1, torch.device("cpu")), 1)
+    with pytest.raises(standfast.InvalidArgument, match="stage 0: it was made after protect"):
+        for _ in job.steps(total=1):
+            schedule.step(torch.ones(1, 2))
 
 
 def case_a_pipeline_that_has_run_is_refused():

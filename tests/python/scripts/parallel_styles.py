@@ -32,6 +32,7 @@ class Moments:
 
     reach = staticmethod(lambda moment: None)
     step = None
+    is_plain = False
 
 
 def _meet(moment, tensor):
@@ -180,7 +181,7 @@ def ddp_over_subgroups():
 
 
 class GatheringNorm(nn.BatchNorm1d):
-    """Has SyncBatchNorm's traffic, a gather forward and a sum backward, on tensors that it refuses."""
+    """Has SyncBatchNorm's traffic, a gather forward and a sum backward, on CPU tensors."""
 
     def forward(self, x):
         mine = torch.stack([x.mean(0), x.square().mean(0)])
@@ -343,12 +344,12 @@ def fsdp_over_tensor_parallel():
     return usual(model, passes=passes, seed=mesh["dp"].get_local_rank())
 
 
-def staged(kind, modules, group=None):
+def staged(kind, modules, group=None, **shapes):
     """The stages go round the group's ranks."""
     place, size = dist.get_rank(group), dist.get_world_size(group)
     count, cpu = size * len(modules), torch.device("cpu")
     stages = [
-        pipelining.PipelineStage(module, place + size * number, count, cpu, group=group)
+        pipelining.PipelineStage(module, place + size * number, count, cpu, group=group, **shapes)
         for number, module in enumerate(modules)
     ]
     state = {"losses": 0}
@@ -406,6 +407,10 @@ def pipeline_over_fsdp():
 
 def pipeline_over_ddp():
     mesh = mesh_of(pp=2, dp=2)
-    module = stage_module(mesh["pp"].get_local_rank())
-    module = DistributedDataParallel(module, process_group=mesh["dp"].get_group())
-    return staged(pipelining.ScheduleGPipe, [module], mesh["pp"].get_group())[0]
+    place = mesh["pp"].get_local_rank()
+    module = DistributedDataParallel(stage_module(place), process_group=mesh["dp"].get_group())
+    shapes = {}
+    if Moments.is_plain:  # Left to itself, PyTorch cannot infer them through DDP.
+        shapes["input_args"] = torch.zeros(4, WIDTH, requires_grad=place > 0)
+        shapes["output_args"] = torch.zeros(4, WIDTH, requires_grad=True)
+    return staged(pipelining.ScheduleGPipe, [module], mesh["pp"].get_group(), **shapes)[0]

@@ -76,7 +76,8 @@ def build():
 
 
 def evaluate(trainee, step, folder, stop):
-    model, metrics = trainee.pieces["model"], trainee.pieces["state"]["metrics"]
+    (model,) = (each for each in trainee.pieces.values() if isinstance(each, torch.nn.Module))
+    metrics = trainee.pieces["state"]["metrics"]
     parallel_styles.Moments.reach = lambda moment: reach(f"evaluation {moment}")
     try:
         was_training = model.training
@@ -175,4 +176,5 @@ def plain():
 
 parallel_styles.Moments.reach = reach
 protected()
+parallel_styles.Moments.is_plain = True
 plain()
