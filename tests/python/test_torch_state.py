@@ -142,6 +142,40 @@ def test_an_optimizer_must_not_be_declared_the_same_over_different_shards():
     Training({**pieces, "optimizer": standfast.Replicated(optimizer, count=2)}, rank=0, size=4)
 
 
+def test_a_declared_module_s_optimizer_does_not_count_as_a_second_one():
+    dense, experts = nn.Linear(2, 2), nn.Linear(2, 2)
+    first, second = (torch.optim.SGD(each.parameters()) for each in (dense, experts))
+    plain = {"dense": dense, "first": first, "experts": experts, "second": second}
+    declared = {name: standfast.Replicated(plain[name], count=2) for name in ("experts", "second")}
+    assert Training(plain).needs_snapshots(interludes=False)
+    assert not Training(plain | declared).needs_snapshots(interludes=False)
+
+
+def test_a_scheduler_that_needs_a_metric_brings_snapshots_unless_there_are_interludes():
+    class Patient(torch.optim.lr_scheduler.StepLR):
+        def step(self, metric):
+            raise AssertionError
+
+        def _initial_step(self):
+            pass
+
+    pieces = trainee()
+    assert not Training(pieces).needs_snapshots(interludes=False)
+    training = Training(pieces | {"scheduler": Patient(pieces["optimizer"], 1)})
+    assert training.needs_snapshots(interludes=False)
+    assert not training.needs_snapshots(interludes=True)
+
+
+def test_models_that_cannot_be_protected_are_named():
+    pieces = trainee()
+    with pytest.raises(standfast.InvalidArgument, match=r"optimizer: .* would train alone"):
+        Training(pieces, rank=0, size=2)
+    with pytest.raises(standfast.InvalidArgument, match=r"optimizer: .* was not given"):
+        state_of(optimizer=pieces["optimizer"])
+    with pytest.raises(standfast.InvalidArgument, match=r"model.*: it is on meta"):
+        state_of(model=nn.Linear(2, 2, device="meta"))
+
+
 def test_a_veto_takes_back_the_schedule_and_clears_the_gradients():
     pieces = trainee()
     state = state_of(**pieces)

@@ -12,7 +12,7 @@ from python_jobs import HERE, SCRIPTS, launch
 
 SCRIPT = SCRIPTS / "train_styles.py"
 STEPS = 8
-KILLS = ["1:0:backward", "0:2:forward", "1:4:backward", "0:5:update", "1:7:update"]
+KILLS = ["1:0:backward", "0:0:update", "0:2:forward", "1:4:backward", "1:7:update"]
 IN_EVALUATION = ["0:1:evaluation forward", "0:3:save", "1:3:gather", "0:5:gather"]
 long = pytest.mark.long
 
@@ -85,7 +85,7 @@ def saved_in(folder):
     return {str(each.relative_to(folder)): each.read_bytes() for each in files}
 
 
-@pytest.mark.parametrize("style", ["ddp", "fsdp", pytest.param("tensor_parallel", marks=long)])
+@pytest.mark.parametrize("style", ["ddp", "fsdp", pytest.param("zero", marks=long)])
 def test_kills_in_evaluation_leave_the_same_metrics_and_files(style, tmp_path):
     arguments = ["--evaluate", "--die", *IN_EVALUATION, "1:2:forward", "0:4:update"]
     outcome = train(style, tmp_path, *arguments, inject=["kill:rank=0,step=5,at=after"])

@@ -73,9 +73,15 @@ def zero_gradient(weight: Any, partial: int) -> Any:
     placements = [
         module.Partial() if partial >> at & 1 else each for at, each in enumerate(weight.placements)
     ]
-    return module.DTensor.from_local(
-        local(zeros), weight.device_mesh, placements, shape=weight.shape, stride=weight.stride()
-    )
+    return _around(local(zeros), weight.device_mesh, placements, weight.shape, weight.stride())
+
+
+def _around(shard: torch.Tensor, mesh: Any, placements: list[Any], shape: Any, stride: Any) -> Any:
+    """Not `from_local`, which would move a shard that is offloaded to the mesh's device."""
+    specs = _module("._dtensor_spec")
+    whole = specs.TensorMeta(torch.Size(shape), tuple(stride), shard.dtype)
+    spec = specs.DTensorSpec(mesh, tuple(placements), tensor_meta=whole)
+    return _module().DTensor(shard, spec, requires_grad=False)
 
 
 class DTensors:
@@ -123,9 +129,7 @@ class DTensors:
         made = []
         for kind, *values in placements:
             made.append(getattr(kinds, kind)(**dict(zip(_PLACEMENTS[kind], values, strict=True))))
-        return _module().DTensor.from_local(
-            self._plain.allocate(shard), mesh, made, shape=torch.Size(shape), stride=tuple(stride)
-        )
+        return _around(self._plain.allocate(shard), mesh, made, shape, stride)
 
     def dense(self, value: Any) -> Any:
         shard = local(value)

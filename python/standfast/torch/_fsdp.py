@@ -4,7 +4,6 @@ import sys
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-import torch
 from torch import nn
 
 from standfast._errors import InvalidArgument
@@ -21,12 +20,33 @@ def _is_sharded(module: nn.Module) -> bool:
 
 def check(name: str, module: nn.Module) -> None:
     if any(cls.__name__ == "FullyShardedDataParallel" for cls in type(module).__mro__):
-        problem = "FullyShardedDataParallel cannot be repaired. Use fully_shard, which is FSDP2"
-    elif _is_sharded(module) and not hasattr(module, "reset_iter_state"):
-        problem = f"FSDP2 in PyTorch {torch.__version__} cannot give up a step that has begun"
-    else:
+        raise InvalidArgument(
+            f"cannot protect {name}: FullyShardedDataParallel cannot be repaired. "
+            "Use fully_shard, which is FSDP2"
+        )
+
+
+def _groups_of(state: Any) -> list[Any]:
+    if hasattr(state, "_fsdp_param_groups"):
+        return list(state._fsdp_param_groups)
+    return [state._fsdp_param_group] if state._fsdp_param_group else []
+
+
+def _make_idle(root: Any) -> None:
+    if hasattr(root, "_reset_iter_state"):
+        root._reset_iter_state()
         return
-    raise InvalidArgument(f"cannot protect {name}: {problem}")
+    context, traffic = root._state_ctx, root._comm_ctx
+    context.iter_forward_root, context.post_backward_final_callback_queued = None, False
+    traffic.all_gather_state = traffic.reduce_scatter_state = None
+    traffic.post_forward_order.clear()
+    for state in context.all_states:
+        state._modules_to_run_forward.clear()
+        for each in (state, *_groups_of(state)):
+            each._training_state = type(each._training_state).IDLE
+        for group in _groups_of(state):
+            group._post_forward_indices.clear()
+            group._partial_reduce_output = None
 
 
 def _outermost(module: Any) -> Iterator[Any]:
@@ -44,7 +64,7 @@ class Sharding:
         models = list(models)
         modules: list[Any] = [m for model in models for m in model.modules() if _is_sharded(m)]
         self._states = list(dict.fromkeys(module._get_fsdp_state() for module in modules))
-        self._groups = [group for state in self._states for group in state._fsdp_param_groups]
+        self._groups = [group for state in self._states for group in _groups_of(state)]
         self._roots = [state for model in models for state in _outermost(model)]
 
     def __bool__(self) -> bool:
@@ -80,7 +100,7 @@ class Sharding:
         gradients = [each.sharded_param.grad for each in parameters]
         for state in self._states:
             if state._is_root:
-                state._reset_iter_state()
+                _make_idle(state)
         for each, gradient in zip(parameters, gradients, strict=True):
             each.sharded_param.grad = gradient
             # Not every version drops what has been accumulated and not yet reduced.

@@ -1,7 +1,7 @@
 """What the kinds of optimizer and scheduler say about an update: whether it needs communication."""
 
 import inspect
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import torch
@@ -57,18 +57,17 @@ def fed_a_metric(piece: object) -> Any:
     return scheduler if is_fed else None
 
 
-def communicate(
-    optimizers: Sequence[Optimizer], models: Mapping[int, object], has_scaler: bool
-) -> bool:
-    """Whether an update must be expected to follow a collective that follows the commit.
+def take_turns(optimizers: Iterable[Optimizer], models: Mapping[int, object]) -> bool:
+    """Whether they train different models, so that a backward pass may come between their steps.
 
-    `models` has, by weight, something that stands for the model whose backward pass reaches it.
+    `models` has, by weight, something that stands for its model.
     """
-    trained = {frozenset(models.get(id(p)) for p in parameters_of(each)) for each in optimizers}
-    return len(trained) > 1 or any(_communicates(each, has_scaler) for each in optimizers)
+    trained = {frozenset(models[id(p)] for p in parameters_of(each)) for each in optimizers}
+    return len(trained) > 1
 
 
-def _communicates(optimizer: Optimizer, has_scaler: bool) -> bool:
+def communicates(optimizer: Optimizer, has_scaler: bool) -> bool:
+    """Whether its step must be expected to have collectives."""
     inner = _unwrapped(optimizer)
     if is_zero(inner) or isinstance(inner, optim.LBFGS):
         return True

@@ -63,6 +63,7 @@ class Training(Framework):
             id(weight): ddp for ddp in self._styles.wrappers for weight in ddp._module_parameters
         }
         self._optimized = {id(p): p for each in self._optimizers for p in parameters_of(each)}
+        self._plain = {name: each for name, each in pieces.items() if name not in self.declared}
         self._agreement: _holders.Agreement | None = None  # Unless the declarations say it all.
         self._layout = self._locate()
         self._gpu = _device.in_use(self._weights.values())
@@ -75,9 +76,8 @@ class Training(Framework):
 
     def _locate(self) -> Layout:
         """Declares for the script who holds the same."""
-        (rank, size), stages = self._seat, self._styles.stages
+        (rank, size), stages, plain = self._seat, self._styles.stages, self._plain
         _refusals.check_shared_weights(self, self._owners)
-        plain = {name: each for name, each in self.pieces.items() if name not in self.declared}
         wrappers = wrappers_in(*plain.values(), *(stage.submod for stage in stages))
         limit, vouched = frozenset(self._main.peers(rank, size)), self._main != Replicas()
         layout = Layout(plain, wrappers, stages, rank, limit, vouched)
@@ -99,8 +99,10 @@ class Training(Framework):
 
     def needs_snapshots(self, interludes: bool) -> bool:
         has_scaler = any(scaler.is_enabled() for scaler in self._scalers)
-        models = {**self._owners, **self._synchronised}
-        needs = _optimizers.communicate(self._optimizers, models, has_scaler)
+        needs = any(_optimizers.communicates(each, has_scaler) for each in self._optimizers)
+        # A module that declares its replicas has an optimizer of its own only because it must.
+        chosen = [each for each in self._plain.values() if isinstance(each, Optimizer)]
+        needs |= _optimizers.take_turns(chosen, {**self._owners, **self._synchronised})
         # A plateau scheduler is fed a reduced metric: after the commit, unless in an interlude.
         needs |= bool(self._plateaus) and not interludes
         return needs if self._agreement is None else _holders.anywhere(_process.init(), needs)

@@ -93,6 +93,9 @@ def evaluate(trainee, step, folder, stop):
     torch.optim.SGD([probe], 1.0).step()
     metrics.append(-probe.item())
     trainee.pieces["plateau"].step(metrics[-1])
+    if args.style == "zero":
+        reach("gather")
+        trainee.pieces["optimizer"].consolidate_state_dict()
     if not args.style.startswith("pipeline"):
         save(model, folder / f"step-{step.index}")
     if len(metrics) == 3 and rank == 0:
