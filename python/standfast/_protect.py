@@ -1,7 +1,7 @@
 """`protect`, which names a job's state."""
 
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from standfast import _process
@@ -41,7 +41,7 @@ def protect(
         _interval("checkpoint_every", checkpoint_every),
         _interval("verify_every", verify_every),
     )
-    kind = Framework
+    kind: Callable[..., Framework] = Framework
     if "torch" in sys.modules:
         from standfast.torch._training import Training
 

@@ -50,7 +50,7 @@ def case(style, ranks, snapshots, *marks):
         case("fsdp_loaded_from_rank_0", 3, True, long),
         case("hsdp", 4, False),
         case("hsdp_with_adafactor", 4, True, long),
-        case("tensor_parallel", 2, True),
+        case("tensor_parallel", 2, True, long),
         case("fsdp_over_tensor_parallel", 4, True, long),
         case("zero", 2, True),
         case("pipeline", 2, True),

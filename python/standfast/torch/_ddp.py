@@ -96,5 +96,5 @@ def relearn_graph(ddp: DistributedDataParallel) -> None:
     if getattr(ddp, "_require_manual_backward_finalization", False):
         ddp.reducer._set_manual_finalization_required(True)
     for hook, state in ddp._comm_hooks:
-        dist._register_comm_hook(ddp.reducer, state, hook)
+        torch._C._distributed_c10d._register_comm_hook(ddp.reducer, state, hook)
     settle(ddp)

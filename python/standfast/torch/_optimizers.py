@@ -23,27 +23,20 @@ def parameters_of(optimizer: Optimizer) -> list[torch.Tensor]:
     return [parameter for group in optimizer.param_groups for parameter in group["params"]]
 
 
-def _unwrapped(optimizer: Optimizer) -> Any:
-    """Training libraries hand out an optimizer of their own around the script's."""
-    inner = getattr(optimizer, "optimizer", None)
-    return _unwrapped(inner) if isinstance(inner, Optimizer) else optimizer
-
-
 def is_zero(optimizer: Optimizer) -> bool:
-    classes = type(_unwrapped(optimizer)).__mro__
-    return any(cls.__name__ == "ZeroRedundancyOptimizer" for cls in classes)
+    return any(cls.__name__ == "ZeroRedundancyOptimizer" for cls in type(optimizer).__mro__)
 
 
-def holder_of_state(name: str, optimizer: Optimizer) -> Optimizer:
+def holder_of_state(name: str, optimizer: Any) -> Any:
     """Under ZeRO, the optimizer of this rank's part."""
     if not is_zero(optimizer):
         return optimizer
-    if _unwrapped(optimizer)._overlap_with_ddp:
+    if optimizer._overlap_with_ddp:
         raise InvalidArgument(
             f"cannot protect {name}: with overlap_with_ddp=True it updates weights before the "
             "step can commit"
         )
-    return _unwrapped(optimizer).optim  # type: ignore[no-any-return]
+    return optimizer.optim
 
 
 def fed_a_metric(piece: object) -> Any:
@@ -68,9 +61,8 @@ def take_turns(optimizers: Iterable[Optimizer], models: Mapping[int, object]) ->
 
 def communicates(optimizer: Optimizer, has_scaler: bool) -> bool:
     """Whether its step must be expected to have collectives."""
-    inner = _unwrapped(optimizer)
-    if is_zero(inner) or isinstance(inner, optim.LBFGS):
+    if is_zero(optimizer) or isinstance(optimizer, optim.LBFGS):
         return True
     # A scaler asks all shards whether any has overflowed.
-    is_local = type(inner) in _ELEMENTWISE and not has_scaler
-    return not is_local and any(map(is_dtensor, parameters_of(inner)))
+    is_local = type(optimizer) in _ELEMENTWISE and not has_scaler
+    return not is_local and any(map(is_dtensor, parameters_of(optimizer)))
