@@ -4,7 +4,9 @@ import array
 from collections.abc import Mapping
 
 from standfast import _native
+from standfast._bookmarks import BOOKMARK
 from standfast._catch_up import catch_up
+from standfast._course import SEEDS
 from standfast._dissection import Dissection
 from standfast._errors import Mismatch
 from standfast._framework import Framework, Parts
@@ -12,8 +14,6 @@ from standfast._keeper import Keeper, Lent
 from standfast._phases import returning_errors
 
 _PROGRESS = "the last step"
-_BOOKMARK = "the loader's bookmark"  # It tells how far workers had prefetched.
-_SEEDS = "the loader's seeds"  # They follow from the global generators.
 _MAY_BE_UNSEEDED = "?"  # A drill leaves such a piece out if clean runs begin with different ones.
 
 
@@ -28,8 +28,8 @@ class State:
         self._sets = [
             (share, Keeper(share.objects, kinds, stateful, share.fitted)) for share in parts.shares
         ]
-        self._implicit = set(framework.global_streams())
-        self._generators = self._implicit | {
+        self._global = set(framework.global_streams())
+        self._generators = self._global | {
             name for name, value in parts.own.items() if framework.stream_of(value) is not None
         }
         self._at_step_start: list[tuple[Keeper, bytes]] = []
@@ -69,12 +69,13 @@ class State:
         """For a drill: all but the arrays that `lend` gives."""
         pieces = []
         for name, node, arrays in self._own.encode():
-            if name not in (_PROGRESS, _BOOKMARK):
-                shown = _MAY_BE_UNSEEDED + name if name in (*self._implicit, _SEEDS) else name
-                own = Dissection(arrays, lent=False)
-                pieces += (
-                    own.whole(shown, node) if name in self._generators else own.of(shown, node)
-                )
+            if name in (_PROGRESS, BOOKMARK):
+                continue
+            own = Dissection(arrays, lent=False)
+            cut = own.whole if name in self._generators else own.of
+            # The loader's seeds follow from the global generators.
+            mark = _MAY_BE_UNSEEDED if name in self._global or name == SEEDS else ""
+            pieces += cut(mark + name, node)
         for _, keeper in self._sets:
             for name, node, arrays in keeper.encode():
                 pieces += Dissection(arrays, lent=True).of(name, node)

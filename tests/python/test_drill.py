@@ -63,7 +63,7 @@ def struck(output):
 
 
 def test_a_right_script_passes_though_it_draws_from_an_unseeded_generator_for_nothing(drill):
-    output = drill(SAME, "--seed", 2, SCRIPT, "idly")
+    output = drill(SAME, "--seed", 2, SCRIPT, "idly", "streaming")
     assert "--seed 2" in output
     points = {fault.rpartition("at=")[2] for fault in struck(output)}
     assert points == {"idle", "collective", "update", "after", "repair"}, output

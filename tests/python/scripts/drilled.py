@@ -27,6 +27,24 @@ class Schedule:
         self.rate = saved["rate"]
 
 
+class Stream:
+    """Its state has more than its place, as that of a loader whose workers read ahead."""
+
+    def __init__(self):
+        self.place = 0
+
+    def __iter__(self):
+        while True:
+            self.place += 1
+            yield self.place
+
+    def state_dict(self):
+        return {"place": self.place, "ahead": os.getpid()}
+
+    def load_state_dict(self, saved):
+        self.place = saved["place"]
+
+
 def evaluate(step):
     best = array.array("d", [state["sum"]])
     world.allreduce(best, op="max")
@@ -44,7 +62,8 @@ job.after(evaluate, every=3)
 saved = Path("saved")
 start = 4 if "resuming" in habits and saved.exists() else 0
 forgotten = 0
-for step, batch in job.steps([1, 2, 3, 4, 5], total=12, start=start):
+loader = Stream() if "streaming" in habits else [1, 2, 3, 4, 5]
+for step, batch in job.steps(loader, total=12, start=start):
     if "breaking" in habits and step.index == 6:
         break
     if "stopping" in habits and forgotten == 9:
