@@ -18,7 +18,13 @@ import torch.distributed as dist
 from accelerate import Accelerator
 from accelerate.utils import set_seed
 from torch.utils.data import DataLoader, TensorDataset
-from transformers import AutoModelForCausalLM, AutoTokenizer, GPT2Config, get_scheduler
+from transformers import (
+    AutoModelForCausalLM,
+    AutoTokenizer,
+    GPT2Config,
+    GPT2LMHeadModel,
+    get_scheduler,
+)
 
 import standfast
 
@@ -59,7 +65,7 @@ def load(name: str | None, text: str) -> tuple[Any, list[int]]:
     if name is None:
         sizes: dict[str, Any] = {"n_positions": CONTEXT, "n_embd": 64, "n_layer": 2, "n_head": 4}
         config = GPT2Config(vocab_size=256, bos_token_id=0, eos_token_id=0, **sizes)
-        return AutoModelForCausalLM.from_config(config), list(text.encode())
+        return GPT2LMHeadModel(config), list(text.encode())
     try:
         tokens = AutoTokenizer.from_pretrained(name)(text, verbose=False)["input_ids"]
         return AutoModelForCausalLM.from_pretrained(name), tokens
@@ -81,7 +87,7 @@ def split(tokens: list[int]) -> tuple[TensorDataset, TensorDataset]:
 def fingerprint(model: torch.nn.Module) -> str:
     digest = hashlib.sha256()
     for parameter in model.parameters():
-        digest.update(parameter.detach().flatten().view(torch.uint8).numpy())
+        digest.update(parameter.detach().flatten().view(torch.uint8).numpy().tobytes())
     return digest.hexdigest()[:16]
 
 

@@ -122,6 +122,9 @@ class Batches:
         """
         raise Undealable(self._undealable)
 
+    def seek(self) -> None:
+        """Has the script's loader stand where the loop does, if the script can see that."""
+
     def close(self) -> None:
         self._iterator, self._next = iter(()), (-1, 0)
 

@@ -73,6 +73,10 @@ class Bookmarked(Batches):
         self._seek(number)
         return self.read()
 
+    def seek(self) -> None:
+        if self._bookmarks:
+            self._seek(0)
+
     def close(self) -> None:
         super().close()
         self._count, self._ahead = -1, []

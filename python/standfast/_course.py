@@ -93,6 +93,11 @@ class Course:
         if self.batches is not None and (misfit := self.batches.misfit()):
             raise InvalidArgument(f"{misfit} when the state was saved", self._world.world_ranks)
 
+    def show_loader(self) -> None:
+        """The script may save its loader's state next, though no step has read since a repair."""
+        if self.batches is not None:
+            self.batches.seek()
+
     def place(self, index: int, position: int) -> Place:
         """In a stream, it is known only once the step's item has been taken."""
         if self.positions is None:

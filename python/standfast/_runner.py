@@ -139,6 +139,7 @@ class Runner:
                         return
                     self._end_step(step)
             self._loop = None
+            course.show_loader()
         except BaseException as exception:
             self._give_up(exception)
             raise
@@ -183,6 +184,7 @@ class Runner:
 
     def _run_interlude(self, loop: _native.Loop, course: Course, number: int) -> None:
         transaction = self._open(loop, course)
+        course.show_loader()
         self._framework.step_began(padding=False)
         # A fault raises here, so that no metric or file is made of a failed collective's output.
         with transaction, self._framework.interlude():

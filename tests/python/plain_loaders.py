@@ -86,3 +86,14 @@ def resume_by_itself(world, kind, saved):
             state["batches"].append(batch[:2])
             world.barrier()
     report("batches", state["batches"])
+
+
+def save_by_itself(world, meanwhile):
+    loader, saved = Lines(None), []
+    job = standfast.protect(state={"saved": saved})
+    if meanwhile:
+        job.after(lambda _: saved.append(loader.state_dict()["next"][0]), every=3)
+    for step, _ in job.steps(loader, total=5):
+        with step:
+            world.barrier()
+    report("saved", [*saved, loader.state_dict()["next"][0]])

@@ -3,11 +3,17 @@
 import functools
 
 import pytest
-from plain_loaders import Lines, keep_a_file, read, resume_by_itself
+from plain_loaders import Lines, keep_a_file, read, resume_by_itself, save_by_itself
 from python_jobs import on_ranks, raised, run
 from wishes import named
 
 import standfast
+
+
+@pytest.fixture(autouse=True)
+def _no_spares(monkeypatch):
+    """These ranks start sooner than the process that spares come from."""
+    monkeypatch.setenv("STANDFAST_SPARES", "0")
 
 
 def final_of(*arguments, **options):
@@ -157,3 +163,11 @@ def test_with_start_a_loader_goes_on_from_where_the_script_has_put_it(kind, save
     outcome = run(resume_by_itself, kind, saved, ranks=2, inject=faults).succeeded()
     assert len(outcome.events("replaced")) == 2
     assert outcome.by_rank("batches") == {0: expected, 1: expected}
+
+
+def test_a_replacement_that_has_run_no_step_shows_the_script_its_loaders_state():
+    faults = ["kill:rank=0,step=2,at=after", "kill:rank=1,step=4,at=update"]
+    saved = run(save_by_itself, True, ranks=2, inject=faults).succeeded().by_rank("saved")
+    assert saved == {0: [3, 5, 5], 1: [3, 5, 5]}
+    saved = run(save_by_itself, False, ranks=2, inject=faults[1:]).succeeded().by_rank("saved")
+    assert saved == {0: [5], 1: [5]}

@@ -1,37 +1,16 @@
-"""What scripts do around their steps, each with a rank that is killed, and NumPy alone."""
+"""What scripts do around their steps, each with a rank that is killed."""
 
-import json
-import os
-import signal
 from pathlib import Path
 
-import numpy as np
 import pytest
-from python_jobs import launch, report, run
+from plain_needs import count_tries, resume_from_a_file, stop_early
+from python_jobs import launch, run
 
-import standfast
 
-
-def resume_from_a_file(world, name, total):
-    """Saves every third step, so that a replacement finds a newer file than the others did."""
-    path, weights, start = Path(name), np.zeros(3), 0
-    job = standfast.protect(weights=weights)
-    if path.exists():
-        start, weights[:] = json.loads(path.read_text())
-    report("start", start)
-
-    def save(step):
-        if world.rank == 0:
-            path.with_suffix(".new").write_text(json.dumps([step.index + 1, weights.tolist()]))
-            path.with_suffix(".new").replace(path)
-
-    job.after(save, every=3)
-    for step, batch in job.steps([1.0, 2.0, 5.0, 7.0, 11.0], start=start, total=total):
-        with step:
-            gradient = np.sin(weights + batch * (world.rank + step.epoch + 1))
-            world.allreduce(gradient)
-            weights += gradient
-    report("weights", weights.tolist())
+@pytest.fixture(autouse=True)
+def _no_spares(monkeypatch):
+    """These ranks start sooner than the process that spares come from."""
+    monkeypatch.setenv("STANDFAST_SPARES", "0")
 
 
 def test_a_replacement_ignores_the_start_of_the_scripts_own_checkpoint(tmp_path):
@@ -43,24 +22,6 @@ def test_a_replacement_ignores_the_start_of_the_scripts_own_checkpoint(tmp_path)
     assert sorted(each["value"] for each in outcome.reports("start")) == [4, 4, 4, 6, 9]
     assert outcome.by_rank("weights") == clean.by_rank("weights")
     assert Path(name).read_text() == (tmp_path / "clean").read_text()
-
-
-def stop_early(world, where):
-    """Rank 1 alone asks for it, in step 4."""
-    count = np.zeros(1)
-    job = standfast.protect(count=count)
-
-    def stop(step, place):
-        if (world.rank, step.index, place) == (1, 4, where):
-            job.stop()
-
-    job.after(lambda step: (stop(step, "in after"), world.barrier()), every=5)
-    for step in job.steps(total=100):
-        with step:
-            stop(step, "in the block")
-            world.barrier()
-            count += 1
-    report("count", count[0])
 
 
 @pytest.mark.parametrize(
@@ -77,24 +38,6 @@ def test_a_stop_ends_the_loop_at_its_step_whoever_is_killed(where, fault):
     outcome = run(stop_early, where, ranks=2, inject=[f"kill:{fault}"]).succeeded()
     assert len(outcome.events("replaced")) == 1
     assert outcome.by_rank("count") == {0: 5, 1: 5}
-
-
-def count_tries(world):
-    best = {"loss": None}
-    state = {"tries": 0, "best": best, "seen": set()}
-    tries = 0
-    for step in standfast.protect(state=state).steps(total=6):
-        with step:
-            tries += 1
-            state["tries"] += 1
-            state["seen"].add(10 * world.rank + step.index)
-            best["loss"] = (world.rank, step.index)
-            world.barrier()
-            if (world.rank, step.index) == (1, 4) and not standfast.replaced():
-                os.kill(os.getpid(), signal.SIGKILL)
-    assert state["best"] is best and best["loss"] == (world.rank, 5)
-    report("kept", [state["tries"], sorted(state["seen"])])
-    report("plain", tries)
 
 
 def test_only_the_variables_in_state_are_rolled_back_and_survive():

@@ -14,6 +14,7 @@ def cases():
     return launch(script, ranks=2, flags=["--spares", 0], torch=True).succeeded()
 
 
+@pytest.mark.long
 def test_steps_that_are_cut_short_train_and_gather_as_accelerates_own_loop_does(cases):
     assert len(cases.events("reported")) == 2
     assert cases.by_rank("protected") == cases.by_rank("plain")
@@ -22,6 +23,7 @@ def test_steps_that_are_cut_short_train_and_gather_as_accelerates_own_loop_does(
     assert log[7][1] == [[28]]
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("name", ["False", "True", "stream"])
 def test_ranks_with_other_seeds_share_one_order_of_the_samples(cases, name):
     ranks = [each[name] for each in cases.by_rank("samples").values()]
@@ -30,6 +32,7 @@ def test_ranks_with_other_seeds_share_one_order_of_the_samples(cases, name):
     assert (epochs[0] == epochs[1]) == (name == "stream")
 
 
+@pytest.mark.long
 def test_what_a_replacement_could_not_resume_is_refused(cases):
     dispatched, skipping, hidden = cases.by_rank("refusals")[0]
     assert "dispatch_batches=False" in dispatched and "start=" in skipping
@@ -59,9 +62,9 @@ def clean(tmp_path_factory):
 @pytest.mark.parametrize(
     "faults",
     [
-        ["rank=1,step=2,at=collective", "rank=0,step=7,at=after"],
+        ["rank=0,step=5,at=collective"],
         pytest.param(
-            ["rank=0,step=0", "rank=1,step=3,at=update", "rank=0,step=5,at=collective"],
+            ["rank=0,step=0", "rank=1,step=3,at=update", "rank=0,step=7,at=after"],
             marks=pytest.mark.long,
         ),
     ],

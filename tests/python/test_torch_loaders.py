@@ -1,6 +1,8 @@
 """DataLoaders and StatefulDataLoaders give the same batches wherever they are opened."""
 
+import multiprocessing
 import random
+import subprocess
 import types
 
 import numpy as np
@@ -21,6 +23,7 @@ from standfast import _process
 from standfast._course import SEEDS
 from standfast._keeper import Keeper
 from standfast.torch._training import Training
+from standfast.torch._workers import sheltered
 
 pytestmark = pytest.mark.filterwarnings(
     "ignore:.*(set_vital|has no state_dict|worker processes in total|multi-threaded)"
@@ -175,6 +178,20 @@ def test_the_scripts_own_state_dict_follows_the_loop():
     again = StatefulDataLoader(Stream(), 2)
     again.load_state_dict(loader.state_dict())
     assert [sample[0] for sample in Rank(lambda: again, 1).read(1)] == [2, 3]
+
+
+@pytest.mark.parametrize("name", ["TERM", "USR1"])
+def test_a_worker_outlives_a_drains_signal_but_not_its_ranks(name):
+    others = set(multiprocessing.active_children())
+    with sheltered():
+        batches = iter(DataLoader(range(9), num_workers=1))
+    (worker,) = set(multiprocessing.active_children()) - others
+    assert next(batches) == 0
+    subprocess.run(["sh", "-c", f"kill -{name} {worker.pid}"], check=True)
+    assert [next(batches) for _ in range(8)] == [*range(1, 9)]
+    worker.terminate()
+    worker.join(60)
+    assert worker.exitcode == 0
 
 
 def test_a_plain_loader_without_a_length_points_to_the_stateful_one():

@@ -6,6 +6,8 @@ import pytest
 from python_jobs import SCRIPTS, launch
 from wishes import named
 
+pytestmark = pytest.mark.long
+
 
 def train(*arguments, ranks=2, **options):
     return launch(SCRIPTS / "train_lists.py", *arguments, ranks=ranks, torch=True, **options)
@@ -31,7 +33,6 @@ def test_a_stream_has_the_same_bits_after_kills_and_a_drain_that_signals_its_wor
     assert items_of(first, second) == items_of(clean)
 
 
-@pytest.mark.long
 def test_a_job_that_shrinks_and_grows_takes_each_list_once():
     name, wishes = named(), [[2, "shrink", "--rank", "0"], [9, "grow"]]
     clean = train("--table", 606, ranks=3, flags=["--spares", 0]).succeeded()

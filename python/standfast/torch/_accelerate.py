@@ -27,8 +27,8 @@ class Accelerated(Training):
     loads a batch ahead, to tell `accumulate` that the epoch ends. Here a step knows its batches.
     """
 
-    def __init__(self, pieces: Mapping[str, object], *arguments: Any) -> None:
-        super().__init__(_unwrapped(pieces), *arguments)
+    def __init__(self, pieces: Mapping[str, object], *arguments: Any, **keywords: Any) -> None:
+        super().__init__(_unwrapped(pieces), *arguments, **keywords)
         self._gradients = GradientState()
         self._prepared: Any = None  # The loop's loader, if it is Accelerate's.
         self._source: Batches | None = None
