@@ -72,14 +72,15 @@ def test_the_gpus_generator_is_protected_and_its_work_comes_before_the_vote(devi
 
 
 SPARE = """
-import torch
+import os, traceback, torch
 
-def touch(*arguments):
-    raise SystemExit("the GPU was touched")
+def trap(owner, name):
+    setattr(owner, name, lambda *_, **__: traceback.print_stack() or os._exit(1))
 
 torch.cuda.device_count = lambda: 1
-torch._C._cuda_getDeviceCount = torch._C._cuda_init = torch._C._accelerator_isAvailable = touch
-torch.autograd.backward = touch  # Its engine counts the devices.
+trap(torch._C, "_cuda_getDeviceCount")
+trap(torch._C, "_cuda_init")
+trap(torch.autograd, "backward")  # Its engine counts the devices.
 
 from standfast.torch import _warm
 _warm.preload()

@@ -1,10 +1,16 @@
 """Another backend moves the data, and Standfast detects, checks, commits and repairs."""
 
 import functools
+import os
+import signal
+import sys
 import textwrap
 
 import pytest
-from python_jobs import SCRIPTS, launch
+from clusters import Cluster
+from python_jobs import HERE, SCRIPTS, launch
+from test_torch_recovery import SAMPLES
+from test_torch_recovery import train as train_small
 
 
 @pytest.fixture(autouse=True)
@@ -99,6 +105,31 @@ def test_fsdp2_over_gloo_ends_with_the_same_bits():
     outcome = train("--fsdp", *deaths, ranks=3).succeeded()
     assert replaced(outcome) == [0, 1, 2]
     assert outcome.by_rank("final") == clean("--fsdp", ranks=3)
+
+
+@pytest.mark.long
+def test_a_host_freezes_while_gloo_waits_for_it():
+    """Its connections stay open, so Gloo itself notices nothing."""
+    program = [sys.executable, SCRIPTS / "train_supervised.py", "--halt", 0, 4]
+    path = os.pathsep.join(filter(None, [str(HERE), os.environ.get("PYTHONPATH")]))
+    with Cluster(*program, hosts=(1, 1), standbys=1, env={"PYTHONPATH": path}) as cluster:
+        cluster.assembled()
+        cluster.until(lambda seen: seen.reports("halted"))
+        cluster.signal_host(cluster.hosts[0], signal.SIGSTOP)
+        cluster.until(lambda seen: len(seen.reports("final")) == 2)
+        cluster.kill(cluster.hosts[0])
+        outcome = cluster.finish()
+    assert {each["rank"]: each["value"] for each in outcome.reports("final")} == clean()
+
+
+@pytest.mark.long
+def test_a_job_over_gloo_shrinks_and_grows():
+    wishes = [[3, "shrink", "--rank", "0"], [10, "grow"]]
+    outcome = train_small("--backend", "gloo", wishes=wishes, flags=["--min-ranks", 2]).succeeded()
+    assert {each["value"][3] for each in outcome.reports("step")} == {2, 3}
+    assert not outcome.events("reported") and len(outcome.by_rank("seen")) == 3
+    for seen in outcome.by_rank("seen").values():
+        assert seen == pytest.approx([2] * SAMPLES)
 
 
 @pytest.mark.long

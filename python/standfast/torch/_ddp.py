@@ -14,7 +14,10 @@ from standfast.torch._work import Work
 def check(name: str, ddp: DistributedDataParallel) -> None:
     """Refuses a wrapper that a repair would leave out of step with the others."""
     if not isinstance(ddp.process_group, _backend.ProcessGroup):
-        problem = f'its process group is not of the "{_backend.NAME}" backend'
+        problem = (
+            f'its process group is neither of the "{_backend.NAME}" backend nor supervised, '
+            "as those of other backends are under `standfast run`"
+        )
     elif not hasattr(ddp, "reducer"):
         problem = "it delays the allreduce of all its parameters"
     elif ddp.static_graph and (ddp.mixed_precision or _has_native_hook(ddp)):

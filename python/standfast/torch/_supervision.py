@@ -5,6 +5,7 @@ import contextlib
 import dataclasses
 import functools
 import inspect
+import multiprocessing
 import os
 import types
 from collections.abc import Callable
@@ -80,6 +81,8 @@ def _create(options: Any, wish: _Wish) -> _backend.ProcessGroup:
 def _is_of_the_job(asked: dict[str, Any]) -> bool:
     if asked["global_ranks_in_group"]:
         return isinstance(stock._get_default_group(), _backend.ProcessGroup)
+    if multiprocessing.parent_process() is not None:  # It has only inherited a rank's variables.
+        return False
     place = str(asked["group_rank"]), str(asked["group_size"])
     return place == (os.environ.get("RANK"), os.environ.get("WORLD_SIZE"))
 

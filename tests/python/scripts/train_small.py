@@ -18,6 +18,7 @@ SAMPLES = 360
 
 parser = argparse.ArgumentParser()
 parser.add_argument("--seed", type=int, help="without it, the script sets none")
+parser.add_argument("--backend", default="standfast")
 parser.add_argument("--name")
 parser.add_argument("--wishes", type=json.loads, default=[])
 args = parser.parse_args()
@@ -36,7 +37,7 @@ class Net(nn.Module):
         return loss + self.tally[samples].sum()
 
 
-dist.init_process_group("standfast")
+dist.init_process_group(args.backend)
 if args.seed is not None:
     torch.manual_seed(args.seed + dist.get_rank())
 order = torch.randint(1000, ())

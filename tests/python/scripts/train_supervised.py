@@ -4,6 +4,7 @@ import argparse
 import hashlib
 import os
 import signal
+import threading
 
 import other_backend
 import torch
@@ -14,6 +15,7 @@ from torch.distributed.device_mesh import init_device_mesh
 from torch.nn.parallel import DistributedDataParallel
 
 import standfast
+from standfast.torch._moves import Move
 
 parser = argparse.ArgumentParser()
 parser.add_argument("--backend", default="gloo")
@@ -23,6 +25,7 @@ parser.add_argument("--snapshot-every", type=int)
 parser.add_argument("--die", nargs=3, action="append", default=[], metavar=("RANK", "STEP", "AT"))
 parser.add_argument("--trick", nargs=3, action="append", default=[], metavar=("RANK", "STEP", "IS"))
 parser.add_argument("--die-building", nargs=2, type=int, metavar=("RANK", "NUMBER"))
+parser.add_argument("--halt", nargs=2, type=int, metavar=("RANK", "STEP"))
 parser.add_argument("--await-spares", type=int, default=0)
 args = parser.parse_args()
 
@@ -54,6 +57,12 @@ def first_time(*event):
 def reach(place):
     if [str(rank), str(step.index), place] in args.die and first_time(place):
         os.kill(os.getpid(), signal.SIGKILL)
+
+
+def halt(move, group):
+    """The others are inside their backend by now, and wait for this rank there."""
+    report("halted")
+    threading.Event().wait()
 
 
 class Net(nn.Module):
@@ -103,6 +112,8 @@ for step in job.steps(total=12):
     for who, when, trick in args.trick:
         if [who, when] == [str(rank), str(step.index)] and (trick == "rot" or first_time(trick)):
             other_backend.tricks.append(trick)
+    if args.halt == [rank, step.index] and not standfast.replaced():
+        Move.start = halt
     with step:
         optimizer.zero_grad()
         x = torch.randn(6, 8, device=device)
