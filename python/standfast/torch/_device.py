@@ -70,7 +70,7 @@ def in_use(tensors: Iterable[torch.Tensor]) -> Device | None:
     """That of the tensors, or else the current one if the script has started CUDA."""
     if (device := next(filter(None, map(of, tensors)), None)) is not None:
         return device
-    if not torch.cuda.is_initialized():  # type: ignore[no-untyped-call]
+    if not torch.cuda.is_initialized():
         return None
     return _cuda(torch.device("cuda", torch.cuda.current_device()))
 

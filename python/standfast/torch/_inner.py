@@ -22,7 +22,7 @@ from standfast.torch._moves import Move
 from standfast.torch._store import AgentStore
 
 #: Makes the other backend's group for a device, from a store, a name, the rank and the size.
-Maker = Callable[[torch.device, dist.Store, str, int, int], Any]
+Maker = Callable[[torch.device, AgentStore, str, int, int], Any]
 
 ABORT_SECONDS = 30.0  # Past it the process ends.
 _LOOK = timedelta(seconds=0.2)

@@ -92,7 +92,7 @@ class Move:
             case Collective.allreduce | Collective.reduce | Collective.broadcast:
                 return self._input
             case Collective.reduce_scatterv:
-                return self._input.split(self._counts)[self._rank]
+                return self._input.split_with_sizes(self._counts)[self._rank]
             case Collective.allgatherv:
                 rows = zip(self._output.tensor_split(self._ranks), self._counts, strict=True)
                 return torch.cat([row[:count] for row, count in rows])

@@ -17,6 +17,7 @@ import torch.distributed as dist
 from torch.distributed import distributed_c10d as stock
 
 from standfast.torch import _backend
+from standfast.torch._store import AgentStore
 from standfast.torch._supervisor import Supervisor
 
 _NAME = "standfast_supervised"
@@ -41,7 +42,7 @@ class _Wish:
     timeout: timedelta
     helper: Callable[..., Any]
 
-    def make(self, where: torch.device, store: dist.Store, name: str, rank: int, size: int) -> Any:
+    def make(self, where: torch.device, store: AgentStore, name: str, rank: int, size: int) -> Any:
         made, _ = self.helper(
             *(size, rank, [], f"{where.type}:{self.backends[where.type]}", store, name),
             backend_options=self.options,
@@ -71,7 +72,7 @@ def _create(options: Any, wish: _Wish) -> _backend.ProcessGroup:
     devices = [device for device, name in wish.backends.items() if name != _backend.NAME]
     carrier = Supervisor(_backend.group_for(options), wish.make, devices, wish.timeout)
     # The backend's own default is no wish of the script's, so the job's --timeout applies.
-    unasked = wish.timeout == stock._get_default_timeout(dist.Backend(wish.name))  # type: ignore[arg-type]
+    unasked = wish.timeout == stock._get_default_timeout(dist.Backend(wish.name))
     timeout = dist.default_pg_timeout if unasked else wish.timeout
     # Not the other backend's name, on which PyTorch's C++ would take the group for that one's.
     name = f"supervised {wish.backends[devices[-1]]}"

@@ -104,7 +104,8 @@ else:
 optimizer = torch.optim.AdamW(model.parameters(), lr=rate.item())
 state = {"loss": 0.0}
 
-await_spares(args.await_spares)
+if args.await_spares:
+    await_spares(args.await_spares)
 job = standfast.protect(
     model=model, optimizer=optimizer, state=state, snapshot_every=args.snapshot_every
 )
