@@ -21,7 +21,9 @@ class Dissection:
 
     def of(self, name: str, node: Any, dotted: bool = False) -> _Pieces:
         """The keys of a `state_dict` follow dots, as in a checkpoint, and others are subscripts."""
-        tag, _, content = node if type(node) is list else (None, None, None)
+        if type(node) is not list:
+            return self.whole(name, node)
+        tag, _, content = node
         if tag == "stateful":
             return self.of(name, content, dotted=True)
         if tag == "array" and self._lent:

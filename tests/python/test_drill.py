@@ -5,11 +5,12 @@ import os
 import re
 import signal
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
-from python_jobs import COMMAND, DEADLINE, SCRIPTS, hide_torch
-from real_jobs import BUILD, state_of, until
+from python_jobs import DEADLINE, SCRIPTS, hide_torch
+from real_jobs import BUILD, COMMAND, state_of, until
 
 SCRIPT = SCRIPTS / "drilled.py"
 REGRESSION, SOLVER = (BUILD / "examples" / name for name in ("regression", "solver"))
@@ -27,7 +28,7 @@ class Drills:
         hide_torch(self._hidden)
 
     def start(self, *words, ranks=2, torch=False):
-        env = {**os.environ, "TMPDIR": str(self.temporary)}
+        env = {**os.environ, "TMPDIR": str(self.temporary), "STANDFAST_PYTHON": sys.executable}
         if not torch:
             env["PYTHONPATH"] = str(self._hidden)
         return subprocess.Popen(
@@ -128,7 +129,7 @@ def test_a_program_with_no_loop(drill):
     [("raising", "clean run 1", "own bug"), ("fragile", "faulty run 1", "no replacement can")],
 )
 def test_a_run_that_fails_shows_its_end_and_keeps_all_its_output(drill, habit, last_run, words):
-    output = drill(FAILED, "--faults", 1, "--spares", 0, SCRIPT, habit)
+    output = drill(FAILED, "--inject", "kill:rank=0,step=5", "--spares", 0, SCRIPT, habit)
     assert re.findall(r"^\w+ run \d", output, re.MULTILINE)[-1] == last_run
     assert words in output
     (kept,) = drill.temporary.iterdir()
