@@ -43,7 +43,7 @@ class Drills:
 
     def finish(self, drill, status):
         try:
-            output, _ = drill.communicate(timeout=DEADLINE)
+            output, _ = drill.communicate(timeout=3 * DEADLINE)  # For each of its jobs.
         finally:
             drill.kill()
         assert drill.returncode == status, output
