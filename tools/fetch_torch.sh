@@ -9,7 +9,7 @@ folder=${XDG_CACHE_HOME:-$HOME/.cache}/standfast/torch-$1-$tag
 if [ ! -d "$folder" ]; then
   echo "Installing PyTorch $1 in $folder (several GB)" >&2
   rm -rf "$folder.partial"
-  .venv/bin/python -m pip --disable-pip-version-check install --quiet --no-compile --no-cache-dir \
+  .venv/bin/python -m pip --disable-pip-version-check install --quiet --no-cache-dir \
     --no-warn-conflicts --target "$folder.partial" "torch==$1" >&2
   mv "$folder.partial" "$folder"
 fi

@@ -58,12 +58,13 @@ def test_the_ranks_have_the_pytorch_that_was_asked_for():
     assert [each.startswith(wanted) for each in versions] == [True] * 3
 
 
-def test_another_launcher_is_refused_whichever_package_is_imported_first():
+def test_a_world_that_differs_is_refused_whichever_package_is_imported_first():
     script = """if True:
         import standfast.torch, torch.distributed as dist
+        standfast.init()
         dist.init_process_group("standfast", store=dist.HashStore(), rank=0, world_size=2)
     """
     done = subprocess.run(
         [sys.executable, "-c", script], capture_output=True, text=True, timeout=120, check=False
     )
-    assert "standfast.InvalidArgument" in done.stderr and "standfast run" in done.stderr
+    assert "standfast.InvalidArgument" in done.stderr and "it is rank 0 of 1" in done.stderr
