@@ -79,8 +79,7 @@ test-torch-suite: setup
 test-torch-version: setup
 	@test -n "$(TORCH)" || { echo "Name a version, as in TORCH=2.10.0" >&2; exit 2; }
 	folder=$$(tools/fetch_torch.sh $(TORCH)) && PYTHONPATH=$$folder STANDFAST_TEST_TORCH=$(TORCH) \
-		$(VENV_PYTHON) -m pytest -m 'not gpu' tests/python/test_torch_backend.py \
-		tests/python/test_torch_repair.py
+		$(VENV_PYTHON) -m pytest tests/python/test_torch_backend.py tests/python/test_torch_repair.py
 
 test-torch-2.10:
 	@$(MAKE) --no-print-directory test-torch-version TORCH=2.10.0

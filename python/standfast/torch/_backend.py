@@ -4,7 +4,7 @@ import itertools
 import sys
 from collections.abc import Sequence
 from datetime import timedelta
-from typing import Any
+from typing import Any, NoReturn
 
 import torch
 import torch.distributed as dist
@@ -104,6 +104,10 @@ class ProcessGroup(Methods, dist.ProcessGroup):  # type: ignore[misc]
         part = ProcessGroup(store, OwnCarrier(members), timeout or self.line.timeout)
         part._name, part._description = group_name, group_desc or f"{self._description}:split"
         return part
+
+    def merge_remote_group(self, *arguments: object, **keywords: object) -> NoReturn:
+        """Before version 2.14 the base would return a group without a backend."""
+        raise InvalidArgument(f"the {self._backend_name} backend cannot merge groups")
 
     # PyTorch's Python asks for these, which its C++ cannot answer before version 2.14.
 
