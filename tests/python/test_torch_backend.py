@@ -1,6 +1,5 @@
 """The "standfast" backend. The cases are in scripts/backend/."""
 
-import functools
 import importlib.metadata
 import os
 import re
@@ -22,12 +21,16 @@ def cases(prefix):
     )
 
 
-@functools.cache
 def outcome(prefix):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("STANDFAST_SUPERVISE", "0")  # Results are compared with plain Gloo's.
         program = [SCRIPTS / "backend_cases.py", *cases(prefix)]
         return launch(*program, ranks=3, flags=["--spares", "0"], torch=True)
+
+
+@pytest.fixture(scope="module")
+def job():
+    return outcome("case")
 
 
 def assert_passed(case, job):
@@ -38,8 +41,8 @@ def assert_passed(case, job):
 
 
 @pytest.mark.parametrize("case", cases("case"))
-def test_backend(case):
-    assert_passed(case, outcome("case"))
+def test_backend(case, job):
+    assert_passed(case, job)
 
 
 @pytest.mark.long
@@ -48,13 +51,13 @@ def test_backend_at_length(case):
     assert_passed(case, outcome("long"))
 
 
-def test_the_job_exits_cleanly():
-    outcome("case").succeeded()
+def test_the_job_exits_cleanly(job):
+    job.succeeded()
 
 
-def test_the_ranks_have_the_pytorch_that_was_asked_for():
+def test_the_ranks_have_the_pytorch_that_was_asked_for(job):
     wanted = os.environ.get("STANDFAST_TEST_TORCH") or importlib.metadata.version("torch")
-    versions = outcome("case").by_rank("version").values()
+    versions = job.by_rank("version").values()
     assert [each.startswith(wanted) for each in versions] == [True] * 3
 
 
