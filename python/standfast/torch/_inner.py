@@ -5,6 +5,7 @@ import ctypes
 import dataclasses
 import os
 import queue
+import signal
 import sys
 import threading
 import time
@@ -26,7 +27,8 @@ Maker = Callable[[torch.device, AgentStore, str, int, int], Any]
 
 ABORT_SECONDS = 30.0  # Past it the process ends.
 _LOOK = timedelta(seconds=0.2)
-_EXIT_SECONDS = 1.0
+_EXIT_SECONDS = 1.0  # For a call that was given up to return.
+_LONGEST_EXIT_SECONDS = 120
 
 _alive: set["Inner"] = set()  # Those whose thread still runs.
 
@@ -132,13 +134,16 @@ class Inner:
         finally:
             self._aborted.set()
 
+    def is_in_a_call(self) -> bool:
+        return self._last is not None and not self._last.ended.is_set()
+
     def abandon(self) -> None:
         """Returns at once."""
         with self._guard:
             if self.abandoned.is_set():
                 return
             self.abandoned.set()
-            if self._last is not None and not self._last.ended.is_set():
+            if self.is_in_a_call():
                 self._aborter.start()
             self._tasks.put(None)
 
@@ -170,8 +175,11 @@ def finish() -> None:
     deadline = time.monotonic() + _EXIT_SECONDS
     for inner in list(_alive):
         inner._thread.join(max(0.0, deadline - time.monotonic()))
+        if not inner.is_in_a_call():  # It is only taking its groups down, and waits for nobody.
+            inner._thread.join(ABORT_SECONDS)
     if _alive:
         # A peer's exit may yet wake a stuck thread. Python would then end it by unwinding, which
         # PyTorch's C++ answers with std::terminate. Let that stop the one thread instead.
         set_terminate = ctypes.CDLL("libstdc++.so.6")._ZSt13set_terminatePFvvE
         set_terminate(ctypes.CDLL(None).pause)
+        signal.alarm(_LONGEST_EXIT_SECONDS)  # The thread that is stopped might be the main one.
