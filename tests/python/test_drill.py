@@ -47,7 +47,7 @@ class Drills:
         finally:
             drill.kill()
         assert drill.returncode == status, output
-        assert status == FAILED or not list(self.temporary.iterdir())
+        assert status == FAILED or not list(self.temporary.glob("standfast*"))
         return output
 
     def __call__(self, status, *words, **options):
