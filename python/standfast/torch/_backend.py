@@ -52,9 +52,9 @@ class _UnderGroup(Methods):
         return c10d.Backend.Options(self._name, self.line.timeout)
 
 
-class Backend(_UnderGroup, c10d.Backend):  # type: ignore[misc]
+class Backend(_UnderGroup, c10d.Backend):
     def __init__(self, line: Line, name: str) -> None:
-        c10d.Backend.__init__(self, line.rank, line.size)  # type: ignore[call-arg]
+        c10d.Backend.__init__(self, line.rank, line.size)
         _UnderGroup.__init__(self, line, name)
         _kept.append(self)
 
@@ -73,14 +73,17 @@ class ProcessGroup(Methods, dist.ProcessGroup):  # type: ignore[misc]
     ) -> None:
         self.line = line = Line(carrier, timeout)
         self._store = store
-        dist.ProcessGroup.__init__(self, *[store] * _HAS_BACKENDS, line.rank, line.size)
+        if _HAS_BACKENDS:
+            dist.ProcessGroup.__init__(self, store, line.rank, line.size)
+        else:  # A subclass cannot use the other constructor.
+            dist.ProcessGroup.__init__(self, line.rank, line.size)
         self._backend_name = name
         self._name = self._description = ""
         _kept.append(self)
         self._devices = [torch.device(device) for device in devices]
         self._under: Any = (Backend if _HAS_BACKENDS else _UnderGroup)(line, name)
         self._under.supports_splitting = name == NAME
-        if _HAS_BACKENDS:
+        if isinstance(self._under, Backend):
             self._set_default_backend(self.BackendType.CUSTOM)
             for device in self._devices:
                 self._register_backend(device, self.BackendType.CUSTOM, self._under)
