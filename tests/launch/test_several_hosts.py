@@ -104,7 +104,8 @@ def test_pytorch_ranks_that_are_started_by_hand(hosts, tmp_path):
     job = Launch(hosts, tmp_path, events="events")
     for rank in range(2):
         place = {"RANK": rank, "WORLD_SIZE": 2, "MASTER_ADDR": "a", "MASTER_PORT": 29500}
-        job.start(sys.executable, SCRIPT, "torch=1", host=rank, env=place)
+        shell = {"SLURM_JOB_ID": 1, "SLURM_STEP_ID": 0, "SLURM_STEP_NUM_TASKS": 1}  # srun --pty
+        job.start(sys.executable, SCRIPT, "torch=1", host=rank, env=place | shell)
     outcome = job.finish().succeeded()
     assert outcome.by_rank("torch") == {0: [0, 2, 3], 1: [1, 2, 3]}
     assert {event["host"] for event in outcome.events("host_joined")} == {"a", "b"}

@@ -42,7 +42,7 @@ def test_forked_ranks_meet_in_a_file_and_outlive_rank_0(tmp_path):
     assert outcome.by_rank("error") == {1: ["PeerFailed", [0]], 2: ["PeerFailed", [0]]}
 
 
-def test_ranks_that_one_rank_of_another_job_forks(tmp_path):
-    outcome = launch(SCRIPT, "fork", f"file://{tmp_path}/store", ranks=1, torch=True).succeeded()
+def test_ranks_that_one_rank_of_another_job_forks():
+    outcome = launch(SCRIPT, "fork", "env://", ranks=1, torch=True).succeeded()
     assert_one_job(outcome)
     assert "standfast" not in outcome.stderr

@@ -48,6 +48,7 @@ def case(style, ranks, snapshots, *marks):
         case("fsdp", 2, True),
         case("fsdp_from_meta_with_mixed_precision_and_accumulation", 2, True, long),
         case("fsdp_loaded_from_rank_0", 3, True, long),
+        case("fsdp_with_a_teacher_that_is_not_protected", 2, True, long),
         case("hsdp", 4, False),
         case("hsdp_with_adafactor", 4, True, long),
         case("tensor_parallel", 2, True, long),

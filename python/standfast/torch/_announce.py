@@ -11,7 +11,15 @@ from torch.distributed import TCPStore
 
 from standfast import _process
 
-_LAUNCHERS = ("STANDFAST_AGENT", "TORCHELASTIC_RUN_ID", "PMIX_RANK", "PMI_RANK", "SLURM_STEP_ID")
+_LAUNCHERS = ("STANDFAST_AGENT", "TORCHELASTIC_RUN_ID")
+# These may have started a shell or a script, which in turn starts the ranks.
+_STEP_SIZES = ("OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS")
+
+
+def _is_launched(size: int) -> bool:
+    if multiprocessing.parent_process() is not None:  # It has only inherited the variables.
+        return False
+    return any(map(os.getenv, _LAUNCHERS)) or str(size) in map(os.getenv, _STEP_SIZES)
 
 
 def _host() -> str:
@@ -23,9 +31,7 @@ def _host() -> str:
 
 def join_unless_launched(store: Any, rank: int, size: int) -> None:
     """Waits for all ranks, as long as the c10d `store` allows."""
-    # A child inherits the variables of the launcher that started its parent.
-    launched = multiprocessing.parent_process() is None and any(map(os.getenv, _LAUNCHERS))
-    if launched or _process.has_joined():
+    if _is_launched(size) or _process.has_joined():
         return
     if rank == 0:
         store.set("standfast/job", secrets.token_hex(16))

@@ -47,6 +47,9 @@ class _UnderGroup(Methods):
 
     name = getBackendName
 
+    def eager_connect_single_device(self, device: torch.device) -> None:
+        """For `device_id=`. Links are made on first use."""
+
     @property
     def options(self) -> c10d.Backend.Options:
         return c10d.Backend.Options(self._name, self.line.timeout)

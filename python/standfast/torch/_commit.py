@@ -109,6 +109,9 @@ class Gate:
     def _before_optimizer(
         self, optimizer: Optimizer, args: tuple[Any, ...], kwargs: dict[str, Any]
     ) -> tuple[tuple[Any, ...], dict[str, Any]] | None:
+        # `get_state_dict` steps an optimizer that has no state, at a rate of 0.
+        if self.in_interlude and all(group.get("lr") == 0 for group in optimizer.param_groups):
+            return None
         if not any(optimizer is each for each in self._optimizers):
             if self.in_interlude and not self._updates_protected(optimizer):
                 return None

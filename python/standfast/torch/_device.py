@@ -82,4 +82,4 @@ def aside(device: Device | None, after: Any = None) -> contextlib.AbstractContex
 def overwrite(target: torch.Tensor, source: torch.Tensor) -> None:
     """On any thread, whatever mode `target` was made in. On a device it only starts the copy."""
     with torch.inference_mode(target.is_inference()):
-        target.detach().copy_(source.detach().view(target.shape), non_blocking=True)
+        target.data.copy_(source.detach().view(target.shape), non_blocking=True)

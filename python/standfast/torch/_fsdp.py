@@ -7,6 +7,7 @@ from typing import Any
 from torch import nn
 
 from standfast._errors import InvalidArgument
+from standfast.torch._living import living
 
 # What `set_requires_gradient_sync` and its like change.
 _GROUP_SWITCHES = ("reduce_grads", "all_reduce_grads", "reshard_after_backward")
@@ -16,6 +17,11 @@ _ROOT_SWITCHES = ("is_last_backward", "manual_backward_finalization")
 def _is_sharded(module: nn.Module) -> bool:
     fsdp = sys.modules.get("torch.distributed.fsdp")
     return fsdp is not None and isinstance(module, fsdp.FSDPModule)
+
+
+def all_modules() -> list[nn.Module]:
+    """Of this process, that `fully_shard` was applied to."""
+    return living(getattr(sys.modules.get("torch.distributed.fsdp"), "FSDPModule", None))
 
 
 def check(name: str, module: nn.Module) -> None:

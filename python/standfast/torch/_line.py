@@ -30,7 +30,9 @@ class Line:
         self._completer = Completer()
         #: How many this group has issued.
         self.collectives = 0
-        self.set_timeout(timeout)
+        self.timeout = timeout
+        # PyTorch's default cannot be told from no wish at all, so the job's --timeout applies.
+        self._timeout = None if timeout == dist.default_pg_timeout else timeout.total_seconds()
 
     @property
     def carrier(self) -> Carrier:
@@ -48,9 +50,7 @@ class Line:
         return self._last_place[1] if self._carrier is None else self._carrier.group.size
 
     def set_timeout(self, timeout: timedelta) -> None:
-        self.timeout = timeout
-        # PyTorch's default is no wish of the script's, so the job's --timeout applies.
-        self._timeout = None if timeout == dist.default_pg_timeout else timeout.total_seconds()
+        self.timeout, self._timeout = timeout, timeout.total_seconds()
 
     def collective(
         self,

@@ -37,6 +37,8 @@ def batches_of(loader: Any, kinds: Sequence[ArrayKind] = ()) -> Batches:
     elif any(cls.__name__ == "StatefulDataLoader" for cls in type(loader).__mro__):
         batches = StatefulBatches(loader, host_streams(), kinds, generators)
     else:
+        if isinstance(loader, DataLoader):  # Or its workers' generators would carry on.
+            vars(loader).update(persistent_workers=False, in_order=True, _iterator=None)
         batches = _bookmarks.batches_of(loader, {**host_streams(), **generators}, kinds)
     for part in parts:
         if isinstance(part, DistributedSampler):

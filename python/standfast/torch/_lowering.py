@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.distributed import ReduceOp
 
 from standfast._native import Collective
 from standfast.torch._arguments import operator, unwrapped
@@ -38,7 +39,7 @@ def _copier(targets: Sequence[Tensor], sources: Sequence[Tensor]) -> Callable[[]
     def deliver() -> None:
         with torch.inference_mode(any(each.is_inference() for each in (*targets, *sources))):
             for target, source in zip(targets, sources, strict=True):
-                target.detach().copy_(source.reshape(target.shape))
+                target.data.copy_(source.reshape(target.shape))
 
     return deliver
 
@@ -84,6 +85,13 @@ def reduce_scatter(out: Tensor, parts: list[Tensor], reduce_op: Any, ranks: int)
     if len(set(counts)) == 1:
         return Call(Collective.reduce_scatter, _joined(parts), out, op)
     return Call(Collective.reduce_scatterv, _joined(parts), out, op, counts=counts)
+
+
+def reduce_scatter_single(out: Tensor, tensor: Tensor, reduce_op: Any) -> Call:
+    if reduce_op == ReduceOp.PREMUL_SUM:  # FSDP2 uses it for a divisor of the script's choice.
+        _, factor = reduce_op.__getstate__()
+        return Call(Collective.reduce_scatter, unwrapped(tensor).detach() * factor, out)
+    return Call(Collective.reduce_scatter, tensor, out, operator(reduce_op, tensor))
 
 
 def alltoall(outputs: list[Tensor], inputs: list[Tensor], ranks: int) -> Call:

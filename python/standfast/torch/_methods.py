@@ -158,7 +158,7 @@ class Methods:
             Collective.reduce_scatter,
             opts,
             [output],
-            lambda: Call(Collective.reduce_scatter, input, output, operator(opts.reduceOp, input)),
+            lambda: _lowering.reduce_scatter_single(output, input, opts.reduceOp),
         )
 
     def reduce_scatter_single_coalesced(

@@ -6,7 +6,6 @@ A new schedule's first step has traffic of its own: a vote, and the shapes that 
 import contextlib
 import copy
 import functools
-import gc
 import sys
 from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import Any
@@ -14,6 +13,7 @@ from typing import Any
 from torch import nn
 
 from standfast._errors import InvalidArgument
+from standfast.torch._living import living
 
 Undoing = Callable[[], contextlib.AbstractContextManager[None]]
 
@@ -29,20 +29,6 @@ def _stage_base() -> Any:
 
 def _schedule_base() -> Any:
     return _base("schedules", "_PipelineSchedule")
-
-
-def _living(base: Any, given: Collection[object]) -> list[Any]:
-    """A module does not know its stage, nor a stage its schedule, but each refers to its class.
-
-    After `gc.freeze`, only those that are `given` are found.
-    """
-    if base is None:
-        return []
-    classes = [base]
-    for each in classes:
-        classes += each.__subclasses__()
-    found = {id(each): each for each in (*gc.get_referrers(*classes), *given)}
-    return [each for each in found.values() if type(each) in classes]
 
 
 def _stages_of(schedule: Any) -> list[Any]:
@@ -110,9 +96,9 @@ class Pipelines:
         self._new: list[_AsItWas] = []
 
     def _find(self) -> tuple[list[Any], list[Any]]:
-        schedules = _living(_schedule_base(), self._pieces)
+        schedules = living(_schedule_base(), self._pieces)
         scheduled = [stage for schedule in schedules for stage in _stages_of(schedule)]
-        stages = _living(_stage_base(), [*self._pieces, *scheduled])
+        stages = living(_stage_base(), [*self._pieces, *scheduled])
         return sorted(stages, key=lambda stage: stage.stage_index), schedules
 
     @contextlib.contextmanager

@@ -8,7 +8,7 @@ import torch
 
 from standfast._errors import Error
 from standfast._native import Collective, Replay
-from standfast.torch import _device
+from standfast.torch import _device, _work
 from standfast.torch._call import Call, Flight, RefusalError
 
 
@@ -25,6 +25,7 @@ def on_host(tensor: torch.Tensor, with_values: bool = True) -> torch.Tensor:
         return tensor
     if tensor.layout is not torch.strided:
         raise RefusalError(f"the tensor has layout {tensor.layout}; only dense ones are supported")
+    _work.land_writers_of(tensor)
     try:
         twin = device.pinned_like(tensor)
     except RuntimeError as error:

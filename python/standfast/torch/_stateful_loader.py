@@ -77,6 +77,7 @@ class StatefulBatches(Bookmarked):
         for name, generator in self._generators.items():
             generator.seed(mix(self.origins[name], number))
         self._counts = [0] * self._workers if state is None else state["counts"]
+        loader.next_iter_state = None  # The script's own, which an empty `state` would not replace.
         loader.worker_init_fn = SeededFetches(
             init, self.origins[GENERATOR], number, self._counts[:]
         )

@@ -5,6 +5,7 @@ The agent holds the store. With PyTorch's own rendezvous rank 0 would, and could
 
 import functools
 import itertools
+import multiprocessing
 import os
 import time
 import urllib.parse
@@ -83,7 +84,8 @@ def _meet(stock: Callable[..., _Meeting], url: str, **options: Any) -> _Meeting:
     """Waits for nobody, since a replacement comes here alone."""
     place = {"rank": os.environ["RANK"], "world_size": os.environ["WORLD_SIZE"]}
     asked = dict(urllib.parse.parse_qsl(urllib.parse.urlparse(url).query))
-    if any(asked.get(name, value) != value for name, value in place.items()):
+    is_child = multiprocessing.parent_process() is not None
+    if is_child or any(asked.get(name, value) != value for name, value in place.items()):
         yield from stock(url, **options)  # Some other set of processes than the job's ranks.
         return
     yield from _meet_at_agent(options)

@@ -27,7 +27,7 @@ def _with_stages_as_modules(pieces: Mapping[str, object]) -> dict[str, object]:
 
 
 class Styles:
-    """Pipeline stages count even if no piece has their modules, as with a frozen teacher."""
+    """Pipeline stages and FSDP2 count even if no piece has them, as with a frozen teacher."""
 
     def __init__(self, pieces: Mapping[str, object]) -> None:
         self._pipelines = _pipelines.Pipelines(list(pieces.values()))
@@ -37,7 +37,7 @@ class Styles:
         self._models |= {name: each for name, each in pieces.items() if isinstance(each, nn.Module)}
         self._check()
         self.wrappers = wrappers_in(*self._models.values())
-        self.sharding = _fsdp.Sharding(self._models.values())
+        self.sharding = _fsdp.Sharding([*self._models.values(), *_fsdp.all_modules()])
         self.sharding.reshard()
 
     def _check(self) -> None:

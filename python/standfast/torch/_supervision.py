@@ -71,12 +71,14 @@ def _unlisted(helper: Any) -> Callable[..., Any]:
 def _create(options: Any, wish: _Wish) -> _backend.ProcessGroup:
     devices = [device for device, name in wish.backends.items() if name != _backend.NAME]
     carrier = Supervisor(_backend.group_for(options), wish.make, devices, wish.timeout)
-    # The backend's own default is no wish of the script's, so the job's --timeout applies.
-    unasked = wish.timeout == stock._get_default_timeout(dist.Backend(wish.name))
-    timeout = dist.default_pg_timeout if unasked else wish.timeout
     # Not the other backend's name, on which PyTorch's C++ would take the group for that one's.
     name = f"supervised {wish.backends[devices[-1]]}"
-    return _backend.ProcessGroup(options.store, carrier, timeout, name, list(wish.backends))
+    default = dist.default_pg_timeout
+    group = _backend.ProcessGroup(options.store, carrier, default, name, list(wish.backends))
+    # The backend's own default is no wish of the script's, so the job's --timeout applies.
+    if wish.timeout != stock._get_default_timeout(dist.Backend(wish.name)):
+        group.line.set_timeout(wish.timeout)
+    return group
 
 
 def _is_of_the_job(asked: dict[str, Any]) -> bool:

@@ -61,7 +61,8 @@ class Training(Holdings):
         self._gate.passed = True  # Gradients that are left are the last step's.
         self._gate.in_interlude = True
         try:
-            yield
+            with _workers.as_if_started():
+                yield
         finally:
             self._gate.in_interlude = False
 

@@ -1,10 +1,13 @@
 """A call in flight as PyTorch sees it."""
 
+import contextlib
 import functools
+import sys
 import threading
 import time
 from collections.abc import Callable, Sequence
 from datetime import timedelta
+from types import FrameType
 from typing import Any
 
 import torch
@@ -19,6 +22,8 @@ from standfast.torch._untraced import untraced
 #: The first errors that went into futures since this was cleared. PyTorch hands on only their text.
 failures: list[Error] = []
 _FAILURES_KEPT = 16
+# The first is the last Python frame below DDP's own C++.
+_UNCHAINED = ("torch.autograd.graph", "torch.distributed.algorithms.ddp_comm_hooks.default_hooks")
 
 # Kept, so that their outputs arrive even if the script drops them.
 _undelivered: dict[int, "Work"] = {}
@@ -30,6 +35,28 @@ def settle() -> None:
     for work in list(_undelivered.values()):
         if work.has_ended():
             work.land()
+
+
+def land_writers_of(tensor: torch.Tensor) -> None:
+    """Waits for the works that have still to deliver to the tensor's memory."""
+    memory = tensor.untyped_storage().data_ptr()
+    for work in list(_undelivered.values()):
+        if any(
+            each.layout is torch.strided and each.untyped_storage().data_ptr() == memory
+            for each in work._outputs
+            if type(each) in (torch.Tensor, torch.nn.Parameter)
+        ):
+            with contextlib.suppress(Error):  # Its own `wait` raises that.
+                work.wait()
+
+
+def _may_chain_calls(caller: FrameType | None) -> bool:
+    """Whether a hook of DDP's asks for the future, whose callbacks may issue collectives.
+
+    On another thread they would race with the next bucket's, as PowerSGD's do.
+    """
+    in_backward = torch._C._current_graph_task_id() != -1
+    return in_backward and caller is not None and caller.f_globals.get("__name__") not in _UNCHAINED
 
 
 def with_advice(error: Timeout) -> Timeout:
@@ -136,7 +163,7 @@ class Work(dist.Work):
             ended: torch.futures.Future[Any] = torch.futures.Future(devices=gpus)
             self._future = ended.then(_outputs_or_raise)
             complete = functools.partial(self._complete, ended)
-            if not self._flights:
+            if not self._flights or _may_chain_calls(sys._getframe().f_back):
                 complete()
             elif self._completer is not None:
                 self._completer.submit(complete)

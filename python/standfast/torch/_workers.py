@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
-from torch.utils.data import _DatasetKind
+from torch.utils.data import DataLoader, _DatasetKind
 from torch.utils.data._utils import signal_handling
 
 from standfast import _native, _streams
@@ -96,3 +96,26 @@ def sheltered() -> Iterator[None]:
         yield
     finally:
         module._set_worker_signal_handlers = set_handlers
+
+
+@contextlib.contextmanager
+def as_if_started() -> Iterator[None]:
+    """In the block, a loader with persistent workers draws the same whether or not they run yet.
+
+    Starting them takes a draw from PyTorch's generator, which a replacement would make alone.
+    """
+    iterate = DataLoader.__iter__
+
+    @functools.wraps(iterate)
+    def start_first(loader: Any) -> Any:
+        if loader.persistent_workers and loader._iterator is None:
+            with torch.random.fork_rng(devices=()):
+                iterate(loader)
+        return iterate(loader)
+
+    cls: Any = DataLoader
+    cls.__iter__ = start_first
+    try:
+        yield
+    finally:
+        cls.__iter__ = iterate

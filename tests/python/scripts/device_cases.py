@@ -53,6 +53,14 @@ def another_stream_sees_the_result_after_wait(group):
         assert seen(tensor) == [TOTAL] * 3
 
 
+def a_call_sees_the_result_of_one_that_is_in_flight(group):
+    tensor = promised([rank + 1.0])
+    first = dist.all_reduce(tensor, group=group, async_op=True)
+    dist.broadcast(tensor, 0, group=group)
+    first.wait()
+    assert seen(tensor) == [TOTAL + size]
+
+
 def a_future_gives_the_result(group):
     work = dist.all_reduce(promised([rank]), group=group, async_op=True)
     with runtime.stream(runtime.Stream()):

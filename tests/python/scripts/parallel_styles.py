@@ -153,7 +153,7 @@ def ddp_with_bucket_views_autocast_and_a_hook():
 
 
 def ddp_with_power_sgd():
-    model = DistributedDataParallel(net())
+    model = DistributedDataParallel(net(), bucket_cap_mb=0.0002)
     state = powerSGD_hook.PowerSGDState(None, start_powerSGD_iter=2, min_compression_rate=1)
     model.register_comm_hook(state, powerSGD_hook.powerSGD_hook)
     _ddp.settle(model)  # Its bits depend on the order in the bucket.
@@ -283,6 +283,21 @@ def fsdp_loaded_from_rank_0():
     options = StateDictOptions(full_state_dict=True, broadcast_from_rank0=True)
     set_model_state_dict(model, whole if dist.get_rank() == 0 else {}, options=options)
     return usual(model)
+
+
+def fsdp_with_a_teacher_that_is_not_protected():
+    model, teacher = sharded(net(), mesh=everyone()), sharded(net(), mesh=everyone()).eval()
+    model.set_gradient_divide_factor(3.0)
+    optimizer = torch.optim.SGD(model.parameters(), 0.01)
+
+    def passes():
+        optimizer.zero_grad()
+        x, _ = batch()
+        with torch.no_grad():
+            target = teacher(x)
+        (model(x) - target).square().mean().backward()
+
+    return usual(model, optimizer, passes)
 
 
 def hsdp():

@@ -1,4 +1,4 @@
-"""Starts its own ranks, as PyTorch's tutorials do: `spawned.py START_METHOD INIT_METHOD [VICTIM]`."""
+"""Starts its own ranks: `spawned.py START_METHOD INIT_METHOD [VICTIM]`."""
 
 import os
 import signal
@@ -15,6 +15,7 @@ RANKS = 3
 
 
 def work(rank, init_method, victim):
+    os.environ.update(RANK=str(rank), WORLD_SIZE=str(RANKS))
     dist.init_process_group("standfast", init_method, rank=rank, world_size=RANKS)
     total = torch.tensor([rank + 1.0])
     dist.all_reduce(total)
