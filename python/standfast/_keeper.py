@@ -29,7 +29,8 @@ class Keeper:
     """The arrays that it gives stay valid until `release`.
 
     `fitted` names what saved state must have to fit: an array with the same type and shape, or
-    the same word.
+    the same word. A class that sets `_has_flat_state` says that its state, unless that is a dict,
+    has nothing in it that can change in place. Most of what each step saves is of that sort.
     """
 
     def __init__(
@@ -44,6 +45,7 @@ class Keeper:
         self._codec = Codec(objects, kinds, stateful)
         self._forms = {name: self._form_of(name, each) for name, each in (fitted or {}).items()}
         self._nodes: dict[str, Any] = {}
+        self._texts: dict[str, tuple[object, str]] = {}
         self._incoming: list[tuple[Found, Any]] = []  # Each array, and its dense form.
         self._held: list[Any] = []
 
@@ -57,21 +59,30 @@ class Keeper:
     def lend(self, names: Sequence[str] | None = None) -> tuple[bytes, list[Lent]]:
         """A description, and the arrays that it lists. With `names`, of those objects alone."""
         arrays: list[Found] = []
-        values = {
-            name: self._codec.encode(name, self._objects[name], arrays)
-            for name in (self._objects if names is None else names)
-        }
+        values = [
+            self._text_of(name, arrays) for name in (self._objects if names is None else names)
+        ]
         taken: set[str] = set()
         for number, each in enumerate(arrays):
             if each.name in taken:  # Keys such as 1 and "1".
                 each.name += f"#{number}"
             taken.add(each.name)
-        description = {
-            "values": values,
+        others = {
             "arrays": [[each.name, each.kind.name, each.layout, each.home] for each in arrays],
             **({"forms": self._forms} if names is None else {}),
         }
-        return _to_json(description).encode(), [self._hold(each)[1] for each in arrays]
+        description = f'{{"values":{{{",".join(values)}}},{_to_json(others)[1:]}'
+        return description.encode(), [self._hold(each)[1] for each in arrays]
+
+    def _text_of(self, name: str, arrays: list[Found]) -> str:
+        """The object's entry in a description. That of a flat one is kept until it changes."""
+        value: Any = self._objects[name]
+        state = value.state_dict() if getattr(type(value), "_has_flat_state", False) else None
+        if type(state) not in (bytes, int, tuple):
+            return _to_json({name: self._codec.encode(name, value, arrays)})[1:-1]
+        if name not in self._texts or self._texts[name][0] != state:
+            self._texts[name] = state, _to_json({name: self._codec.encode(name, value, [])})[1:-1]
+        return self._texts[name][1]
 
     def make_room(self, description: bytes) -> list[Lent]:
         """Where the arrays that came with `description` are to be written, if they fit."""

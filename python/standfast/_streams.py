@@ -25,6 +25,8 @@ class Stream(Protocol):
 class PythonStream:
     """A random.Random, or the module that stands for the global one."""
 
+    _has_flat_state = True
+
     def __init__(self, generator: Any) -> None:
         self._generator = generator
 
@@ -46,13 +48,21 @@ class PythonStream:
 class RandomStateStream:
     """A numpy.random.RandomState, or the module that stands for the global one."""
 
+    _has_flat_state = True
+
     def __init__(self, generator: Any) -> None:
         self._generator = generator
 
     def state_dict(self) -> Any:
-        return self._generator.get_state(legacy=False)
+        state = self._generator.get_state(legacy=False)
+        if state["bit_generator"] != "MT19937":
+            return state
+        words = state["state"]
+        return words["key"].tobytes(), words["pos"], state["has_gauss"], state["gauss"]
 
     def load_state_dict(self, state: Any) -> None:
+        if isinstance(state, tuple):
+            state = "MT19937", sys.modules["numpy"].frombuffer(state[0], "uint32"), *state[1:]
         self._generator.set_state(state)
 
     def seed(self, seed: int) -> None:

@@ -36,7 +36,7 @@ def test_collectives_follow_the_streams(monkeypatch):
     monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
     program = SCRIPTS / "device_cases.py", "stand-in", "standfast", "gloo"
     outcome = launch(*program, ranks=2, torch=True).succeeded()
-    assert len(outcome.reports("passed")) == 2 * 2 * 10
+    assert len(outcome.reports("passed")) == 2 * 2 * 11
 
 
 def test_state_is_saved_after_all_streams_and_restored_before_any(device):

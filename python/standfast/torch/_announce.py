@@ -7,7 +7,7 @@ import secrets
 from pathlib import Path
 from typing import Any
 
-from torch.distributed import TCPStore
+from torch._C._distributed_c10d import TCPStore
 
 from standfast import _process
 

@@ -108,6 +108,8 @@ class Flags:
 class Modes:
     """What `train()`, `eval()` and `requires_grad_()` have set."""
 
+    _has_flat_state = True
+
     def __init__(self, module: nn.Module) -> None:
         self._modules = list(module.modules())
         self._weights = list(module.parameters())
@@ -132,6 +134,8 @@ class Gradients:
 
     Loading clears them all, since a veto skips the line of a script that does so after the update.
     """
+
+    _has_flat_state = True
 
     def __init__(self, weights: Sequence[torch.Tensor]) -> None:
         self.learners = [each for each in weights if each.requires_grad and each.is_leaf]
@@ -209,6 +213,8 @@ class Hyperparameters:
 
 class Threads:
     """Sums depend on it, and a spare loaded PyTorch before its script could set a variable."""
+
+    _has_flat_state = True
 
     def state_dict(self) -> int:
         return torch.get_num_threads()

@@ -91,6 +91,8 @@ class Tensors:
 
 
 class TorchStream:
+    _has_flat_state = True
+
     def __init__(self, generator: torch.Generator) -> None:
         self._generator = generator
 
