@@ -47,7 +47,7 @@ class _UnderGroup(Methods):
 
     name = getBackendName
 
-    def eager_connect_single_device(self, device: torch.device) -> None:
+    def eager_connect_single_device(self, device: torch.device | None) -> None:
         """For `device_id=`. Links are made on first use."""
 
     @property
