@@ -39,12 +39,10 @@ def settle() -> None:
 
 def land_writers_of(tensor: torch.Tensor) -> None:
     """Waits for the works that have still to deliver to the tensor's memory."""
-    memory = tensor.untyped_storage().data_ptr()
     for work in list(_undelivered.values()):
         if any(
-            each.layout is torch.strided and each.untyped_storage().data_ptr() == memory
+            each.layout is torch.strided and each.untyped_storage() is tensor.untyped_storage()
             for each in work._outputs
-            if type(each) in (torch.Tensor, torch.nn.Parameter)
         ):
             with contextlib.suppress(Error):  # Its own `wait` raises that.
                 work.wait()
