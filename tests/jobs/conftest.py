@@ -3,9 +3,10 @@ import signal
 import pytest
 from real_jobs import FAULTY, Job
 
-# A shell ignores SIGINT in what it runs in the background. A job would inherit that, and so miss
-# one that comes before it has begun to catch signals.
+# A shell ignores SIGINT in what it runs in the background, and nohup ignores SIGHUP. A job would
+# inherit that, and miss the signals that the tests send it.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+signal.signal(signal.SIGHUP, signal.SIG_DFL)
 
 
 @pytest.fixture(scope="session", autouse=True)

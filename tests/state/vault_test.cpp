@@ -3,8 +3,11 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include <algorithm>
+
 #include "base/limits.hpp"
 #include "os/memory.hpp"
+#include "os/sparse.hpp"
 
 namespace standfast::state {
 namespace {
@@ -20,11 +23,18 @@ class Vaults : public ::testing::Test {
  protected:
   /// Damages the entry that holds `value`, as a writer does that dies half way over it.
   void tear(int value) {
-    for (std::size_t shelf = 0; shelf < 4; ++shelf) {
-      const std::size_t offset = (shelf * (limits::kOwnStateBytes + 40)) + 64;
-      Bytes held(1);
-      if (!os::read_at(file, offset, held) || held[0] != static_cast<std::byte>(value)) continue;
-      os::write_at(file, offset, Bytes(1)).value();
+    const Bytes wanted = own(value).bytes;
+    for (std::size_t next = 0;;) {
+      const auto written = os::first_written(file, {next, Vault::kSnapshotsOffset}, limits::kMiB);
+      if (!written) FAIL() << "no entry holds " << value;
+      next = written->offset + written->size;
+      Bytes held(written->size);
+      ASSERT_TRUE(os::read_at(file, written->offset, held));
+      if (const auto entry = std::ranges::search(held, wanted); !entry.empty()) {
+        entry.front() = std::byte{0};
+        os::write_at(file, written->offset, held).value();
+        return;
+      }
     }
   }
 
