@@ -94,6 +94,7 @@ def test_kills_in_evaluation_leave_the_same_metrics_and_files(style, tmp_path):
     assert len(outcome.by_rank("protected")[0]["metrics"]) == 3
     assert max(each["value"] for each in outcome.reports("committed")) == 5
     assert most_repeated(outcome) == (style != "ddp")
+    assert outcome.reports("loaded")
     saved = saved_in(tmp_path / "protected")
     assert len(saved) == 3 * 3 and saved == saved_in(tmp_path / "plain")
     assert len(list(tmp_path.glob("protected/*/.metadata"))) == 3

@@ -10,6 +10,7 @@ import random
 import signal
 import time
 import types
+import warnings
 from pathlib import Path
 
 import parallel_styles
@@ -75,8 +76,13 @@ def build():
     return trainee
 
 
-def evaluate(trainee, step, folder, stop):
+def model_of(trainee):
     (model,) = (each for each in trainee.pieces.values() if isinstance(each, torch.nn.Module))
+    return model
+
+
+def evaluate(trainee, step, folder, stop):
+    model = model_of(trainee)
     metrics = trainee.pieces["state"]["metrics"]
     parallel_styles.Moments.reach = lambda moment: reach(f"evaluation {moment}")
     try:
@@ -102,8 +108,20 @@ def evaluate(trainee, step, folder, stop):
         stop()
 
 
+def weights_of(model):
+    return {name: each for name, each in model.state_dict().items() if "norm." not in name}
+
+
+def load_newest(trainee, folder):
+    """Only a replacement finds one, so it must not need the other ranks."""
+    if indices := sorted(folder.glob("*/.metadata")):
+        warnings.filterwarnings("ignore", "torch.distributed is disabled")  # By `no_dist`.
+        dcp.load(weights_of(model_of(trainee)), checkpoint_id=indices[-1].parent, no_dist=True)
+        report("loaded")
+
+
 def save(model, path):
-    weights = {name: each for name, each in model.state_dict().items() if "norm." not in name}
+    weights = weights_of(model)
     dcp.save(weights, storage_writer=DyingWriter(path))
     whole = {}
     for name, each in weights.items():
@@ -142,6 +160,7 @@ def parameters(piece):
 def protected():
     global index
     trainee = build()
+    load_newest(trainee, args.folder / "protected")
     job = standfast.protect(**trainee.pieces)
 
     def after(step):

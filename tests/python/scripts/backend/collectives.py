@@ -230,3 +230,13 @@ def case_tensors_without_the_backend():
     assert x.tolist() == [[RANK + 1, 6, RANK + 1, RANK + 1]] * 4
     odd = torch.ones(2, device="meta" if RANK == 1 else "cpu")
     assert raised(standfast.init().allreduce, odd).ranks == [1]
+
+
+def case_a_result_leaves_a_tensor_that_backward_needs_usable():
+    weight = torch.ones(2, 3, requires_grad=True)
+    reduced, parts = strided(torch.ones(2, 3)), [torch.zeros(2, 3) for _ in range(SIZE)]
+    loss = (weight * reduced + weight * parts[NEXT]).sum()
+    dist.all_reduce(reduced)
+    dist.all_gather(parts, torch.full((2, 3), 10.0 * RANK))
+    loss.backward()
+    assert weight.grad.unique().tolist() == [SIZE + 10 * NEXT]
