@@ -50,7 +50,7 @@ def case(style, ranks, snapshots, *marks):
         case("fsdp_loaded_from_rank_0", 3, True, long),
         case("fsdp_with_a_teacher_that_is_not_protected", 2, True, long),
         case("hsdp", 4, False),
-        case("hsdp_with_adafactor", 4, True, long),
+        case("hsdp_with_norms_in_the_update", 4, True, long),
         case("tensor_parallel", 2, True, long),
         case("fsdp_over_tensor_parallel", 4, True, long),
         case("zero", 2, True),
@@ -78,6 +78,12 @@ def test_kills_in_forward_backward_and_update(style, ranks, snapshots, tmp_path)
     assert most_repeated(outcome) == snapshots
     if style.startswith("pipeline"):  # Inferring shapes takes a loss too, after every repair.
         assert max(outcome.by_rank("losses").values()) == 2 * STEPS
+
+
+@long
+def test_a_kill_between_the_collectives_of_an_update(tmp_path):
+    outcome = train("hsdp_with_norms_in_the_update", tmp_path, "--die", "2:3:norm", ranks=4)
+    assert_same_bits(outcome, 4, 1)
 
 
 def saved_in(folder):
@@ -117,7 +123,8 @@ def test_kills_in_a_pipeline_s_evaluation(style, tmp_path):
         ("zero", 2, {"replicated": 1, "optimizer": 2}),
         ("pipeline", 2, {"replicated": 2}),
         ("hsdp", 4, {"replicated": 1, "model": 2, "optimizer": 2}),
-        ("fsdp_over_tensor_parallel", 4, {"replicated": 1, "model": 4, "optimizer": 4}),
+        # Its plain layers are on the mesh "dp" alone.
+        ("fsdp_over_tensor_parallel", 4, {"replicated": 2, "model": 4, "optimizer": 4}),
     ],
 )
 def test_a_job_resumes_from_its_checkpoint(style, ranks, shards, tmp_path):

@@ -305,9 +305,22 @@ def hsdp():
     return usual(sharded(net(), mesh=mesh_of(replicate=2, shard=2)))
 
 
-def hsdp_with_adafactor():
+class Normalised(torch.optim.Optimizer):
+    """As LAMB does, it takes norms of whole tensors, which needs all their shards."""
+
+    @torch.no_grad()
+    def step(self):
+        for group in self.param_groups:
+            for weight in group["params"]:
+                mean = self.state[weight].setdefault("mean", torch.zeros_like(weight))
+                norm = mean.lerp_(weight.grad, 0.5).norm().full_tensor()
+                Moments.reach("norm")
+                weight.sub_(mean, alpha=group["lr"] / (norm.item() + 1e-3))
+
+
+def hsdp_with_norms_in_the_update():
     model = hsdp().pieces["model"]
-    return usual(model, torch.optim.Adafactor(model.parameters()))
+    return usual(model, Normalised(model.parameters(), {"lr": 0.01}))
 
 
 def split(mesh):
