@@ -17,11 +17,12 @@ namespace {
 
 // The most that a rank sends or receives in a round, and so the most that its bundles take.
 constexpr std::size_t kRoundBytes = 4 * limits::kMiB;
+constexpr std::size_t kLargestPiece = limits::kMiB;  // A larger one is slower to checksum.
 constexpr std::size_t kLeastShare = 8;  // A stretch under an eighth of a piece is worth no round.
 
 std::size_t piece_bytes(const Team& team) {
-  return kRoundBytes / std::max<std::size_t>(team.members.size() - 1, 1) / limits::kKiB *
-         limits::kKiB;
+  const std::size_t share = kRoundBytes / std::max<std::size_t>(team.members.size() - 1, 1);
+  return std::min(share / limits::kKiB * limits::kKiB, kLargestPiece);
 }
 
 /// The addresses that enclose some pieces. An alltoallv has one buffer, and touches only the parts
