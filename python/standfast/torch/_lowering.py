@@ -90,7 +90,8 @@ def reduce_scatter(out: Tensor, parts: list[Tensor], reduce_op: Any, ranks: int)
 def reduce_scatter_single(out: Tensor, tensor: Tensor, reduce_op: Any) -> Call:
     if reduce_op == ReduceOp.PREMUL_SUM:  # FSDP2 uses it for a divisor of the script's choice.
         _, factor = reduce_op.__getstate__()
-        return Call(Collective.reduce_scatter, unwrapped(tensor).detach() * factor, out)
+        scaled = unwrapped(tensor).detach() * factor
+        return Call(Collective.reduce_scatter, scaled.to(tensor.dtype), out)
     return Call(Collective.reduce_scatter, tensor, out, operator(reduce_op, tensor))
 
 

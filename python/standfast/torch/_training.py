@@ -61,7 +61,7 @@ class Training(Holdings):
         self._gate.passed = True  # Gradients that are left are the last step's.
         self._gate.in_interlude = True
         try:
-            with _workers.as_if_started():
+            with _workers.none_persistent():
                 yield
         finally:
             self._gate.in_interlude = False

@@ -12,6 +12,7 @@ from typing import Any
 
 import torch
 import torch.distributed as dist
+from torch._C._distributed_c10d import GradBucket
 
 from standfast._errors import Error, InvalidArgument, Timeout
 from standfast.torch import _device
@@ -22,7 +23,7 @@ from standfast.torch._untraced import untraced
 #: The first errors that went into futures since this was cleared. PyTorch hands on only their text.
 failures: list[Error] = []
 _FAILURES_KEPT = 16
-# The first is the last Python frame below DDP's own C++.
+# The first is the last Python frame below the backward pass.
 _UNCHAINED = ("torch.autograd.graph", "torch.distributed.algorithms.ddp_comm_hooks.default_hooks")
 
 # Kept, so that their outputs arrive even if the script drops them.
@@ -48,13 +49,18 @@ def land_writers_of(tensor: torch.Tensor) -> None:
                 work.wait()
 
 
-def _may_chain_calls(caller: FrameType | None) -> bool:
+def _may_chain_calls(frame: FrameType | None) -> bool:
     """Whether a hook of DDP's asks for the future, whose callbacks may issue collectives.
 
     On another thread they would race with the next bucket's, as PowerSGD's do.
     """
-    in_backward = torch._C._current_graph_task_id() != -1
-    return in_backward and caller is not None and caller.f_globals.get("__name__") not in _UNCHAINED
+    if torch._C._current_graph_task_id() == -1:
+        return False
+    while frame is not None and frame.f_globals.get("__name__") not in _UNCHAINED:
+        if GradBucket in map(type, frame.f_locals.values()):
+            return True
+        frame = frame.f_back
+    return False
 
 
 def with_advice(error: Timeout) -> Timeout:
@@ -161,14 +167,16 @@ class Work(dist.Work):
             ended: torch.futures.Future[Any] = torch.futures.Future(devices=gpus)
             self._future = ended.then(_outputs_or_raise)
             complete = functools.partial(self._complete, ended)
-            if not self._flights or _may_chain_calls(sys._getframe().f_back):
+            if not self._flights:
                 complete()
-            elif self._completer is not None:
-                self._completer.submit(complete)
-            else:  # Messages end in any order.
+            elif self._completer is None:  # Messages end in any order.
                 alone = Completer()
                 alone.submit(complete)
                 alone.retire()
+            elif _may_chain_calls(sys._getframe().f_back):
+                complete()
+            else:
+                self._completer.submit(complete)
         return self._future
 
     def _complete(self, ended: "torch.futures.Future[Any]") -> None:

@@ -98,24 +98,28 @@ def sheltered() -> Iterator[None]:
         module._set_worker_signal_handlers = set_handlers
 
 
-@contextlib.contextmanager
-def as_if_started() -> Iterator[None]:
-    """In the block, a loader with persistent workers draws the same whether or not they run yet.
-
-    Starting them takes a draw from PyTorch's generator, which a replacement would make alone.
-    """
-    iterate = DataLoader.__iter__
-
+def _starting_anew(iterate: Callable[[Any], Any]) -> Callable[[Any], Any]:
     @functools.wraps(iterate)
-    def start_first(loader: Any) -> Any:
-        if loader.persistent_workers and loader._iterator is None:
-            with torch.random.fork_rng(devices=()):
-                iterate(loader)
+    def iterate_anew(loader: Any) -> Any:
+        if vars(loader).get("persistent_workers"):
+            vars(loader).update(persistent_workers=False)
         return iterate(loader)
 
-    cls: Any = DataLoader
-    cls.__iter__ = start_first
+    return iterate_anew
+
+
+@contextlib.contextmanager
+def none_persistent() -> Iterator[None]:
+    """A loader that is read in the block starts its workers anew each time.
+
+    Starting them draws from generators, which a replacement would otherwise do alone.
+    """
+    classes: list[Any] = [DataLoader, *DataLoader.__subclasses__()]
+    stock = {cls: cls.__iter__ for cls in classes if "__iter__" in vars(cls)}
+    for cls, iterate in stock.items():
+        cls.__iter__ = _starting_anew(iterate)
     try:
         yield
     finally:
-        cls.__iter__ = iterate
+        for cls, iterate in stock.items():
+            cls.__iter__ = iterate

@@ -240,3 +240,10 @@ def case_a_result_leaves_a_tensor_that_backward_needs_usable():
     dist.all_gather(parts, torch.full((2, 3), 10.0 * RANK))
     loss.backward()
     assert weight.grad.unique().tolist() == [SIZE + 10 * NEXT]
+
+
+def case_a_premultiplied_sum_keeps_the_type():
+    for factor in (0.5, torch.tensor([0.5])):
+        out, whole = (torch.full((n,), 2.0, dtype=torch.bfloat16) for n in (1, SIZE))
+        dist.reduce_scatter_tensor(out, whole, dist._make_nccl_premul_sum(factor))
+        assert out.item() == SIZE and whole.tolist() == [2] * SIZE

@@ -75,6 +75,24 @@ def case_futures_of_lists_and_of_messages():
     assert late.wait()[0].item() == 2
 
 
+def case_futures_do_not_block_in_a_backward_pass():
+    groups = [dist.new_group(), dist.new_group()]
+
+    def exchange(gradient):
+        received = torch.empty(1)
+        futures = [dist.irecv(received, PREVIOUS).get_future()]
+        dist.send(gradient * RANK, NEXT)
+        for group in groups if RANK else reversed(groups):
+            work = dist.all_reduce(gradient.clone(), group=group, async_op=True)
+            futures.append(work.get_future())
+        return sum(each.wait()[0] for each in futures)
+
+    x = torch.ones(1, requires_grad=True)
+    x.register_hook(exchange)
+    (x * 1).sum().backward()
+    assert x.grad.item() == PREVIOUS + 2 * SIZE
+
+
 def case_dropped_tensors_and_works():
     for _ in range(5):
         dist.all_reduce(torch.ones(1_000_000), async_op=True)
