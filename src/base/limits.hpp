@@ -21,6 +21,9 @@ inline constexpr std::size_t kCauseBytes = 512;  // A longer cause is cut short.
 // A larger buffer is an invalid argument. No address space holds one.
 inline constexpr std::size_t kBufferBytes = std::size_t{1} << 56U;
 
+// Notices of a window that nobody has taken. Past it, what follows from a writer has to wait.
+inline constexpr std::size_t kNotices = 65536;
+
 inline constexpr std::size_t kMessageBytes = 16 * kMiB;  // A larger control message ends its link.
 inline constexpr std::size_t kKeyBytes = 4 * kKiB;       // A longer key is an invalid argument.
 inline constexpr std::size_t kValueBytes = 4 * kMiB;     // A larger value is an invalid argument.

@@ -13,10 +13,9 @@ std::string_view text_of(const FlightLog::Name& name) {
 
 std::string describe(const FlightLog::Entry& entry) {
   if (is_message(entry.kind)) {
-    return fmt::format("{} {} {} with tag {} on group \"{}\"", name_of(entry.kind),
-                       entry.kind == Kind::send ? "to" : "from",
-                       entry.peer < 0 ? "any rank" : fmt::format("rank {}", entry.peer),
-                       entry.number, text_of(entry.group));
+    return name_message(entry.kind,
+                        entry.peer < 0 ? "any rank" : fmt::format("rank {}", entry.peer),
+                        entry.number, text_of(entry.group));
   }
   std::string text = fmt::format("{} #{}", name_of(entry.kind), entry.number);
   if (entry.count > 0 && entry.kind < Kind::open)
@@ -26,6 +25,14 @@ std::string describe(const FlightLog::Entry& entry) {
 }
 
 }  // namespace
+
+std::string name_message(Kind kind, std::string_view peer, std::uint64_t number,
+                         std::string_view group) {
+  if (kind == Kind::flush) return fmt::format("flush to {} on group \"{}\"", peer, group);
+  const bool inward = kind == Kind::recv || kind == Kind::probe || kind == Kind::get;
+  return fmt::format("{} {} {} {} {} on group \"{}\"", name_of(kind), inward ? "from" : "to", peer,
+                     is_access(kind) ? "at offset" : "with tag", number, group);
+}
 
 std::vector<std::pair<std::string, FlightLog::Stage>> FlightLog::read() const {
   std::vector<std::pair<std::string, Stage>> entries;

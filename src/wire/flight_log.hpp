@@ -31,7 +31,7 @@ class FlightLog {
     DataType type = DataType::byte;
     std::uint16_t unused = 0;
     std::int32_t peer = -1;    ///< A message's other end, as a world rank; -1 for any.
-    std::uint64_t number = 0;  ///< A collective's sequence number, or a message's tag.
+    std::uint64_t number = 0;  ///< A collective's sequence number, a tag or an offset.
     std::uint64_t count = 0;
     Name group{};
     Name label{};
@@ -77,5 +77,9 @@ class FlightLog {
   std::atomic<std::uint64_t> begun_;
   std::array<Slot, kEntries> slots_;
 };
+
+/// `send to rank 1 with tag 7 on group "world"`. `number` is the tag, or an offset in a window.
+std::string name_message(Kind kind, std::string_view peer, std::uint64_t number,
+                         std::string_view group);
 
 }  // namespace standfast::wire

@@ -76,7 +76,8 @@ struct Wiring {
   bool encrypt = false;
   std::string secret;   ///< Made for this job. Tokens and the keys for `encrypt` come from it.
   Duration patience{};  ///< A peer that cannot be reached for so long is reported.
-  SF_FIELDS(everywhere, encrypt, secret, patience)
+  bool fabric = false;  ///< Through libfabric, and not over TCP sockets.
+  SF_FIELDS(everywhere, encrypt, secret, patience, fabric)
 };
 
 }  // namespace standfast::wire

@@ -19,7 +19,7 @@
 namespace standfast::wire {
 
 /// Changes whenever a message or the layout of shared memory does.
-inline constexpr std::uint32_t kProtocol = 4;
+inline constexpr std::uint32_t kProtocol = 5;
 
 /// The outcome of an operation that skipped its confirmation round, for ranks that are behind.
 struct Outcome {

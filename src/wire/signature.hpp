@@ -11,7 +11,7 @@
 namespace standfast::wire {
 
 /// The public collectives, with Collective's numbers, then those of the protected loop, then the
-/// operations on messages.
+/// operations on messages, then those on windows, in the order of Access::Kind.
 enum class Kind : std::uint8_t {
   barrier,
   broadcast,
@@ -27,6 +27,12 @@ enum class Kind : std::uint8_t {
   send,
   recv,
   probe,
+  put,
+  accumulate,
+  get,
+  fetch_add,
+  compare_swap,
+  flush,
   unknown,
 };
 
@@ -78,6 +84,12 @@ inline constexpr std::array<Traits, static_cast<std::size_t>(Kind::unknown) + 1>
     {"send"},
     {"recv"},
     {"probe"},
+    {"put"},
+    {"accumulate"},
+    {"get"},
+    {"fetch_add"},
+    {"compare_swap"},
+    {"flush"},
     {"unknown operation"},
 }};
 
@@ -88,7 +100,10 @@ constexpr std::string_view name_of(Kind kind) { return traits_of(kind).name; }
 
 /// A vote is an allreduce that always ends with a confirmation round.
 constexpr bool is_vote(Kind kind) { return kind >= Kind::open && kind <= Kind::resume; }
-constexpr bool is_message(Kind kind) { return kind >= Kind::send && kind <= Kind::probe; }
+/// Whether it goes through the mail, as those on windows do too.
+constexpr bool is_message(Kind kind) { return kind >= Kind::send && kind <= Kind::flush; }
+constexpr bool is_access(Kind kind) { return kind >= Kind::put && kind <= Kind::flush; }
+constexpr bool is_write(Kind kind) { return kind == Kind::put || kind == Kind::accumulate; }
 constexpr bool reduces(Kind kind) { return traits_of(kind).pattern >= Pattern::reduce; }
 
 /// Fields that a kind does not use keep their defaults.
