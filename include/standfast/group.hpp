@@ -1,7 +1,8 @@
-// A group of ranks: its collectives, its messages, and the groups that are made from it.
+// A group of ranks: its collectives, messages and windows, and the groups that are made from it.
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -10,8 +11,10 @@
 #include <vector>
 
 #include "standfast/collectives.hpp"
+#include "standfast/counter.hpp"
 #include "standfast/error.hpp"
 #include "standfast/export.hpp"
+#include "standfast/window.hpp"
 #include "standfast/work.hpp"
 
 namespace standfast {
@@ -49,7 +52,7 @@ class STANDFAST_API Group : public Collectives<Group, Status> {
 
   Status run(const Call& call) const;
   Work start(const Call& call) const;
-  Persistent prepare(const Call& call) const { return {membership_, call}; }
+  Persistent prepare(const Call& call) const { return {membership_, ties_, call}; }
 
   // Messages are bytes. Those from one rank to another are matched in the order of sending. A
   // message that is longer than the buffer is an error of the receive, and is used up. A timeout
@@ -58,6 +61,8 @@ class STANDFAST_API Group : public Collectives<Group, Status> {
   /// Returns when `data` is free: at once if it is small, unless the receiver is far behind.
   Status send(Input data, int to, std::uint64_t tag = 0, std::optional<Seconds> timeout = {}) const;
   Result<Envelope> recv(Output data, const Match& match, std::optional<Seconds> timeout = {}) const;
+  /// A send of at most kInjectBytes.
+  Status inject(Input data, int to, std::uint64_t tag = 0) const;
   Work start_send(Input data, int to, std::uint64_t tag = 0,
                   std::optional<Seconds> timeout = {}) const;
   Work start_recv(Output data, const Match& match, std::optional<Seconds> timeout = {}) const;
@@ -65,6 +70,26 @@ class STANDFAST_API Group : public Collectives<Group, Status> {
   Result<Envelope> probe(const Match& match, std::optional<Seconds> timeout = {}) const;
   /// The same without waiting.
   Result<std::optional<Envelope>> try_probe(const Match& match) const;
+
+  /// Collective. Opens `memory` to the members until the window is closed or its last copy is gone.
+  /// All pass the same type of element, and any number of them. `counter` counts each put and
+  /// accumulate once all of it has landed here. A `refusal` is as in Call.
+  Result<Window> window(Output memory, const std::optional<Counter>& counter = {},
+                        const Options& options = {}, std::string_view refusal = {}) const;
+
+  /// A copy of the group whose operations are counted. It shares the group's context.
+  [[nodiscard]] Group endpoint(const Counters& counters) const;
+  /// A copy of the group whose operations start once the counter has reached the threshold, and
+  /// read their input only then. A collective takes its place in the order when it is called.
+  [[nodiscard]] Group when(const Counter& counter, std::uint64_t threshold) const;
+  /// The same members, with lanes, a lock and an order of their own, so that threads do not wait
+  /// for each other. It reaches this group's windows. All call it, in one order, and it waits for
+  /// none.
+  Result<Group> context() const;
+
+  /// `handler` is called once for each member that has died or frozen, or does so later, on a
+  /// thread of the library's. It replaces the one before. An exception from it becomes a warning.
+  Status on_failure(std::function<void(const Error&)> handler) const;
 
   /// The group of these ranks of this group, numbered in the order given. Its members call it, and
   /// only they, with the same list and name. It waits for none of them, and works on a broken
@@ -87,12 +112,16 @@ class STANDFAST_API Group : public Collectives<Group, Status> {
 
  private:
   friend class Job;
+  friend class Window;
   friend class Collectives<Group, Status>;
-  explicit Group(std::shared_ptr<rank::Membership> membership)
-      : membership_(std::move(membership)) {}
+  explicit Group(std::shared_ptr<rank::Membership> membership,
+                 std::shared_ptr<const engine::Ties> ties = nullptr)
+      : membership_(std::move(membership)), ties_(std::move(ties)) {}
   Status issue(const Call& call) const { return run(call); }
 
   std::shared_ptr<rank::Membership> membership_;
+  std::shared_ptr<const engine::Ties>
+      ties_;  ///< Null if it neither counts nor waits for a counter.
 };
 
 template <typename Return>

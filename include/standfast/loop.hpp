@@ -16,8 +16,9 @@
 namespace standfast {
 
 namespace rank {
+class CountedState;
 class Runtime;
-}
+}  // namespace rank
 namespace state {
 class Stepper;
 }
@@ -120,6 +121,7 @@ class STANDFAST_API Loop {
 
   std::shared_ptr<rank::Runtime> runtime_;
   State* state_;
+  std::unique_ptr<rank::CountedState> counted_;
   std::unique_ptr<state::Stepper> stepper_;
 };
 

@@ -3,6 +3,7 @@
 
 #include "standfast/call.hpp"
 #include "standfast/collectives.hpp"
+#include "standfast/counter.hpp"
 #include "standfast/error.hpp"
 #include "standfast/group.hpp"
 #include "standfast/job.hpp"
@@ -14,4 +15,6 @@
 #include "standfast/table.hpp"
 #include "standfast/types.hpp"
 #include "standfast/value.hpp"
+#include "standfast/wakeup.hpp"
+#include "standfast/window.hpp"
 #include "standfast/work.hpp"

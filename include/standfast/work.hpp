@@ -17,7 +17,8 @@ struct KeptCall;
 }  // namespace rank
 namespace engine {
 struct Task;
-}
+struct Ties;
+}  // namespace engine
 
 /// Says what a receive or a probe has matched.
 struct Envelope {
@@ -28,8 +29,8 @@ struct Envelope {
   bool operator==(const Envelope&) const = default;
 };
 
-/// A collective, a send or a receive in flight. It progresses while the caller computes. Its
-/// buffers belong to the library until it is done, so the destructor waits for that.
+/// An operation in flight. It progresses while the caller computes. Its buffers
+/// belong to the library until it is done, so the destructor waits for that.
 class STANDFAST_API [[nodiscard]] Work {
  public:
   Work(Work&& other) noexcept;
@@ -38,8 +39,10 @@ class STANDFAST_API [[nodiscard]] Work {
   Work& operator=(const Work&) = delete;
   ~Work();
 
-  /// Whether `wait` would return at once.
+  /// Whether `wait` would return at once. For polling: it does a little of the work itself.
   [[nodiscard]] bool test() const;
+  /// The same, with no work done.
+  [[nodiscard]] bool done() const;
   /// The outcome. Any thread may ask, any number of times.
   Status wait() const;
   /// Waits no longer than `patience`, and returns `test()`. Giving up has no effect on the work.
@@ -47,12 +50,14 @@ class STANDFAST_API [[nodiscard]] Work {
 
   /// Waits for a receive, and says what came.
   Result<Envelope> envelope() const;
-  /// Withdraws a send or a receive that nothing has matched yet, and needs no peer for that. If it
-  /// returns true, the work has failed with `aborted`. A collective cannot be cancelled.
+  /// Withdraws a message that nothing has matched yet, or an access that has not begun, and needs
+  /// no peer for that. If it returns true, the work has failed with `aborted`. A collective cannot
+  /// be cancelled.
   bool cancel() const;  // NOLINT(modernize-use-nodiscard)
 
  private:
   friend class rank::Membership;
+  friend class Wakeup;
   Work(std::shared_ptr<rank::Membership> group, std::unique_ptr<engine::Task> task);
   explicit Work(Status failure);
 
@@ -70,9 +75,11 @@ class STANDFAST_API [[nodiscard]] Persistent {
 
  private:
   friend class Group;
-  Persistent(std::shared_ptr<rank::Membership> group, const Call& call);
+  Persistent(std::shared_ptr<rank::Membership> group, std::shared_ptr<const engine::Ties> ties,
+             const Call& call);
 
   std::shared_ptr<rank::Membership> group_;
+  std::shared_ptr<const engine::Ties> ties_;
   std::shared_ptr<const rank::KeptCall> call_;
 };
 

@@ -95,7 +95,7 @@ std::shared_ptr<Flight::Load> Flight::land() {
 }
 
 bool Flight::test() {
-  if (!done()) return false;
+  if (load_ && !load_->work->test()) return false;
   const Visit visit;
   settle();  // The caller may count on the group's earlier collectives being delivered too.
   land();

@@ -37,7 +37,7 @@ class Flight : public std::enable_shared_from_this<Flight> {
   nb::object launch(Traffic traffic, const SharedGroup& group, Cargo cargo,
                     const std::function<Work()>& start);
 
-  [[nodiscard]] bool done() const { return !load_ || load_->work->test(); }
+  [[nodiscard]] bool done() const { return !load_ || load_->work->done(); }
   /// Once it is done: delivers the output, and gives up the load. It runs no Python code.
   std::shared_ptr<Load> land();
 

@@ -44,11 +44,20 @@ void Engine::submit(Operation& operation) {
   last_ = &operation;
   if (cause_) [[unlikely]] {
     fail_all(*cause_);
+  } else if (operation.triggered()) [[unlikely]] {
+    triggers_.hold(operation, board_.doorbell(scope_.place.rank));
   }
 }
 
 bool Engine::poll() {
   if (!busy() || stopped_) return false;
+  if (triggers_.any()) [[unlikely]] {
+    if (pull_triggers()) return true;
+    if (triggers_.holds(*first_)) {
+      blocker_ = scope_.place.rank;
+      return false;
+    }
+  }
   if (phase_ != Phase::moving) return meet(*first_);
   if (const auto& callback = first_->callback;
       callback && callback->finished() && !callback->status().ok()) {
@@ -64,6 +73,16 @@ void Engine::ring() {
 
 std::shared_ptr<os::Doorbell> Engine::doorbell() const {
   return board_.doorbell(stopped_ ? scope_.place.rank : blocker_);
+}
+
+/// The others wait for an operation that cannot start, so that breaks the group.
+bool Engine::pull_triggers() {
+  const std::optional<Triggers::Fired> fired = triggers_.next();
+  if (fired && !fired->status.ok()) {
+    abort("could not start " + name(static_cast<Operation&>(*fired->task)) + ": " +
+          fired->status.error().message());
+  }
+  return fired.has_value();
 }
 
 bool Engine::meet(Operation& operation) {
@@ -123,6 +142,7 @@ void Engine::complete(Status status, Owed owed) {
   completed_ = operation.sequence;
   owed_ = owed;
   if (operation.callback) operation.callback->cancel();
+  if (triggers_.any()) triggers_.drop(operation);
   if (operation.ticket != 0) scope_.log->end(operation.ticket, status.ok());
   operation.status = std::move(status);
   if (witness_) witness_(operation);
@@ -130,6 +150,7 @@ void Engine::complete(Status status, Owed owed) {
 }
 
 void Engine::check_deadlines(Instant now) {
+  triggers_.check_deadlines(now, scope_.timeout);
   if (complained_ || stopped_ || phase_ == Phase::queued) return;
   for (Operation* operation = first_; operation != nullptr; operation = operation->next) {
     // A timeout is for ranks that are late: not for data that takes its time, nor for the queue.

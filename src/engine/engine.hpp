@@ -10,6 +10,7 @@
 #include "engine/machine.hpp"
 #include "engine/operation.hpp"
 #include "engine/pipeline.hpp"
+#include "engine/triggers.hpp"
 #include "wire/messages.hpp"
 
 namespace standfast::engine {
@@ -68,6 +69,7 @@ class Engine final : public Machine {
   /// What a rank that is one behind would need of the last completed operation.
   enum class Owed : std::uint8_t { nothing, output, disagreement };
 
+  bool pull_triggers();
   bool meet(Operation& operation);
   bool move(Operation& operation);
   void complete(Status status, Owed owed);
@@ -84,6 +86,7 @@ class Engine final : public Machine {
   transport::Board board_;
   Exchange exchange_;
   Pipeline pipeline_;
+  Triggers triggers_;  ///< Those that it holds keep their places in the queue.
 
   Operation* first_ = nullptr;
   Operation* last_ = nullptr;

@@ -45,21 +45,24 @@ bool Inbox::match(Message& message) {
   return true;
 }
 
-bool Inbox::poll() {
+bool Inbox::poll(bool anyway) {
   find_lanes();
   bool moved = settle_claims();
-  for (std::size_t tried = 0; tried < open_.size() && busy(); ++tried) {
+  const auto wanted = [&] { return anyway || busy(); };
+  for (std::size_t tried = 0; tried < open_.size() && wanted(); ++tried) {
     const Rank source = open_[turn_++ % open_.size()];
-    for (int frames = 0; frames < kFramesAtATime && busy() && read(source); ++frames) moved = true;
+    for (int frames = 0; frames < kFramesAtATime && wanted() && read(source, false); ++frames)
+      moved = true;
   }
   return moved;
 }
 
-bool Inbox::drain() {
+bool Inbox::drain(bool final) {
   find_lanes();
   bool moved = settle_claims();
   for (const Rank source : open_) {
-    for (std::size_t frames = 0; frames < kMostFrames && read(source); ++frames) moved = true;
+    for (std::size_t frames = 0; frames < kMostFrames && read(source, final); ++frames)
+      moved = true;
   }
   return moved;
 }
@@ -73,12 +76,14 @@ void Inbox::find_lanes() {
   }
 }
 
-bool Inbox::read(Rank from) {
+bool Inbox::read(Rank from, bool final) {
   Source& source = sources_[index_of(from)];
   const std::optional<Frame> frame = source.lost ? std::nullopt : source.lane->peek();
   if (!frame) return false;
   if (claims_.contains(from)) settle_claims();  // A grant comes before its pieces.
-  if (frame->kind == Frame::Kind::piece) {
+  if (!frame->is_message()) {
+    if (!porter_.take(from, *frame, *source.lane, final)) return false;
+  } else if (frame->kind == Frame::Kind::piece) {
     fill(source, *frame);
   } else {
     arrive(from, *frame);

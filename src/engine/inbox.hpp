@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "engine/message.hpp"
+#include "engine/porter.hpp"
 #include "transport/mail.hpp"
 
 namespace standfast::engine {
@@ -24,8 +25,11 @@ class Inbox {
   /// Why nothing more can come for a message, or null.
   using Hopeless = std::function<const wire::Failure*(const Message&)>;
 
-  Inbox(const transport::Mail& mail, Place place, const Finish& finish, Hopeless hopeless)
+  /// The frames that are no messages go to the `porter`.
+  Inbox(const transport::Mail& mail, Place place, Porter& porter, const Finish& finish,
+        Hopeless hopeless)
       : mail_(mail),
+        porter_(porter),
         place_(place),
         finish_(finish),
         hopeless_(std::move(hopeless)),
@@ -34,10 +38,11 @@ class Inbox {
   /// Matches it with a message that has been read already, or keeps it waiting.
   void add(Message& message);
 
-  /// Reads from the lanes for as long as something waits. False if there was nothing.
-  bool poll();
-  /// Reads all that has arrived. False if there was nothing.
-  bool drain();
+  /// Reads from the lanes for as long as something waits, or `anyway`. False if there was nothing.
+  bool poll(bool anyway);
+  /// Reads all that has arrived; if it is `final`, even past the limit on notices. False if there
+  /// was nothing.
+  bool drain(bool final = false);
 
   /// Takes the message back, unless it has been matched.
   bool withdraw(Message& message);
@@ -72,7 +77,7 @@ class Inbox {
 
   [[nodiscard]] bool busy() const { return !waiting_.empty() || filling_ > 0 || !claims_.empty(); }
   void find_lanes();
-  bool read(Rank from);
+  bool read(Rank from, bool final);
   void fill(Source& source, const transport::Frame& frame);
   void arrive(Rank from, const transport::Frame& frame);
   bool match(Message& message);
@@ -85,6 +90,7 @@ class Inbox {
   Arrivals::iterator forget(Arrivals::iterator arrival);
 
   const transport::Mail& mail_;
+  Porter& porter_;
   Place place_;
   const Finish& finish_;
   Hopeless hopeless_;

@@ -10,6 +10,7 @@
 #include <string>
 #include <vector>
 
+#include "engine/tally.hpp"
 #include "os/doorbell.hpp"
 #include "schedule/schedule.hpp"
 #include "transport/mirror.hpp"
@@ -45,8 +46,15 @@ struct Task {
   virtual ~Task() = default;
 
   [[nodiscard]] bool is_done() const { return done_.load(std::memory_order_acquire); }
-  /// After this the owner may destroy the task.
-  void release() { done_.store(true, std::memory_order_release); }
+  /// Counts it, and tells its watchers. After this the owner may destroy the task.
+  void release() {
+    if (ties || !watchers.empty()) [[unlikely]] {
+      release_and_tell();
+    } else {
+      done_.store(true, std::memory_order_release);
+    }
+  }
+  [[nodiscard]] bool triggered() const { return ties && ties->trigger; }
 
   /// For how long it has waited. The time counts from the first call.
   Duration waited(Instant now) {
@@ -59,8 +67,12 @@ struct Task {
   Status status;
   std::uint64_t ticket = 0;  ///< In the flight log.
   std::optional<Instant> waiting_since;
+  std::shared_ptr<const Ties> ties;             ///< May be null.
+  std::vector<std::function<void()>> watchers;  ///< They must not wait for a machine.
 
  private:
+  void release_and_tell();
+
   std::atomic<bool> done_ = false;
 };
 

@@ -1,5 +1,7 @@
 #include "engine/message.hpp"
 
+#include <fmt/core.h>
+
 #include "engine/arguments.hpp"
 
 namespace standfast::engine {
@@ -32,6 +34,12 @@ Message::Message(wire::Kind of_kind, Output data, const Match& match, std::optio
   } catch (const Objection& objection) {
     refusal = objection.what();
   }
+}
+
+void Message::limit_to_inject() {
+  static_assert(kInjectBytes <= kWholeBytes);
+  if (input.size() > kInjectBytes)
+    refusal = fmt::format("it has {} bytes, and an inject takes {}", input.size(), kInjectBytes);
 }
 
 }  // namespace standfast::engine

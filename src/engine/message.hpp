@@ -22,12 +22,15 @@ inline constexpr std::size_t kUnreceivedBytes = limits::kMiB;
 /// What keeping a whole message costs its receiver.
 constexpr std::size_t weight_of(std::size_t bytes) { return bytes + 128; }
 
-/// A send, a receive or a probe.
-struct Message final : Task {
+/// A send, a receive or a probe, and the base of what else goes through the mail.
+struct Message : Task {
   /// Both check the arguments, and leave an error in `refusal`.
   Message(Input data, int to, std::uint64_t with_tag, std::optional<Seconds> limit, Place place);
   Message(wire::Kind of_kind, Output data, const Match& match, std::optional<Seconds> limit,
           Place place);
+
+  /// Refuses it if it has more than an inject takes.
+  void limit_to_inject();
 
   [[nodiscard]] bool matches(const Envelope& offered) const {
     return peer.value_or(Rank{offered.source}) == Rank{offered.source} &&
@@ -47,6 +50,9 @@ struct Message final : Task {
   std::size_t moved = 0;  ///< Bytes, of one that was offered and taken.
   bool warned = false;
   bool overdue = false;
+
+ protected:
+  explicit Message(wire::Kind of_kind) : Task(of_kind) {}
 };
 
 /// Completes a message. A failure's text says why, and not of what.

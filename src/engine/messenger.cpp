@@ -11,17 +11,25 @@ namespace standfast::engine {
 
 using Need = wire::Late::Need;
 
-Messenger::Messenger(const Scope& scope, GroupId group, transport::Mail mail)
+Messenger::Messenger(const Scope& scope, GroupId group, transport::Mail mail,
+                     const Exposures& windows)
     : scope_(scope),
       logged_name_(wire::FlightLog::shorten(scope.name)),
       group_(group),
       mail_(std::move(mail)),
       finish_([this](Message& message, const auto& failure) { finish(message, failure); }),
-      inbox_(mail_, scope.place, finish_,
+      outlets_(mail_, scope.place.rank, scope.place.size),
+      porter_(scope, outlets_, windows, finish_),
+      inbox_(mail_, scope.place, porter_, finish_,
              [this](const Message& message) { return hopeless(message); }) {}
 
 void Messenger::submit(Message& message) {
-  message.id = ++submitted_;
+  if (message.peer && index_of(*message.peer) >= scope_.place.size) {
+    message.peer.reset();
+    message.refusal = "a repair renumbered the group during the call";
+  }
+  if (wire::is_access(message.kind) && message.refusal.empty())
+    static_cast<Request&>(message).check_bounds(scope_.world_rank(message.peer.value()));
   message.ticket =
       scope_.log->begin({.kind = message.kind,
                          .peer = message.peer ? number(scope_.world_rank(*message.peer)) : -1,
@@ -31,16 +39,31 @@ void Messenger::submit(Message& message) {
     finish(message, wire::Failure{ErrorKind::invalid_argument, message.refusal, {}});
   } else if (closed_) {
     finish(message, closed_);
-  } else if (message.kind == wire::Kind::send) {
+  } else if (message.triggered()) {
+    triggers_.hold(message, doorbell());
+    pull_triggers();
+    if (!departed_.empty()) fail_held(false);
+  } else {
+    dispatch(message);
+  }
+}
+
+void Messenger::dispatch(Message& message) {
+  // Its owner may destroy a message as soon as it is done, so that must be known without it.
+  const std::uint64_t id = message.id = ++submitted_;
+  dispatching_ = id;
+  if (message.kind == wire::Kind::send) {
     send(message);
+  } else if (wire::is_access(message.kind)) {
+    porter_.submit(static_cast<Request&>(message), hopeless(message));
   } else {
     inbox_.add(message);
-    if (!message.is_done() && hopeless(message) != nullptr) {
+    if (dispatching_ == id && hopeless(message) != nullptr) {
       inbox_.drain();  // What has arrived is still good.
       inbox_.fail_hopeless();
     }
   }
-  if (!message.is_done()) pending_.emplace(message.id, &message);
+  if (std::exchange(dispatching_, 0) == id) pending_.emplace(id, &message);
 }
 
 void Messenger::send(Message& message) {
@@ -51,15 +74,29 @@ void Messenger::send(Message& message) {
   const Rank to = message.peer.value();
   auto outbox = outboxes_.find(to);
   if (outbox == outboxes_.end()) {
-    const Result<transport::Outlet> lane = mail_.open(scope_.place.rank, to);
+    const Result<transport::Outlet*> lane = outlets_.to(to);
     if (!lane.ok()) {
       finish(message, wire::to_failure(lane.error()));
       return;
     }
-    outbox = outboxes_.try_emplace(to, lane.value(), finish_).first;
+    outbox = outboxes_.try_emplace(to, *lane.value(), finish_).first;
   }
   outbox->second.add(message);
   outbox->second.poll();
+}
+
+bool Messenger::pull_triggers() {
+  bool any = false;
+  while (const std::optional<Triggers::Fired> fired = triggers_.next()) {
+    any = true;
+    auto& message = static_cast<Message&>(*fired->task);
+    if (fired->status.ok()) {
+      dispatch(message);
+    } else {
+      finish(message, wire::to_failure(fired->status.error()));
+    }
+  }
+  return any;
 }
 
 void Messenger::look(Message& probe) {
@@ -73,7 +110,9 @@ void Messenger::look(Message& probe) {
 
 bool Messenger::poll() {
   if (!busy()) return false;
-  bool moved = inbox_.poll();
+  bool moved = inbox_.poll(serving_);
+  moved = (triggers_.any() && pull_triggers()) || moved;
+  moved = (serving_ && porter_.poll()) || moved;
   bool blocked = false;
   for (auto& [to, outbox] : outboxes_) {
     if (!outbox.busy()) continue;
@@ -84,13 +123,20 @@ bool Messenger::poll() {
   return moved || (blocked && inbox_.drain());
 }
 
-bool Messenger::cancel(Message& message, const wire::Failure& cause) {
-  if (message.is_done() || !withdraw(message, cause)) return false;
+void Messenger::catch_up() {
+  if (serving_ && !closed_) inbox_.drain(true);
+}
+
+bool Messenger::end(Message& message, const wire::Failure& cause, bool insists) {
+  if (message.is_done() || !withdraw(message, cause, insists)) return false;
   finish(message, cause);
   return true;
 }
 
-bool Messenger::withdraw(Message& message, const wire::Failure& cause) {
+bool Messenger::withdraw(Message& message, const wire::Failure& cause, bool insists) {
+  if (triggers_.drop(message)) return true;
+  if (wire::is_access(message.kind))
+    return porter_.withdraw(static_cast<Request&>(message), insists);
   if (message.kind == wire::Kind::send) return outboxes_.at(message.peer.value()).withdraw(message);
   if (inbox_.withdraw(message)) return true;
   inbox_.give_up_if_refused(message, cause);
@@ -99,7 +145,7 @@ bool Messenger::withdraw(Message& message, const wire::Failure& cause) {
 
 void Messenger::interrupt(Task& task) {
   // One that has been matched needs only its peer's background thread, and is left to finish.
-  cancel(static_cast<Message&>(task), {ErrorKind::aborted, "the wait was interrupted", {}});
+  end(static_cast<Message&>(task), {ErrorKind::aborted, "the wait was interrupted", {}}, true);
 }
 
 void Messenger::depart(const wire::Departed& departure) {
@@ -114,28 +160,49 @@ void Messenger::depart(const wire::Departed& departure) {
   if (!no_source_ && (!departure.clean || departed_.size() + 1 == scope_.place.size))
     no_source_ = departure.cause;
 
-  inbox_.drain();
+  inbox_.drain(true);
   inbox_.lose(rank, departure.cause);
   inbox_.fail_hopeless();
+  porter_.lose(rank, departure.cause);
+  fail_held(!departure.clean);
   if (const auto outbox = outboxes_.find(rank); outbox != outboxes_.end())
     outbox->second.fail_all(departure.cause);
 }
 
 void Messenger::close(const wire::Failure& cause) {
   closed_ = cause;
-  for (std::size_t rank = 0; rank < scope_.place.size; ++rank) inbox_.lose(rank_at(rank), cause);
+  fail_held(true);
+  for (const Rank rank : all_ranks(scope_.place.size)) {
+    inbox_.lose(rank, cause);
+    porter_.lose(rank, cause);
+  }
   inbox_.fail_hopeless();
   for (auto& [to, outbox] : outboxes_) outbox.fail_all(cause);
 }
 
-const wire::Failure* Messenger::hopeless(const Message& message) const {
+/// A receive from a rank that has left may yet find its message.
+void Messenger::fail_held(bool receives_too) {
+  for (Task* task : triggers_.all()) {
+    auto& message = static_cast<Message&>(*task);
+    const wire::Failure* cause = hopeless(message);
+    if (cause != nullptr && (receives_too || message.kind != wire::Kind::recv))
+      end(message, *cause, true);
+  }
+}
+
+const wire::Failure* Messenger::silence() const {
   if (closed_) return &*closed_;
-  if (!message.peer) return no_source_ ? &*no_source_ : nullptr;
+  return no_source_ ? &*no_source_ : nullptr;
+}
+
+const wire::Failure* Messenger::hopeless(const Message& message) const {
+  if (closed_ || !message.peer) return silence();
   const auto departure = departed_.find(*message.peer);
   return departure != departed_.end() ? &departure->second : nullptr;
 }
 
 void Messenger::check_deadlines(Instant now) {
+  triggers_.check_deadlines(now, scope_.timeout);
   for (const auto& [id, message] : pending_) {
     const Duration waited = message->waited(now);
     const Duration allowed = message->timeout.value_or(scope_.timeout);
@@ -166,11 +233,15 @@ void Messenger::report_late(const Message& message, Need need, Duration waited) 
 
 void Messenger::expire(const wire::Overdue& overdue) {
   if (const auto found = pending_.find(overdue.id); found != pending_.end())
-    cancel(*found->second, overdue.cause);
+    end(*found->second, overdue.cause, true);
 }
 
 void Messenger::finish(Message& message, const std::optional<wire::Failure>& failure) {
-  pending_.erase(message.id);
+  if (message.id == dispatching_) {
+    dispatching_ = 0;
+  } else {
+    pending_.erase(message.id);
+  }
   scope_.log->end(message.ticket, !failure);
   if (failure)
     message.status =
@@ -181,9 +252,7 @@ void Messenger::finish(Message& message, const std::optional<wire::Failure>& fai
 std::string Messenger::name(const Message& message) const {
   std::string peer = message.refusal.empty() ? "any rank" : "a rank";
   if (message.peer) peer = fmt::format("rank {}", number(scope_.world_rank(*message.peer)));
-  return fmt::format("{} {} {} with tag {} on group \"{}\"", wire::name_of(message.kind),
-                     message.kind == wire::Kind::send ? "to" : "from", peer, message.tag,
-                     scope_.name);
+  return wire::name_message(message.kind, peer, message.tag, scope_.name);
 }
 
 }  // namespace standfast::engine

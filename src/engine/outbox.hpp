@@ -13,7 +13,7 @@ namespace standfast::engine {
 /// The sends to one peer. Each is written whole or offered, in order.
 class Outbox {
  public:
-  Outbox(const transport::Outlet& lane, const Finish& finish) : lane_(lane), finish_(finish) {}
+  Outbox(transport::Outlet& lane, const Finish& finish) : lane_(lane), finish_(finish) {}
 
   void add(Message& message) { queued_.push_back(&message); }
   [[nodiscard]] bool busy() const {
@@ -32,7 +32,7 @@ class Outbox {
   bool announce(Message& message);
   bool stream(Message& message);
 
-  transport::Outlet lane_;
+  transport::Outlet& lane_;
   const Finish& finish_;
   std::deque<Message*> queued_;
   std::map<std::uint16_t, Message*> offered_;  ///< By slot.

@@ -12,6 +12,12 @@ namespace {
 constexpr Duration kShortestSleep = std::chrono::milliseconds(5);
 constexpr unsigned kMovesUnwatched = 64;
 constexpr int kSpinsInFetch = 25;  // A look at the links is a system call, and takes as long.
+constexpr Duration kNap = std::chrono::milliseconds(1);
+constexpr int kPollsAfterNap = 16;
+
+constexpr Duration kBurstGap = std::chrono::microseconds(20);  // A longer pause ends a burst.
+constexpr unsigned kPromptInBurst = 4;  // So many go out at once, and the rest in batches.
+constexpr unsigned kBatch = 32;
 
 }  // namespace
 
@@ -19,6 +25,7 @@ Driver::~Driver() {
   if (!background_.joinable()) return;
   locked([&] { ending_ = true; });
   unattended_.notify_one();
+  stand_back();
   background_.join();
 }
 
@@ -37,10 +44,24 @@ void Driver::wait_until_idle() {
   --waiters_;
 }
 
+bool Driver::help() {
+  if (contenders_.load(std::memory_order_relaxed) > 0) return false;
+  const Lock lock(mutex_, std::try_to_lock);
+  if (!lock.owns_lock() || !has_work()) return false;
+  attended_.store(lazy_, std::memory_order_relaxed);
+  return poll();
+}
+
+void Driver::stand_back() {
+  attended_ = false;
+  nap_.ring();
+}
+
 void Driver::locked(const std::function<void()>& change) {
   const Lock lock = acquire();
   change();
   announce();
+  if (lazy_) call_background();
 }
 
 Driver::Lock Driver::acquire() {
@@ -54,6 +75,7 @@ Driver::Lock Driver::acquire() {
 }
 
 bool Driver::poll() noexcept {
+  if (std::exchange(burst_, 0) > kPromptInBurst) flush();
   bool moved = machine_.poll();
   if (transport::Mirror* mirror = machine_.mirror(); !moved && mirror != nullptr && mirror->fetch())
     moved = machine_.poll();
@@ -72,11 +94,28 @@ void Driver::flush() {
   if (transport::Mirror* mirror = machine_.mirror()) mirror->flush();
 }
 
+void Driver::flush_in_time() {
+  if (!lazy_ || machine_.mirror() == nullptr) {
+    flush();
+    return;
+  }
+  if (os::monotonic_time() - last_submission_ > kBurstGap) burst_ = 0;
+  if (++burst_ <= kPromptInBurst || burst_ % kBatch == 0) flush();
+  last_submission_ = os::monotonic_time();
+}
+
+bool Driver::has_work() const { return machine_.busy() || burst_ > kPromptInBurst; }
+
 /// Has someone else go on with what is pending. A submission may also have completed the task of a
 /// thread that sleeps.
 void Driver::hand_over() {
   for (os::Doorbell* doorbell : asleep_at_) doorbell->ring();
-  if (waiters_ > 0 || !machine_.busy()) return;
+  attended_.store(lazy_, std::memory_order_relaxed);
+  call_background();
+}
+
+void Driver::call_background() {
+  if (waiters_ > 0 || ending_ || !has_work()) return;
   try {
     if (!background_.joinable())
       background_ = os::start_thread("sf-progress", [this] { work_in_background(); });
@@ -170,13 +209,30 @@ void Driver::sleep(Lock& lock, Duration longest) {
 }
 
 void Driver::work_in_background() {
-  const auto needed = [&] { return machine_.busy() && waiters_ == 0; };
+  const auto needed = [&] { return has_work() && waiters_ == 0; };
   Lock lock(mutex_);
   while (!ending_) {
     unattended_.wait(lock, [&] { return ending_ || needed(); });
     drive(
         lock, Patience::of_background(manners_.crowded), kForever,
-        [&] { return ending_ || !needed(); }, [] {});
+        [&] { return ending_ || attended_ || !needed(); }, [] {});
+    if (!attended_) continue;
+    lock.unlock();
+    nap_while_attended();
+    lock = acquire();
+  }
+}
+
+/// Callers who never wait do not poll, so it does that for them now and then.
+void Driver::nap_while_attended() {
+  for (std::uint32_t ticket = nap_.arm(); attended_.exchange(false); ticket = nap_.arm()) {
+    nap_.sleep(ticket, kNap);
+    const Lock lock(mutex_, std::try_to_lock);
+    if (!lock.owns_lock()) continue;
+    if (ending_) return;
+    for (int polls = 0; polls < kPollsAfterNap && has_work() && poll(); ++polls) {
+    }
+    machine_.check_deadlines(clock_.advance(os::monotonic_time()));
   }
 }
 

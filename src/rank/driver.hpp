@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <condition_variable>
+#include <cstdint>
 #include <functional>
 #include <mutex>
 #include <thread>
@@ -19,11 +20,19 @@ struct Manners {
 };
 
 /// Shares a machine between threads. A thread that waits drives it, and a background thread does
-/// when nobody waits. One mutex guards the machine and all members.
+/// when nobody waits. One mutex guards the machine and all members but the atomics.
 class Driver {
  public:
-  Driver(engine::Machine& machine, Manners manners)
-      : machine_(machine), manners_(std::move(manners)) {}
+  /// How the background takes over from a caller.
+  enum class Relief : std::uint8_t {
+    prompt,
+    /// For many small calls, each of which would otherwise wake it: while callers keep coming it
+    /// only looks in every millisecond, and the links get a burst of calls in batches.
+    lazy,
+  };
+
+  Driver(engine::Machine& machine, Manners manners, Relief relief = Relief::prompt)
+      : machine_(machine), manners_(std::move(manners)), lazy_(relief == Relief::lazy) {}
   Driver(const Driver&) = delete;
   Driver& operator=(const Driver&) = delete;
   Driver(Driver&&) = delete;
@@ -44,13 +53,17 @@ class Driver {
     const Lock lock = acquire();
     const bool idle = !machine_.busy();
     enter(submit);
-    if (idle) poll();
+    if (idle && machine_.busy()) poll();
     hand_over();
   }
 
   /// With a `limit` it may return first, and is never interrupted.
   void wait(engine::Task& task, std::optional<Duration> limit = {});
   void wait_until_idle();
+  /// Polls once, unless another thread is at it. False if nothing was done.
+  bool help();
+  /// The caller will not be back soon, so the background is to take over now.
+  void stand_back();
 
   /// Calls `change`, which may use the machine, and wakes whoever may be waiting for that.
   void locked(const std::function<void()>& change);
@@ -63,14 +76,17 @@ class Driver {
   template <typename Submit>
   void enter(Submit& submit) noexcept {
     submit();
-    flush();
+    flush_in_time();
   }
   bool poll() noexcept;
 
   Lock acquire();
   void announce();
   void flush();
+  void flush_in_time();
+  [[nodiscard]] bool has_work() const;
   void hand_over();
+  void call_background();
   void await(Lock& lock, engine::Task& task, std::optional<Duration> limit);
   template <typename Done, typename Look>
   void drive(Lock& lock, Patience patience, Duration limit, Done done, Look look_around);
@@ -78,16 +94,22 @@ class Driver {
   static void give_way(Lock& lock);
   void sleep(Lock& lock, Duration longest);
   void work_in_background();
+  void nap_while_attended();
 
   engine::Machine& machine_;
   Manners manners_;
+  const bool lazy_;
   AwakeClock clock_ = waiter_clock();
 
   std::mutex mutex_;
   std::atomic<int> contenders_ = 0;  ///< Threads that wait for the mutex.
   int waiters_ = 0;
   std::vector<os::Doorbell*> asleep_at_;
+  unsigned burst_ = 0;  ///< Submissions in quick succession, with no poll between them.
+  Duration last_submission_{};
   bool ending_ = false;
+  std::atomic<bool> attended_ = false;  ///< A caller has come since the background last looked.
+  os::Doorbell nap_{};
   std::condition_variable unattended_;
   std::thread background_;  ///< Started when it is first needed.
 };

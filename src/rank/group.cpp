@@ -8,6 +8,8 @@
 
 #include "base/try.hpp"
 #include "rank/membership.hpp"
+#include "rank/meter.hpp"
+#include "rank/opening.hpp"
 
 namespace standfast {
 namespace {
@@ -39,35 +41,42 @@ std::vector<int> Group::world_ranks() const {
 
 std::string Group::name() const { return membership_->station().name; }
 
-Status Group::run(const Call& call) const { return membership_->run(call); }
+Status Group::run(const Call& call) const { return membership_->run(call, ties_); }
 
-Work Group::start(const Call& call) const { return membership_->start(call); }
+Work Group::start(const Call& call) const { return membership_->start(call, ties_); }
 
 Status Group::send(Input data, int to, std::uint64_t tag, std::optional<Seconds> timeout) const {
   Message message(data, to, tag, timeout, membership_->place());
-  return membership_->run(message);
+  return membership_->run(message, ties_);
+}
+
+Status Group::inject(Input data, int to, std::uint64_t tag) const {
+  Message message(data, to, tag, std::nullopt, membership_->place());
+  message.limit_to_inject();
+  return membership_->run(message, ties_);
 }
 
 Result<Envelope> Group::recv(Output data, const Match& match,
                              std::optional<Seconds> timeout) const {
   Message message(wire::Kind::recv, data, match, timeout, membership_->place());
-  return envelope_of(membership_->run(message), message);
+  return envelope_of(membership_->run(message, ties_), message);
 }
 
 Work Group::start_send(Input data, int to, std::uint64_t tag,
                        std::optional<Seconds> timeout) const {
-  return membership_->start(
-      std::make_unique<Message>(data, to, tag, timeout, membership_->place()));
+  return membership_->start(std::make_unique<Message>(data, to, tag, timeout, membership_->place()),
+                            ties_);
 }
 
 Work Group::start_recv(Output data, const Match& match, std::optional<Seconds> timeout) const {
   return membership_->start(
-      std::make_unique<Message>(wire::Kind::recv, data, match, timeout, membership_->place()));
+      std::make_unique<Message>(wire::Kind::recv, data, match, timeout, membership_->place()),
+      ties_);
 }
 
 Result<Envelope> Group::probe(const Match& match, std::optional<Seconds> timeout) const {
   Message message(wire::Kind::probe, {}, match, timeout, membership_->place());
-  return envelope_of(membership_->run(message), message);
+  return envelope_of(membership_->run(message, nullptr), message);
 }
 
 Result<std::optional<Envelope>> Group::try_probe(const Match& match) const {
@@ -75,6 +84,42 @@ Result<std::optional<Envelope>> Group::try_probe(const Match& match) const {
   if (!membership_->look(message)) return std::optional<Envelope>();
   SF_TRY(message.status);
   return std::optional(message.envelope);
+}
+
+Result<Window> Group::window(Output memory, const std::optional<Counter>& counter,
+                             const Options& options, std::string_view refusal) const {
+  auto opening = std::make_shared<rank::Opening>(membership_, counter ? counter->meter_ : nullptr);
+  SF_TRY(opening->open(memory, options, refusal));
+  return Window(std::move(opening), membership_, ties_);
+}
+
+Group Group::endpoint(const Counters& counters) const {
+  engine::Ties ties = ties_ ? *ties_ : engine::Ties();
+  const auto tie = [&](std::shared_ptr<engine::Tally>& place, const std::optional<Counter>& to) {
+    if (!to) return;
+    to->meter_->fed_by(membership_->post());
+    place = to->meter_;
+  };
+  tie(ties.local, counters.local);
+  tie(ties.remote, counters.remote);
+  return Group(membership_, std::make_shared<const engine::Ties>(std::move(ties)));
+}
+
+Group Group::when(const Counter& counter, std::uint64_t threshold) const {
+  engine::Ties ties = ties_ ? *ties_ : engine::Ties();
+  ties.trigger = counter.meter_;
+  ties.threshold = threshold;
+  return Group(membership_, std::make_shared<const engine::Ties>(std::move(ties)));
+}
+
+Result<Group> Group::context() const {
+  auto made = membership_->derive_context();
+  SF_TRY(made);
+  return Group(std::move(made).value());
+}
+
+Status Group::on_failure(std::function<void(const Error&)> handler) const {
+  return membership_->on_failure(std::move(handler));
 }
 
 Result<Group> Group::subgroup(std::span<const int> ranks, std::string_view name) const {
@@ -115,7 +160,7 @@ Result<std::optional<Group>> Group::split(std::optional<std::int64_t> color, std
             .options = options,
             .refusal = refusal};
   if (call.options.label.empty()) call.options.label = "split";
-  SF_TRY(run(call));
+  SF_TRY(membership_->run(call));
   if (!color) return std::optional<Group>();
 
   std::vector<int> ranks;
@@ -137,7 +182,7 @@ Result<Group> Group::shrink() const {
 Result<std::uint64_t> Group::agree(std::uint64_t flags, const Options& options,
                                    std::string_view refusal) const {
   // Each try has one outcome on all survivors, so all shrink and try again together.
-  Group group = *this;
+  Group group(membership_);
   for (bool first = true;; first = false) {
     std::uint64_t agreed = 0;
     Call call{Collective::allreduce,

@@ -68,10 +68,14 @@ Loop Job::protect(State& state, Protection protection) {
   return {runtime_, state, std::move(protection)};
 }
 
-void Job::leave(std::string_view failure) { runtime_->leave(failure); }
+void Job::leave(std::string_view failure) {
+  runtime_->leave(failure);
+  if (!runtime_->forked()) runtime_->groups().dismiss_handlers();
+}
 
 void Job::leave_at_exit() {
   runtime_->leave(std::nullopt);
+  if (!runtime_->forked()) runtime_->groups().dismiss_handlers();
   // The threads go on answering the agent until the process ends, so this owner is never destroyed.
   [[maybe_unused]] static const auto* const volatile kept = new std::shared_ptr(runtime_);
 }

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/try.hpp"
+#include "rank/counted_state.hpp"
 #include "rank/drain_signals.hpp"
 #include "rank/runtime.hpp"
 #include "rank/tracer.hpp"
@@ -44,7 +45,8 @@ void follow(const State* state) {
 Loop::Loop(std::shared_ptr<rank::Runtime> runtime, State& state, Protection protection)
     : runtime_(std::move(runtime)),
       state_(&state),
-      stepper_(std::make_unique<state::Stepper>(*runtime_, runtime_->vault(), state,
+      counted_(std::make_unique<rank::CountedState>(state)),
+      stepper_(std::make_unique<state::Stepper>(*runtime_, runtime_->vault(), *counted_,
                                                 std::move(protection), runtime_->seat())) {
   if (stepper_->protection().checkpoint_every) rank::catch_drain_signals();
 }
@@ -57,6 +59,7 @@ Loop::~Loop() {
 
 Status Loop::run(Steps steps, const std::function<Status(Loop&)>& body) {
   follow(state_);
+  counted_->enrol_counters();
   try {
     Status ran = stepper_->run(std::move(steps), [&]() -> Status {
       SF_TRY(trace_beginning(*runtime_, *stepper_, *state_));
@@ -86,6 +89,7 @@ Status Loop::status() const { return stepper_->status(); }
 
 Status Loop::begin(Steps steps) {
   follow(state_);
+  counted_->enrol_counters();
   return stepper_->begin(std::move(steps));
 }
 

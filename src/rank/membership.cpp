@@ -36,77 +36,61 @@ Membership::~Membership() {
   if (!runtime_->forked()) runtime_->groups().release(*station_);
 }
 
-Status Membership::run(const Call& call) {
+Status Membership::run(const Call& call, const Ties& ties) {
   engine::Operation operation(wire::kind_of(call.kind), call, place());
+  operation.ties = ties;
   Status status = runtime_->run(*station_, operation);
   outwait_function(operation);
   return status;
 }
 
-Work Membership::start(const Call& call) {
+Work Membership::start(const Call& call, const Ties& ties) {
   std::unique_ptr<engine::Operation> operation;
   try {
     operation = std::make_unique<engine::Operation>(wire::kind_of(call.kind), call, place());
     operation->keep_label();
+    operation->ties = ties;
   } catch (const std::bad_alloc&) {
-    return Work(
-        run({.kind = call.kind, .refusal = "out of memory"}));  // It takes part all the same.
+    // It takes part all the same.
+    return Work(run({.kind = call.kind, .refusal = "out of memory"}, ties));
   }
   runtime_->start(*station_, *operation);
   return {shared_from_this(), std::move(operation)};
 }
 
-std::shared_ptr<Post> Membership::post_for(engine::Message& message) {
-  const auto find = [&]() -> Result<std::shared_ptr<Post>> {
+bool Membership::open_post_for(engine::Message& message) {
+  const auto open = [&]() -> Status {
     if (runtime_->forked()) return Runtime::forked_error();
-    if (runtime_->setup().replaying()) {
-      return Error(ErrorKind::invalid_argument,
-                   "a replacement cannot repeat a send or a receive from before the loop");
-    }
-    runtime_->reach(message.kind == wire::Kind::send ? wire::Point::send : wire::Point::recv);
-    return runtime_->groups().post_of(*station_);
+    if (runtime_->setup().replaying()) return Setup::cannot_repeat();
+    const bool outward = message.kind == wire::Kind::send || wire::is_write(message.kind);
+    runtime_->reach(outward ? wire::Point::send : wire::Point::recv);
+    return post()->is_open() ? Status() : runtime_->groups().open_post(*station_);
   };
-  Result<std::shared_ptr<Post>> post = find();
-  if (!post.ok()) {
-    message.status = post.error();
-  } else if (message.peer && index_of(*message.peer) >= post.value()->scope.place.size) {
-    message.status =
-        Error(ErrorKind::invalid_argument, "a repair renumbered the group during the call");
-  } else {
-    return std::move(post).value();
-  }
+  message.status = open();
+  if (message.status.ok()) return true;
   message.release();
-  return nullptr;
+  return false;
 }
 
-Status Membership::run(engine::Message& message) {
-  if (const std::shared_ptr<Post> post = post_for(message)) {
-    post->driver.run(message, [&] { post->messenger.submit(message); });
-  }
+Status Membership::run(engine::Message& message, const Ties& ties) {
+  message.ties = ties;
+  if (open_post_for(message)) post()->run(message);
   return std::move(message.status);
 }
 
-Work Membership::start(std::unique_ptr<engine::Message> message) {
-  if (const std::shared_ptr<Post> post = post_for(*message)) {
-    post->driver.start([&] { post->messenger.submit(*message); });
-  }
+Work Membership::start(std::unique_ptr<engine::Message> message, const Ties& ties) {
+  message->ties = ties;
+  if (open_post_for(*message)) post()->start(*message);
   return {shared_from_this(), std::move(message)};
 }
 
 bool Membership::look(engine::Message& probe) {
-  if (const std::shared_ptr<Post> post = post_for(probe))
-    post->driver.locked([&] { post->messenger.look(probe); });
+  if (open_post_for(probe)) post()->look(probe);
   return probe.is_done();
 }
 
 bool Membership::cancel(engine::Message& message) {
-  bool cancelled = false;
-  if (const std::shared_ptr<Post> post = runtime_->forked() ? nullptr : station_->post()) {
-    post->driver.locked([&] {
-      cancelled = post->messenger.cancel(message, {ErrorKind::aborted, "it was cancelled", {}});
-    });
-  }
-  return cancelled;
+  return !runtime_->forked() && post()->cancel(message);
 }
 
 bool Membership::wait(engine::Task& task, std::optional<Duration> limit) {
@@ -114,17 +98,38 @@ bool Membership::wait(engine::Task& task, std::optional<Duration> limit) {
     if (!task.is_done()) task.status = Runtime::forked_error();
     return true;
   }
-  if (!wire::is_message(task.kind)) {
-    station_->driver.wait(task, limit);
-  } else if (const std::shared_ptr<Post> post = task.is_done() ? nullptr : station_->post()) {
-    post->driver.wait(task, limit);
-  }
+  driver_of(task).wait(task, limit);
   if (task.is_done()) outwait_function(task);
   return task.is_done();
 }
 
-bool Membership::test(const engine::Task& task) const {
+bool Membership::done(const engine::Task& task) const {
   return runtime_->forked() || (task.is_done() && !lingers(task));
+}
+
+bool Membership::test(const engine::Task& task) const {
+  if (wire::is_message(task.kind) && !task.is_done()) post()->help();
+  return done(task);
+}
+
+void Membership::watch(engine::Task& task, std::function<void()> watcher) {
+  if (done(task)) {
+    watcher();
+    return;
+  }
+  Driver& driver = driver_of(task);
+  driver.locked([&] {
+    if (task.is_done()) {
+      watcher();
+    } else {
+      task.watchers.push_back(std::move(watcher));
+    }
+  });
+  driver.stand_back();
+}
+
+Driver& Membership::driver_of(const engine::Task& task) const {
+  return wire::is_message(task.kind) ? post()->driver : station_->driver;
 }
 
 Result<std::shared_ptr<Membership>> Membership::derive(std::vector<Rank> members,
@@ -134,6 +139,27 @@ Result<std::shared_ptr<Membership>> Membership::derive(std::vector<Rank> members
       runtime_->groups().create(*station_, std::move(members), survivors_only, std::move(name));
   SF_TRY(station);
   return std::make_shared<Membership>(runtime_, std::move(station).value());
+}
+
+Result<std::shared_ptr<Membership>> Membership::derive_context() {
+  // By the first members, so that a replacement in a world that has shrunk finds the same key.
+  auto context = derive(station_->first_members, false, station_->name + " (context)");
+  SF_TRY(context);
+  context.value()->station_->family = station_->family.load();
+  SF_TRY(context.value()->serve());
+  return context;
+}
+
+Status Membership::serve() {
+  if (runtime_->forked()) return Runtime::forked_error();
+  post()->serve();
+  return runtime_->setup().replaying() ? Status() : runtime_->groups().open_post(*station_);
+}
+
+Status Membership::on_failure(Obituary::Handler handler) {
+  SF_TRY(serve());
+  station_->obituary.subscribe(std::move(handler));
+  return {};
 }
 
 void Membership::abort(std::string deed) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -37,11 +38,14 @@ class Membership : public std::enable_shared_from_this<Membership> {
   [[nodiscard]] const Station& station() const { return *station_; }
   [[nodiscard]] engine::Place place() const { return station_->place(); }
 
-  Status run(const Call& call);
-  Work start(const Call& call);
+  [[nodiscard]] const std::shared_ptr<Post>& post() const { return station_->post; }
 
-  Status run(engine::Message& message);
-  Work start(std::unique_ptr<engine::Message> message);
+  using Ties = std::shared_ptr<const engine::Ties>;
+  Status run(const Call& call, const Ties& ties = nullptr);
+  Work start(const Call& call, const Ties& ties);
+
+  Status run(engine::Message& message, const Ties& ties);
+  Work start(std::unique_ptr<engine::Message> message, const Ties& ties);
   /// Whether the probe is done.
   bool look(engine::Message& probe);
   bool cancel(engine::Message& message);
@@ -49,16 +53,28 @@ class Membership : public std::enable_shared_from_this<Membership> {
   /// Whether the task is done and nothing of the user's runs for it, which always holds without a
   /// `limit`.
   bool wait(engine::Task& task, std::optional<Duration> limit = {});
+  [[nodiscard]] bool done(const engine::Task& task) const;
+  /// The same, after a little work for it.
   [[nodiscard]] bool test(const engine::Task& task) const;
+  /// Calls `watcher` once the task is done. It must not wait.
+  void watch(engine::Task& task, std::function<void()> watcher);
 
   /// `members` are world ranks.
   Result<std::shared_ptr<Membership>> derive(std::vector<Rank> members, bool survivors_only,
                                              std::string name);
+  Result<std::shared_ptr<Membership>> derive_context();
   void abort(std::string deed);
 
+  /// From now on, and after each repair, it takes requests and hears of departures.
+  Status serve();
+  Status on_failure(Obituary::Handler handler);
+
  private:
-  /// Null if the message has failed for the lack of it.
-  std::shared_ptr<Post> post_for(engine::Message& message);
+  friend class Opening;
+
+  /// False if the message has failed for the lack of one.
+  bool open_post_for(engine::Message& message);
+  [[nodiscard]] Driver& driver_of(const engine::Task& task) const;
 
   std::shared_ptr<Runtime> runtime_;
   std::shared_ptr<Station> station_;

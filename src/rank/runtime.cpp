@@ -105,6 +105,11 @@ void Runtime::flush() {
   for (const std::shared_ptr<Station>& station : groups_.all()) {
     if (station != groups_.world()) station->driver.wait_until_idle();
   }
+  // Other failures are faults, which break the world anyway, or are the program's to see.
+  const Status flushed = groups_.flush(std::nullopt, {});
+  if (flushed.ok() || flushed.error().kind() != ErrorKind::timeout) return;
+  Station& world = *groups_.world();
+  world.driver.locked([&] { world.engine.abort("could not vote: " + flushed.error().message()); });
 }
 
 Result<wire::Answer> Runtime::ask(wire::Query query, Duration timeout) {

@@ -60,6 +60,7 @@ class Runtime final : public state::Context {
 
   Status run(engine::Operation& operation) override { return run(*groups_.world(), operation); }
   void flush() override;
+  bool has_windows() override { return groups_.has_windows(); }
   bool broken() override { return groups_.world()->stopped(); }
   void tell_controller(const wire::FromRank& message) override;
   Status alert_controller(const wire::FromRank& message) override;

@@ -19,7 +19,10 @@ class Serial {
   Serial& operator=(const Serial&) = delete;
   Serial(Serial&&) = delete;
   Serial& operator=(Serial&&) = delete;
-  ~Serial() { close(); }
+  ~Serial() {
+    close();
+    if (thread_.joinable()) thread_.detach();  // A chore is ending the process.
+  }
 
   void post(std::function<void()> chore) {
     const std::scoped_lock lock(mutex_);
@@ -29,14 +32,16 @@ class Serial {
     news_.notify_one();
   }
 
-  /// Waits for the chore that is running, and runs no more.
+  /// Waits for the chore that is running, unless that is the caller, and runs no more.
   void close() {
+    std::thread worker;
     {
       const std::scoped_lock lock(mutex_);
       closed_ = true;
+      if (thread_.get_id() != std::this_thread::get_id()) worker = std::move(thread_);
     }
     news_.notify_one();
-    if (thread_.joinable()) thread_.join();
+    if (worker.joinable()) worker.join();
   }
 
  private:

@@ -25,6 +25,12 @@ class Setup {
   [[nodiscard]] bool over() const { return over_; }
   [[nodiscard]] bool replaying() const { return replaying_; }
 
+  static Error cannot_repeat() {
+    return {ErrorKind::invalid_argument,
+            "a replacement cannot repeat a send or a receive from before the loop, nor an access "
+            "to a window"};
+  }
+
   void note(std::uint64_t group, const engine::Operation& operation) {
     if (!recording_) return;
     const std::scoped_lock lock(mutex_);

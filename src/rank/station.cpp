@@ -10,12 +10,12 @@ namespace standfast::rank {
 
 void Station::install(GroupId group, transport::Board board, std::vector<Rank> members,
                       bool stopped) {
-  std::shared_ptr<Post> old;
   {
     const std::scoped_lock lock(mutex_);
     if (closed_) return;
-    old = std::exchange(post_, nullptr);
   }
+  post->shut();
+  obituary.clear();
   driver.locked([&] {
     engine.install(group, std::move(board), std::move(members));
     if (stopped) engine.stop();
@@ -32,22 +32,14 @@ std::vector<Rank> Station::members() const {
   return scope_.members;
 }
 
-std::shared_ptr<Post> Station::post() const {
-  const std::scoped_lock lock(mutex_);
-  return post_;
-}
-
 void Station::open_post(transport::Mail mail) {
-  const std::scoped_lock lock(mutex_);
-  post_ = std::make_shared<Post>(scope_, group_, std::move(mail), manners_);
-  if (closed_) post_->messenger.close(*closed_);
+  std::unique_lock lock(mutex_);
+  engine::Scope scope = scope_;
+  lock.unlock();
+  post->open(std::move(scope), group_, std::move(mail));
 }
 
 void Station::receive(const wire::ToRank& message) {
-  const auto with_messenger = [&](const auto& change) {
-    if (const std::shared_ptr<Post> open = post())
-      open->driver.locked([&] { change(open->messenger); });
-  };
   std::visit(Overloaded{[&](const wire::Stop&) {
                           driver.locked([&] {
                             engine.scope().tell(wire::Report{engine.stop()});
@@ -58,22 +50,20 @@ void Station::receive(const wire::ToRank& message) {
                           driver.locked([&] { engine.settle(verdict); });
                         },
                         [&](const wire::Departed& news) {
-                          with_messenger([&](engine::Messenger& m) { m.depart(news); });
+                          post->depart(news);
+                          obituary.note(news);
                         },
-                        [&](const wire::Overdue& news) {
-                          with_messenger([&](engine::Messenger& m) { m.expire(news); });
-                        },
-                        [](const auto&) {}},
+                        [&](const wire::Overdue& news) { post->expire(news); }, [](const auto&) {}},
              message);
 }
 
 wire::Progress Station::close(const wire::Failure& cause) {
   {
     const std::scoped_lock lock(mutex_);
-    closed_ = cause;
+    closed_ = true;
   }
-  if (const std::shared_ptr<Post> open = post())
-    open->driver.locked([&] { open->messenger.close(cause); });
+  post->close(cause);
+  obituary.close();
   wire::Progress progress;
   driver.locked([&] {
     stopped_ = true;

@@ -5,40 +5,31 @@
 #include <map>
 #include <memory>
 #include <mutex>
-#include <optional>
 #include <string>
 #include <vector>
 
 #include "engine/engine.hpp"
-#include "engine/messenger.hpp"
 #include "rank/driver.hpp"
+#include "rank/obituary.hpp"
+#include "rank/post.hpp"
 
 namespace standfast::rank {
-
-/// The machine for a group's messages, with its driver.
-struct Post {
-  Post(engine::Scope of_scope, GroupId group, transport::Mail mail, const Manners& manners)
-      : scope(std::move(of_scope)),
-        messenger(scope, group, std::move(mail)),
-        driver(messenger, manners) {}
-
-  const engine::Scope scope;
-  engine::Messenger messenger;
-  Driver driver;
-};
 
 /// A rank's end of one group. Any thread may call.
 class Station {
  public:
   Station(const engine::Scope& scope, std::uint64_t with_key, bool from_setup,
-          const Manners& manners, engine::Settings settings)
+          const Manners& manners, engine::Settings settings, engine::Exposures& windows,
+          Serial& handlers)
       : name(scope.name),
         first_members(scope.members),
         key(with_key),
         lasting(from_setup),
         engine(scope, std::move(settings)),
         driver(engine, manners),
-        manners_(manners),
+        post(std::make_shared<Post>(manners, windows, key)),
+        obituary(handlers, scope.world_rank(scope.place.rank)),
+        family(key),
         place_(pack(scope.place)),
         scope_(scope) {}
 
@@ -53,8 +44,6 @@ class Station {
   }
   [[nodiscard]] std::vector<Rank> members() const;
 
-  /// Null until its memory has been asked for.
-  [[nodiscard]] std::shared_ptr<Post> post() const;
   void open_post(transport::Mail mail);
 
   /// Acts on a Stop, a Verdict, a Departed or an Overdue.
@@ -77,7 +66,11 @@ class Station {
   const bool lasting;     ///< Made before the loop, so that a repair revives it.
   engine::Engine engine;  ///< Only through the driver.
   Driver driver;
+  const std::shared_ptr<Post> post;
   std::mutex subscribing;  ///< Held by the one thread that asks for the post's memory.
+  Obituary obituary;
+  std::atomic<std::uint64_t>
+      family;  ///< The key of the group of which it is a context, or its own.
 
  private:
   /// One word, so that a rank is never read with another view's size.
@@ -90,15 +83,13 @@ class Station {
     return {place.rank, static_cast<std::uint32_t>(place.size)};
   }
 
-  Manners manners_;
   std::atomic<PackedPlace> place_;
   std::atomic<GroupId> group_{};
   std::atomic<bool> stopped_ = true;
 
   mutable std::mutex mutex_;  ///< Guards the members below.
   engine::Scope scope_;       ///< As the engine's.
-  std::shared_ptr<Post> post_;
-  std::optional<wire::Failure> closed_;
+  bool closed_ = false;
   std::map<std::uint64_t, std::uint64_t> made_;
   std::map<std::uint64_t, std::uint64_t> made_in_setup_;
 };

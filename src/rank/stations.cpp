@@ -9,6 +9,7 @@
 #include "base/text.hpp"
 #include "base/try.hpp"
 #include "kernels/checksum.hpp"
+#include "rank/meter.hpp"
 
 namespace standfast::rank {
 namespace {
@@ -33,7 +34,9 @@ Stations::Stations(const wire::Welcome& welcome, Manners manners, Link& link, Ma
       mailbox_(mailbox),
       setup_(setup),
       transports_(transports),
-      world_(add(all_ranks(welcome.layout.sites.size()), 0, "world")) {}
+      world_(add(all_ranks(welcome.layout.sites.size()), 0, "world")) {
+  Meter::wait_like(manners_, timeout_);
+}
 
 std::vector<std::shared_ptr<Station>> Stations::all() const {
   const std::scoped_lock lock(mutex_);
@@ -58,8 +61,8 @@ std::shared_ptr<Station> Stations::add(std::vector<Rank> members, std::uint64_t 
       if (const std::shared_ptr<Station> station = self->lock()) station->driver.locked([] {});
     });
   };
-  auto station =
-      std::make_shared<Station>(scope, key, !setup_.over(), manners_, engine::Settings{call_back});
+  auto station = std::make_shared<Station>(scope, key, !setup_.over(), manners_,
+                                           engine::Settings{call_back}, windows_, handlers_);
   *self = station;
   station->engine.witness([this, key](const engine::Operation& done) { setup_.note(key, done); });
 
@@ -127,30 +130,40 @@ void Stations::release(Station& station) {
   std::erase_if(stations_, [&](const auto& each) { return each.get() == &station; });
 }
 
-Result<std::shared_ptr<Post>> Stations::post_of(Station& station) {
-  if (std::shared_ptr<Post> post = station.post()) return post;
+Status Stations::open_post(Station& station) {
+  const auto open = [&](const wire::Granted& granted, os::Fd file) -> Status {
+    if (granted.failure) return wire::to_error(*granted.failure);
+    Result<transport::Mail> mail =
+        transports_.mail(granted.group, granted.members, std::move(file));
+    SF_TRY(mail);
+    station.open_post(std::move(mail).value());
+    return {};
+  };
   const std::scoped_lock lock(station.subscribing);
-  while (true) {
-    if (std::shared_ptr<Post> post = station.post()) return post;
-    const Status subscribed = ask(wire::Subscribe{0, station.group()},
-                                  [&](const wire::Granted& granted, os::Fd file) -> Status {
-                                    if (granted.failure) return wire::to_error(*granted.failure);
-                                    Result<transport::Mail> mail = transports_.mail(
-                                        granted.group, granted.members, std::move(file));
-                                    SF_TRY(mail);
-                                    station.open_post(std::move(mail).value());
-                                    return {};
-                                  });
-    SF_TRY(subscribed);
+  while (!station.post->is_open()) SF_TRY(ask(wire::Subscribe{0, station.group()}, open));
+  return {};
+}
+
+Status Stations::flush(std::optional<std::uint64_t> family, const engine::Shape& window) {
+  Status first;
+  for (const std::shared_ptr<Station>& station : all()) {
+    if (station->family != family.value_or(station->family)) continue;
+    const Status flushed = station->post->flush(window, std::nullopt);
+    if (first.ok()) first = flushed;
   }
+  return first;
 }
 
 Status Stations::revive() {
+  windows_.renew();
   for (const std::shared_ptr<Station>& station : all()) {
     station->rewind_keys();
-    if (station == world_ || !station->lasting) continue;
-    SF_TRY(attach({.key = station->key, .members = station->first_members},
-                  [&](const std::vector<Rank>&) -> Station& { return *station; }));
+    if (!station->lasting) continue;
+    if (station != world_) {
+      SF_TRY(attach({.key = station->key, .members = station->first_members},
+                    [&](const std::vector<Rank>&) -> Station& { return *station; }));
+    }
+    if (station->post->serving()) SF_TRY(open_post(*station));
   }
   return {};
 }
@@ -201,11 +214,17 @@ void Stations::receive(Delivery delivery) {
          delivery.files.empty() ? os::Fd() : std::move(delivery.files.front()));
     return;
   }
-  for (const std::shared_ptr<Station>& station : all()) {
+  const auto* departure = std::get_if<wire::Departed>(&delivery.message);
+  const std::vector<std::shared_ptr<Station>> stations = all();
+  for (const std::shared_ptr<Station>& station : stations) {
+    // Its last writes to a window may have come through any context.
+    if (departure != nullptr && departure->rank && station->post->serving())
+      station->post->catch_up();
+  }
+  for (const std::shared_ptr<Station>& station : stations) {
     if (station->group() == addressee(delivery.message)) station->receive(delivery.message);
   }
-  if (const auto* departure = std::get_if<wire::Departed>(&delivery.message))
-    transports_.note(*departure);
+  if (departure != nullptr) transports_.note(*departure);
 }
 
 }  // namespace standfast::rank

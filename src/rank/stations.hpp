@@ -34,7 +34,14 @@ class Stations {
                                           bool survivors_only, std::string name);
   /// This rank leaves the group.
   void release(Station& station);
-  Result<std::shared_ptr<Post>> post_of(Station& station);
+  Status open_post(Station& station);
+
+  [[nodiscard]] engine::Exposures& windows() { return windows_; }
+  [[nodiscard]] bool has_windows() const { return windows_.any(); }
+  /// Waits until the requests of all groups, or of a group and its contexts, have landed.
+  Status flush(std::optional<std::uint64_t> family, const engine::Shape& window);
+  /// Waits for the failure handler that is running, and calls no more.
+  void dismiss_handlers() { handlers_.close(); }
 
   /// After a repair has installed the world: attaches to the groups of the set-up again. The
   /// controller leaves their absent members out.
@@ -63,6 +70,8 @@ class Stations {
   Setup& setup_;
   Transports& transports_;
 
+  engine::Exposures windows_;
+
   std::mutex taking_;  ///< Guards the two members below, and is held while a taker runs.
   std::uint64_t requests_ = 0;
   std::map<std::uint64_t, Taker> takers_;
@@ -71,6 +80,7 @@ class Stations {
   std::vector<std::shared_ptr<Station>> stations_;
   std::optional<wire::Failure> closed_;
 
+  Serial handlers_{"sf-handlers"};  ///< Runs users' failure handlers.
   std::shared_ptr<Station> world_;
   Serial callbacks_{"sf-callbacks"};  ///< Runs users' functions. Last, so that it ends first.
 };

@@ -66,11 +66,15 @@ class Transports::Conduit final : public transport::Mirror {
       return;
     }
     // The lane that leads out from here leads in there.
-    const std::size_t offset = after(&to.copy->lanes);
+    const transport::Lanes& lanes = to.copy->lanes;
+    const std::size_t offset = after(&lanes);
     const bool outward = offset >= offsetof(transport::Lanes, out);
     const std::size_t there =
         outward ? offset - sizeof(transport::Lane) : offset + sizeof(transport::Lane);
-    links_.send(to.peer, {group_, offsetof(Copy, lanes) + there}, bytes, outward);
+    // A writer must learn that its writes have landed, even if this rank leaves at once.
+    const bool owed =
+        outward || bytes.data() == std::as_bytes(std::span(&lanes.in.applied, 1)).data();
+    links_.send(to.peer, {group_, offsetof(Copy, lanes) + there}, bytes, owed);
   }
 
   Links& links_;

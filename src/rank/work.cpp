@@ -29,6 +29,8 @@ Work::~Work() {
 
 bool Work::test() const { return !task_ || group_->test(*task_); }
 
+bool Work::done() const { return !task_ || group_->done(*task_); }
+
 Status Work::wait() const {
   if (!task_) return failure_;
   group_->wait(*task_);
@@ -51,11 +53,14 @@ bool Work::cancel() const {
          group_->cancel(static_cast<engine::Message&>(*task_));
 }
 
-Persistent::Persistent(std::shared_ptr<rank::Membership> group, const Call& call)
-    : group_(std::move(group)), call_(std::make_shared<const rank::KeptCall>(call)) {}
+Persistent::Persistent(std::shared_ptr<rank::Membership> group,
+                       std::shared_ptr<const engine::Ties> ties, const Call& call)
+    : group_(std::move(group)),
+      ties_(std::move(ties)),
+      call_(std::make_shared<const rank::KeptCall>(call)) {}
 
-Status Persistent::run() const { return group_->run(call_->call); }
+Status Persistent::run() const { return group_->run(call_->call, ties_); }
 
-Work Persistent::start() const { return group_->start(call_->call); }
+Work Persistent::start() const { return group_->start(call_->call, ties_); }
 
 }  // namespace standfast

@@ -24,8 +24,9 @@ class Context {
 
   /// Waits for the operation's outcome.
   virtual Status run(engine::Operation& operation) = 0;
-  /// Waits for the collectives that are pending in other groups.
+  /// Waits for the collectives that are pending in other groups, and until writes have landed.
   virtual void flush() = 0;
+  [[nodiscard]] virtual bool has_windows() { return false; }
   /// Whether the world has been stopped, so that none of its collectives can succeed any more.
   [[nodiscard]] virtual bool broken() = 0;
 

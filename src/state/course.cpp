@@ -32,7 +32,18 @@ bool has_passed(std::uint64_t count, std::uint64_t stride, std::uint64_t every) 
 }  // namespace
 
 Status Course::vote(wire::Kind kind, Ballot& ballot, const Status& own, std::string_view label) {
-  return agree_on_greatest(*this, kind, ballot, own, label);
+  ballot.windows = context.has_windows() ? 1 : 0;
+  SF_TRY(agree_on_greatest(*this, kind, ballot, own, label));
+  fenced = ballot.windows != 0;
+  return {};
+}
+
+Status Course::fence() {
+  if (!fenced) return {};
+  context.flush();
+  engine::Operation operation(wire::Kind::barrier, {.options = {"the step's writes to windows"}},
+                              team.place());
+  return context.run(operation);
 }
 
 Status Course::take_bearings() {

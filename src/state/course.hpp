@@ -19,6 +19,7 @@ struct Ballot {
   std::uint64_t stop = 0;
   std::uint64_t hold = 0;
   std::uint64_t checkpoint = 0;  ///< One is overdue.
+  std::uint64_t windows = 0;     ///< Some are open. `vote` fills it in.
 };
 
 /// What the vote carries that tells a mended rank where the loop stands.
@@ -33,6 +34,9 @@ struct Bearings {
 struct Course {
   /// An error of this rank's `own` becomes that of all.
   Status vote(wire::Kind kind, Ballot& ballot, const Status& own = {}, std::string_view label = {});
+  /// Collective, if the job is `fenced`. All writes to windows have then landed, so between two
+  /// fences each rank's windows and counters stand still, and can be copied.
+  Status fence();
   /// Collective. A rank that has lost its bearings has set them to 0, and gets the others'.
   Status take_bearings();
   /// Whether an error is the verdict of a view that the controller can repair.
@@ -61,6 +65,7 @@ struct Course {
   Interludes interludes{};
   bool stopping = false;  ///< Agreed by all, at a commit.
   bool holding = false;   ///< Likewise: they wait for the controller at the next boundary.
+  bool fenced = false;    ///< Likewise, at any vote: some rank has a window.
   std::atomic<bool> stop_requested = false;
   std::atomic<bool> doubted = false;  ///< A memory fault has been reported, and not looked into.
   std::atomic<bool> hit = false;      ///< The state is damaged, until it has been mended.

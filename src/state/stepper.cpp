@@ -144,6 +144,7 @@ Status Stepper::advance() {
       tended = close();
       if (tended.ok()) return end({});
     }
+    if (tended.ok() && !course_.holding && !course_.context.broken()) tended = course_.fence();
     if (!tended.ok() && !course_.is_fault(tended)) return tended;
     if (course_.context.broken()) continue;
     if (!course_.holding) break;
@@ -157,6 +158,10 @@ Status Stepper::advance() {
 
 bool Stepper::commit() {
   if (phase_ != Phase::undecided) return phase_ == Phase::committed;
+  // Outside snapshot mode, a rank keeps its own state for the next step before it votes.
+  if (const Status fenced = declared_.snapshot_every == 0 ? course_.fence() : Status();
+      !fenced.ok())
+    return decide(fenced);
   if (interlude_) return commit_interlude();
   const Status kept = upkeep_.before_commit();
   asked_to_hold_ = course_.context.asked_to_hold() || asked_to_hold_;
@@ -184,7 +189,10 @@ bool Stepper::commit_interlude() {
 }
 
 bool Stepper::passes(Ballot& ballot, const Status& kept) {
-  const Status voted = course_.vote(Kind::commit, ballot, kept);
+  return decide(course_.vote(Kind::commit, ballot, kept));
+}
+
+bool Stepper::decide(const Status& voted) {
   phase_ = voted.ok() ? Phase::committed : Phase::vetoed;
   if (!voted.ok() && !course_.is_fault(voted)) static_cast<void>(end(voted));
   return voted.ok();
@@ -196,6 +204,8 @@ Status Stepper::end_step() {
   phase_ = Phase::boundary;
   const bool was_interlude = std::exchange(interlude_, std::nullopt).has_value();
   if (!committed) return {};
+  if (const Status fenced = course_.fence(); !fenced.ok() && !course_.is_fault(fenced))
+    return fenced;
   if (was_interlude) return upkeep_.pass_interlude(stopped_by_interlude_);
   course_.step = successor(course_.step);
   course_.position += course_.team.members.size();

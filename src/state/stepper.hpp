@@ -53,6 +53,7 @@ class Stepper {
   Status advance();
   bool commit_interlude();
   bool passes(Ballot& ballot, const Status& kept);
+  bool decide(const Status& voted);
   Status end_step();
   Status close();
   void reach(wire::Point point);

@@ -95,6 +95,15 @@ void Inlet::consume(std::uint64_t weight) {
   advance(lane().consumed, lane().consumed.read() + weight, consumed_shared_);
 }
 
+void Inlet::acknowledge(std::uint64_t refusals) {
+  if (lane().refusals.read() != refusals) {
+    lane().refusals.write(refusals);
+    share(&lane().refusals, sizeof(Mark));
+  }
+  lane().applied.write(position());
+  share(&lane().applied, sizeof(Mark));
+}
+
 void Inlet::advance(Mark& mark, std::uint64_t value, std::uint64_t& shared) {
   mark.write(value);
   if (value - shared < kCreditBytes) return;

@@ -20,7 +20,23 @@ struct Frame {
     whole,  ///< A small message.
     offer,  ///< Announces a message that stays with its sender until a receive takes it.
     piece,  ///< More of the oldest offer that was taken.
+    // Requests. `tag` is the window's key, `bytes` the offset in it, and `slot` holds the bits
+    // below. `id` is a write's immediate data, or else how many bytes the reply is to have.
+    put,
+    accumulate,
+    get,
+    fetch_add,
+    compare_swap,
+    reply,    ///< To the oldest request that wants one.
+    refusal,  ///< Of all writes to the window `tag`, from the one that ends at position `bytes`.
   };
+  static constexpr std::uint16_t kOp = 0xFF;
+  static constexpr std::uint16_t kLast = 0x100;     ///< Of a write's pieces.
+  static constexpr std::uint16_t kNotice = 0x200;   ///< It has immediate data.
+  static constexpr std::uint16_t kRefused = 0x400;  ///< Of a reply.
+
+  [[nodiscard]] bool is_message() const { return kind <= Kind::piece; }
+  [[nodiscard]] bool is_request() const { return kind >= Kind::put && kind <= Kind::compare_swap; }
 
   Kind kind = Kind::whole;
   std::uint16_t slot = 0;     ///< Of an offer.
@@ -50,6 +66,8 @@ struct Lane {
   alignas(kApart) Mark written;
   alignas(kApart) Mark read;
   alignas(kApart) Mark consumed;  ///< The weight of all whole messages that receives have taken.
+  alignas(kApart) Mark applied;   ///< Requests up to this position have landed and been counted.
+  Mark refusals;                  ///< How many refusals the receiver has issued by then.
   alignas(kApart) Mark answered;
   std::array<Answer, kOffers> answers;
   std::atomic<std::uint64_t> asked;    ///< Between copies: an offer's id, and the answer to it.
@@ -102,6 +120,10 @@ class Outlet : public LaneEnd {
   /// False if a receive has come first.
   bool withdraw(std::uint16_t slot, std::uint64_t id);
   [[nodiscard]] std::uint64_t consumed() const { return lane().consumed.read(); }
+  /// Where the last frame ends, in bytes since the lane began.
+  [[nodiscard]] std::uint64_t position() const { return lane().written.read(); }
+  [[nodiscard]] std::uint64_t applied() const { return lane().applied.read(); }
+  [[nodiscard]] std::uint64_t refusals() const { return lane().refusals.read(); }
 
  private:
   std::uint64_t read_as_last_seen_ = 0;
@@ -119,6 +141,10 @@ class Inlet : public LaneEnd {
   /// Removes the frame that `peek` showed, and copies the start of its payload.
   void pop(const Frame& frame, std::span<std::byte> into);
   void consume(std::uint64_t weight);
+  /// Where the last frame that was removed ends.
+  [[nodiscard]] std::uint64_t position() const { return lane().read.read(); }
+  /// Says that the requests up to there have been applied, but for so many refusals.
+  void acknowledge(std::uint64_t refusals);
 
   [[nodiscard]] bool is_open(const Frame& offer) const {
     return lane().offers[offer.slot] == offer.id;

@@ -85,7 +85,8 @@ class Messages : public ::testing::TestWithParam<Hosts> {
       const os::Fd& file = stock_.get(GroupId{host}, std::ranges::count(hosts, host), true).value();
       const std::shared_ptr<Wires>& links = wires[index_of(rank)];
       ranks.emplace_back(scopes_.back(), GroupId{1},
-                         transport::shm::attach_mail(file.duplicate(), links->own, links).value());
+                         transport::shm::attach_mail(file.duplicate(), links->own, links).value(),
+                         windows);
     }
   }
 
@@ -120,6 +121,7 @@ class Messages : public ::testing::TestWithParam<Hosts> {
   std::mt19937_64 random{1};
   std::vector<wire::Late> told;
   std::array<std::shared_ptr<Wires>, 3> wires;
+  Exposures windows;
   std::deque<Messenger> ranks;
 
  private:
