@@ -8,6 +8,7 @@ import sys
 import collectives
 import contenders
 import launching
+import messages
 import peers
 import protection
 import recovery
@@ -29,6 +30,21 @@ def compare_allreduce(args: argparse.Namespace, enclosure: Enclosure, tcp: bool 
         everyone = [contenders.standfast(ranks, tcp), *theirs]
         launches = collectives.measure(everyone, flags, args.rounds or 9, enclosure)
         print(collectives.report(launches), flush=True)
+
+
+def compare_messages(args: argparse.Namespace, enclosure: Enclosure) -> None:
+    pace = messages.Pace(args.launch_ms / 1000, args.burst)
+    theirs = None if args.alone else messages.Peers(args.system_peers)
+    for name in args.row or messages.ROWS:
+        row = messages.ROWS[name]
+        way = "TCP" if row.tcp else "shared memory"
+        print(f"\n{row.title}, {messages.RANKS} ranks, {way}, {row.unit}", flush=True)
+        if theirs is None:
+            print(messages.alone(row, pace, enclosure), flush=True)
+        else:
+            everyone = [messages.ours(row, pace), *theirs.of(row, pace)]
+            launches = messages.measure(everyone, args.rounds or 5, enclosure)
+            print(messages.report(row, launches), flush=True)
 
 
 def compare_torch(args: argparse.Namespace, enclosure: Enclosure) -> None:
@@ -87,6 +103,7 @@ def compare_over_tcp(args: argparse.Namespace, enclosure: Enclosure) -> None:
 PARTS = {
     "allreduce": compare_allreduce,
     "tcp": compare_over_tcp,
+    "messages": compare_messages,
     "torch": compare_torch,
     "protect": compare_protect,
     "recovery": compare_recovery,
@@ -108,10 +125,14 @@ def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__, exit_on_error=False)
     add = parser.add_argument
     add("--only", choices=PARTS, help="run just this part")
-    add("--rounds", type=positive, help="launches of each library (9; in `torch` 3)")
+    add("--rounds", type=positive, help="launches of each library (9; in `messages` 5; `torch` 3)")
     add("--ranks", type=positives, default="2,4", help="the allreduce's rank counts (2,4)")
     add("--sizes", default="8,1K,64K,1M,16M", help="the allreduce's sizes (8,1K,64K,1M,16M)")
     add("--huge-pages", action="store_true", help="put the allreduce's buffers on huge pages")
+    add("--row", choices=messages.ROWS, action="append", help="just these rows of `messages`")
+    add("--alone", action="store_true", help="in `messages`, one launch of Standfast and no peer")
+    add("--burst", type=positive, default=64, help="small messages or puts between waits (64)")
+    add("--launch-ms", type=positive, default=200, help="how long a launch of `messages` is (200)")
     add("--system-peers", action="store_true", help="use the system's MPIs, not conda-forge's")
     add("--pairs", type=positive, default=150, help="steps of each twin in `protect` (150)")
     add("--runs", type=positive, help="kills under each launcher (3; in `recovery` 2)")

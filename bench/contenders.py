@@ -9,20 +9,21 @@ from launching import STANDFAST, Command, run
 from peers import Mpi
 
 OURS = "Standfast"
+WITH_UCC = "with UCC"
 
 # Keeps the allocator from handing an MPI's temporary buffers back to the kernel between calls.
 MALLOC = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": "4000000000"}
 
 PYTORCH = {"OMP_NUM_THREADS": "1", "STANDFAST_PYTHON": sys.executable, "GLOO_SOCKET_IFNAME": "lo"}
 
-UCX = {"pml": "ucx", "pml_ucx_tls": "any", "pml_ucx_devices": "any"}
+UCX = {"pml": "ucx", "pml_ucx_tls": "any", "pml_ucx_devices": "any", "osc": "ucx"}
 UCC = {**UCX, "coll_ucc_enable": "1", "coll_ucc_priority": "100"}
 
 # Each configuration: the component that it needs, and its parameters.
 OPEN_MPI = {
     "Open MPI": ("pml: ob1", {"pml": "ob1", "btl": "vader,self"}),
     "with UCX": ("pml: ucx", UCX),
-    "with UCC": ("coll: ucc", UCC),
+    WITH_UCC: ("coll: ucc", UCC),
 }
 OPEN_MPI_TCP = {
     "Open MPI": ("pml: ob1", {"pml": "ob1", "btl": "tcp,self", "btl_tcp_if_include": "lo"}),
@@ -59,8 +60,8 @@ def torchrun(ranks: int, logs: Path) -> Command:
     return [*launcher, *meeting, f"--log-dir={logs}"]
 
 
-def open_mpi(mpi: Mpi, ranks: int, tcp: bool) -> list[Contender]:
-    """Those of its configurations that this build has."""
+def open_mpi(mpi: Mpi, ranks: int, tcp: bool, program: Command = ()) -> list[Contender]:
+    """Those of its configurations that this build has. With no `program`, they run an allreduce."""
     components = run([mpi.mpiexec.with_name("ompi_info")])
     # Open MPI counts cores where the others count hardware threads, so it may always oversubscribe.
     launcher: Command = [mpi.mpiexec, "--allow-run-as-root", "--oversubscribe"]
@@ -69,11 +70,11 @@ def open_mpi(mpi: Mpi, ranks: int, tcp: bool) -> list[Contender]:
     for name, (component, parameters) in (OPEN_MPI_TCP if tcp else OPEN_MPI).items():
         if component in components:
             chosen = {f"OMPI_MCA_{key}": value for key, value in (parameters | waiting).items()}
-            contenders.append(_peer(name, mpi, launcher, ranks, chosen))
+            contenders.append(_peer(name, mpi, launcher, ranks, chosen, program))
     return contenders
 
 
-def mpich(mpi: Mpi, ranks: int, tcp: bool) -> Contender:
+def mpich(mpi: Mpi, ranks: int, tcp: bool, program: Command = ()) -> Contender:
     # Without these, a rank spins out its time slice while the one that it waits for has no core.
     throttle = {
         "MPIR_CVAR_CH4_PROGRESS_THROTTLE": "1",
@@ -81,16 +82,23 @@ def mpich(mpi: Mpi, ranks: int, tcp: bool) -> Contender:
     }
     launcher: Command = [mpi.mpiexec, "-launcher", "fork", "-localhost", "127.0.0.1"]
     settings = (throttle if _crowded(ranks) else {}) | (MPICH_TCP if tcp else {})
-    return _peer("MPICH", mpi, launcher, ranks, settings)
+    return _peer("MPICH", mpi, launcher, ranks, settings, program)
 
 
 def _peer(
-    name: str, mpi: Mpi, launcher: Command, ranks: int, settings: dict[str, str]
+    name: str, mpi: Mpi, launcher: Command, ranks: int, settings: dict[str, str], program: Command
 ) -> Contender:
     binding = ["--bind-to", "none" if _crowded(ranks) else "core"]
-    rank: list[str | Path] = [STANDFAST, "bench", "allreduce", "--peer", mpi.adapter]
     # With --ranks, a launcher that starts several jobs of one rank each is an error.
-    command = [*launcher, *binding, "-n", str(ranks), *rank, f"--ranks={ranks}"]
+    allreduce: Command = [
+        STANDFAST,
+        "bench",
+        "allreduce",
+        "--peer",
+        mpi.adapter,
+        f"--ranks={ranks}",
+    ]
+    command = [*launcher, *binding, "-n", str(ranks), *(program or allreduce)]
     shared = {"UCX_TLS": "sm,self", "LD_PRELOAD": ":".join(map(str, mpi.preloads))}
     return Contender(name, command, MALLOC | shared | settings)
 

@@ -13,6 +13,8 @@ BENCH = Path(__file__).resolve().parent
 ROOT = BENCH.parent
 STANDFAST = ROOT / "build/bin/standfast"
 LIBRARIES = ROOT / "build/bench"
+WITH_STANDFAST = [f"-L{ROOT}/build/lib", f"-Wl,-rpath,{ROOT}/build/lib", "-lstandfast", "-pthread"]
+"""The flags that link a program with the library."""
 LIMIT_SECONDS = 300.0
 
 Command = Sequence[str | Path]

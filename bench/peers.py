@@ -45,6 +45,13 @@ def install(family: str, from_system: bool) -> Mpi:
     return Mpi(mpiexec, adapter, preloads, flags)
 
 
+def find_perftest(open_mpi: Mpi) -> Path | None:
+    """conda-forge's UCX comes with Open MPI, and has `ucx_perftest`."""
+    found = shutil.which("ucx_perftest", path=open_mpi.mpiexec.parent)
+    found = found or shutil.which("ucx_perftest")
+    return Path(found) if found else None
+
+
 def install_torchft() -> Path:
     """Returns a folder for PYTHONPATH. It has no PyTorch, so torchft runs on the project's."""
     folder = _home(f"torchft-{sys.implementation.cache_tag}")

@@ -13,8 +13,8 @@ from contenders import MALLOC, OURS
 from launching import (
     BENCH,
     LIBRARIES,
-    ROOT,
     STANDFAST,
+    WITH_STANDFAST,
     BenchError,
     Command,
     Enclosure,
@@ -96,9 +96,7 @@ class Ulfm:
 
 
 def rig(enclosure: Enclosure) -> Rig:
-    folder = ROOT / "build/lib"
-    flags = [f"-L{folder}", f"-Wl,-rpath,{folder}", "-lstandfast", "-pthread"]
-    return Rig(enclosure, build_program("repair_job.cpp", LIBRARIES / "repair_job", flags))
+    return Rig(enclosure, build_program("repair_job.cpp", LIBRARIES / "repair_job", WITH_STANDFAST))
 
 
 def kills(rig: Rig, ulfm: Ulfm | None, size: int, runs: int) -> tuple[str, list[Figures]]:
