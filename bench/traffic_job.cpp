@@ -1,7 +1,7 @@
 // The workload of traffic.hpp on Standfast, for two ranks under `standfast run`.
 
 #include <optional>
-#include <standfast/standfast.hpp>
+#include <standfast/job.hpp>
 #include <vector>
 
 #include "traffic.hpp"
