@@ -1,5 +1,3 @@
-// Messengers on one thread, over memory of their own, so that each test decides who runs when.
-
 #include "engine/messenger.hpp"
 
 #include <gmock/gmock.h>
@@ -8,7 +6,7 @@
 #include <deque>
 #include <random>
 
-#include "transport/shm/stock.hpp"
+#include "engine/mail_rig.hpp"
 
 namespace standfast::engine {
 namespace {
@@ -32,64 +30,8 @@ struct Letter {
   Message message;
 };
 
-/// One rank's links, to the copies that the others have of its lanes.
-struct Wires final : transport::Mirror {
-  struct Write {
-    std::byte* to;
-    Bytes bytes;
-  };
-
-  void wrote(std::span<const std::byte> bytes, std::optional<Rank> reader) override {
-    const std::size_t peer = index_of(reader.value());
-    const auto offset = bytes.data() - reinterpret_cast<std::byte*>(own[peer].get());
-    const std::size_t there = (offset + sizeof(transport::Lane)) % sizeof(transport::Lanes);
-    under_way.push_back(
-        {reinterpret_cast<std::byte*>(theirs[peer]) + there, {bytes.begin(), bytes.end()}});
-    if (!slow) deliver();
-  }
-
-  bool deliver() {
-    if (under_way.empty()) return false;
-    std::ranges::copy(under_way.front().bytes, under_way.front().to);
-    under_way.pop_front();
-    return true;
-  }
-
-  transport::Mail::Copies own{3};
-  std::array<transport::Lanes*, 3> theirs{};
-  std::deque<Write> under_way;
-  bool slow = false;
-};
-
-/// Of three ranks.
-using Hosts = std::array<std::uint64_t, 3>;
-
-class Messages : public ::testing::TestWithParam<Hosts> {
+class Messages : public MailRig {
  protected:
-  Messages() {
-    const Hosts& hosts = GetParam();
-    for (std::shared_ptr<Wires>& each : wires) each = std::make_shared<Wires>();
-    for (std::size_t pair = 0; pair < 9; ++pair) {
-      const std::size_t one = pair / 3;
-      const std::size_t other = pair % 3;
-      if (hosts[one] == hosts[other]) continue;
-      wires[one]->own[other] = std::make_shared<transport::Lanes>();
-      wires[other]->theirs[one] = wires[one]->own[other].get();
-    }
-    for (const Rank rank : all_ranks(3)) {
-      scopes_.push_back(
-          {"g", all_ranks(3), {rank, 3}, 60s, &log_, [this](const wire::FromRank& late) {
-             told.push_back(std::get<wire::Late>(late));
-           }});
-      const std::uint64_t host = hosts[index_of(rank)];
-      const os::Fd& file = stock_.get(GroupId{host}, std::ranges::count(hosts, host), true).value();
-      const std::shared_ptr<Wires>& links = wires[index_of(rank)];
-      ranks.emplace_back(scopes_.back(), GroupId{1},
-                         transport::shm::attach_mail(file.duplicate(), links->own, links).value(),
-                         windows);
-    }
-  }
-
   Letter& send(int from, int to, std::uint64_t tag, std::size_t bytes) {
     Bytes data(bytes);
     std::ranges::generate(data, [&] { return static_cast<std::byte>(random()); });
@@ -104,25 +46,6 @@ class Messages : public ::testing::TestWithParam<Hosts> {
   bool cancel(int rank, Letter& letter) {
     return ranks[rank].cancel(letter.message, {ErrorKind::aborted, "cancelled", {}});
   }
-  void lose(int told_rank, int lost, bool clean) {
-    ranks[told_rank].depart(
-        {GroupId{1}, Rank{lost}, clean, {ErrorKind::peer_failed, "it is gone", {Rank{lost}}}});
-  }
-  void settle() {
-    while (std::ranges::count_if(ranks, [](Messenger& rank) { return rank.poll(); }) +
-               std::ranges::count_if(wires, &Wires::deliver) >
-           0) {
-    }
-  }
-  void slow_down() {
-    for (const std::shared_ptr<Wires>& each : wires) each->slow = true;
-  }
-
-  std::mt19937_64 random{1};
-  std::vector<wire::Late> told;
-  std::array<std::shared_ptr<Wires>, 3> wires;
-  Exposures windows;
-  std::deque<Messenger> ranks;
 
  private:
   Letter& submit(int rank, Letter& letter) {
@@ -130,9 +53,6 @@ class Messages : public ::testing::TestWithParam<Hosts> {
     return letter;
   }
 
-  transport::shm::Stock stock_;
-  wire::FlightLog log_{};
-  std::deque<Scope> scopes_;
   std::deque<Letter> letters_;
 };
 

@@ -25,9 +25,10 @@ inline bool reset_after(int fd, std::uint64_t bytes) {
 }
 
 /// Runs `body` again and again, until the ranks have reset their links `wanted` times in the middle
-/// of it. Each connection carries some data first, so there is progress however slow the machine.
+/// of it. Each connection carries `least` bytes first, so there is progress however slow the
+/// machine.
 inline void run_through_resets(standfast::Group& world, int wanted,
-                               const std::function<void()>& body) {
+                               const std::function<void()>& body, std::uint64_t least = 256 << 10) {
   if (wanted == 0) {
     body();
     return;
@@ -39,7 +40,7 @@ inline void run_through_resets(standfast::Group& world, int wanted,
     while (!stop.stop_requested()) {
       std::this_thread::sleep_for(std::chrono::microseconds(random() % 2000));
       for (int fd = 0; fd < kDescriptors; ++fd) {
-        if (reset_after(fd, (256 << 10) + (random() % (1 << 20)))) ++resets;
+        if (reset_after(fd, least + (random() % (4 * least)))) ++resets;
       }
     }
   });
