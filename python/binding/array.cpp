@@ -137,6 +137,19 @@ void Array::take_dlpack(nb::handle object, std::string_view argument, Access acc
   });
 }
 
+std::pair<const std::byte*, const std::byte*> Array::bounds() const {
+  const std::byte* low = first_;
+  const std::byte* high = first_ + (element_.bytes * (scattered_ ? 1 : count_));
+  for (const Axis& axis : axes_) (axis.stride < 0 ? low : high) += axis.stride * (axis.extent - 1);
+  return {low, high};
+}
+
+bool Array::overlaps(const Array& other) const {
+  const auto [low, high] = bounds();
+  const auto [other_low, other_high] = other.bounds();
+  return std::max(low, other_low) < std::min(high, other_high);
+}
+
 Bytes Array::pack() const {
   if (!scattered_) return {};
   Bytes packed(count_ * element_.bytes);

@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <span>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "element.hpp"
@@ -25,6 +26,10 @@ class Array {
   Array(nb::handle object, std::string_view argument, Access access);
 
   [[nodiscard]] const Element& element() const { return element_; }
+  /// Whether it is worked on as a packed copy.
+  [[nodiscard]] bool scattered() const { return scattered_; }
+  /// Whether the stretches of memory from each one's lowest to its highest element meet.
+  [[nodiscard]] bool overlaps(const Array& other) const;
 
   /// A copy of what it holds now, or nothing if it can be used where it lies.
   [[nodiscard]] Bytes pack() const;
@@ -50,6 +55,7 @@ class Array {
     Py_buffer buffer{};
   };
 
+  [[nodiscard]] std::pair<const std::byte*, const std::byte*> bounds() const;
   void take_buffer(nb::handle object, std::string_view argument, Access access);
   void take_dlpack(nb::handle object, std::string_view argument, Access access);
   template <typename AxisAt>

@@ -38,7 +38,8 @@ void forget_loop(const Loop& loop) {
 
 Cargo::Cargo() : in_step_(holding().in_step) {}
 
-void Cargo::load(const Shared& input, const Shared& output) {
+void Cargo::load(const Shared& input, const Shared& output, const Ties& ties) {
+  claims_ = ties.claim(input && input->scattered(), output && output->scattered());
   if (input && input != output) packed_input_ = input->pack();
   if (output) packed_output_ = output->pack();
   input_ = input;

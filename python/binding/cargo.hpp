@@ -8,6 +8,7 @@
 #include "array.hpp"
 #include "standfast/error.hpp"
 #include "standfast/loop.hpp"
+#include "ties.hpp"
 
 namespace standfast::python {
 
@@ -25,8 +26,14 @@ class Cargo {
 
   Cargo();
 
-  /// Packs the arrays as they are now. Either may be null, and they may be the same.
-  void load(const Shared& input, const Shared& output);
+  /// Packs the arrays as they are now. Either may be null, and they may be the same. Throws Refusal
+  /// if the copies do not go with the ties.
+  void load(const Shared& input, const Shared& output, const Ties& ties);
+  /// A fault is to raise, even in a step.
+  void show_faults() { in_step_ = false; }
+
+  /// Whether a counter will count the operation before `deliver` has unpacked its output.
+  [[nodiscard]] bool is_counted_copy() const { return claims_.copy != nullptr; }
 
   [[nodiscard]] Input input();
   [[nodiscard]] Output output();
@@ -40,6 +47,7 @@ class Cargo {
   [[nodiscard]] bool holds_back(const Error& error) const;
 
   bool in_step_;
+  Claims claims_;
   Shared input_;
   Shared output_;
   Bytes packed_input_;

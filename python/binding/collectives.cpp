@@ -20,10 +20,11 @@ struct PythonPersistent {
   [[nodiscard]] nb::object issue(bool wait) const {
     refuse_if_exiting();
     const Visit visit;
-    return request.issue(group, wait);
+    return request.issue(group, ties, wait);
   }
 
   SharedGroup group;
+  Ties ties;
   Request request;
 };
 
@@ -36,8 +37,10 @@ nb::object issue(const Issuer& self, Arguments arguments, nb::handle wait) {
     if (self.persistent && !waits) throw Refusal("wait=False", "is spelled start() here");
   });
   if (!refusal.empty()) arguments.refusal = refusal;
-  if (self.persistent) return nb::cast(PythonPersistent{self.group, {*self.group, arguments}});
-  return Request(*self.group, arguments).issue(self.group, waits);
+  if (self.persistent) {
+    return nb::cast(PythonPersistent{self.group, self.ties, {*self.group, arguments}});
+  }
+  return Request(*self.group, arguments).issue(self.group, self.ties, waits);
 }
 
 using Any = nb::handle;

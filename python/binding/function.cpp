@@ -47,4 +47,17 @@ std::shared_ptr<const Combine> combine_with(nb::handle function, nb::handle arra
   });
 }
 
+std::function<void(const Error&)> handler_with(nb::handle function) {
+  const std::shared_ptr<nb::object> kept(new nb::object(nb::borrow(function)), discard);
+  return [kept](const Error& loss) {
+    const Guest guest;
+    if (!guest.admitted()) return;
+    try {
+      (*kept)(exception_for(loss));
+    } catch (nb::python_error& error) {
+      error.discard_as_unraisable("a failure handler");
+    }
+  };
+}
+
 }  // namespace standfast::python

@@ -11,8 +11,10 @@
 #include <utility>
 #include <vector>
 
+#include "function.hpp"
 #include "interpreter.hpp"
 #include "values.hpp"
+#include "window.hpp"
 
 namespace standfast::python {
 namespace {
@@ -34,31 +36,18 @@ void leave_group(const Group* group) {
   }
 }
 
-/// Runs `call` without the GIL, and then delivers what has ended before it.
-template <typename Call>
-auto outcome_of(Call call) {
-  auto result = unlocked(call);
-  settle();
-  return require(std::move(result));
-}
-
-Options parse_options(nb::handle label, nb::handle timeout) {
-  return {parse_text(label, "label"), parse_timeout(timeout)};
-}
-
 PythonGroup subgroup(const PythonGroup& self, nb::handle ranks, nb::handle name) {
   refuse_if_exiting();
   const Visit visit;
   std::vector<int> members;
   std::string_view text;
-  const std::string refusal = refusal_of([&] {
+  parse_or_raise("subgroup", [&] {
     text = parse_text(name, "name");
     for (const nb::handle rank : ranks) {
       members.push_back(parse_rank(rank, "each of ranks"));
       if (std::ssize(members) > self.group->size()) break;  // The library says what is wrong.
     }
   });
-  if (!refusal.empty()) raise({ErrorKind::invalid_argument, "subgroup: " + refusal});
   return PythonGroup(outcome_of([&] { return self.group->subgroup(members, text); }));
 }
 
@@ -111,6 +100,34 @@ PythonGroup shrink(const PythonGroup& self) {
   return PythonGroup(outcome_of([&] { return self.group->shrink(); }));
 }
 
+PythonGroup context(const PythonGroup& self) {
+  refuse_if_exiting();
+  const Visit visit;
+  return PythonGroup(outcome_of([&] { return self.group->context(); }));
+}
+
+PythonGroup endpoint(const PythonGroup& self, nb::handle local, nb::handle remote) {
+  Counting counting;
+  parse_or_raise("endpoint", [&] { counting = {self.ties, local, "local", remote, "remote"}; });
+  return PythonGroup(self.group->endpoint(counting.counters), counting.ties);
+}
+
+PythonGroup when(const PythonGroup& self, nb::handle counter, nb::handle threshold) {
+  const Trigger trigger = parse_trigger(self.ties, counter, threshold);
+  return PythonGroup(self.group->when(trigger.counter, trigger.threshold), trigger.ties);
+}
+
+void on_failure(const PythonGroup& self, nb::handle function) {
+  refuse_if_exiting();
+  const Visit visit;
+  parse_or_raise("on_failure", [&] {
+    if (!function.is_none() && PyCallable_Check(function.ptr()) == 0)
+      throw Refusal("the handler", "must be a function or None, not " + shown(function));
+  });
+  const auto handler = function.is_none() ? nullptr : handler_with(function);
+  outcome_of([&] { return self.group->on_failure(handler); });
+}
+
 /// The process that made the first group, which is the world.
 pid_t rank_process() {
   static const pid_t process = getpid();
@@ -133,8 +150,8 @@ std::string describe(const PythonGroup& self) {
 
 }  // namespace
 
-PythonGroup::PythonGroup(Group member)
-    : Issuer{SharedGroup(new Group(std::move(member)), leave_group)} {
+PythonGroup::PythonGroup(Group member, Ties tied)
+    : Issuer{SharedGroup(new Group(std::move(member)), leave_group), std::move(tied)} {
   rank_process();
 }
 
@@ -157,7 +174,8 @@ void bind_group(nb::module_& module) {
       .def_prop_ro("size", [](const PythonGroup& self) { return self.group->size(); })
       .def_prop_ro("name", [](const PythonGroup& self) { return self.group->name(); })
       .def_prop_ro("world_ranks", [](const PythonGroup& self) { return self.group->world_ranks(); })
-      .def_prop_ro("persistent", [](const PythonGroup& self) { return Issuer{self.group, true}; })
+      .def_prop_ro("persistent",
+                   [](const PythonGroup& self) { return Issuer{self.group, self.ties, true}; })
       .def("__repr__", &describe)
       .def("subgroup", &subgroup, any("ranks"), any("name") = nb::none(),
            "The group of these ranks, numbered in the order given. Only they call it.")
@@ -168,9 +186,17 @@ void bind_group(nb::module_& module) {
            "Collective, even on a broken group. The bitwise and of the survivors' flags.")
       .def("agree", &refuse_agree)
       .def("shrink", &shrink, "A whole group of the survivors, renumbered in order.")
+      .def("context", &context, "The same members, with lanes, a lock and an order of their own.")
+      .def("endpoint", &endpoint, nb::kw_only(), any("local") = nb::none(),
+           any("remote") = nb::none(), "A copy of the group whose operations are counted.")
+      .def("when", &when, any("counter"), any("threshold"),
+           "A copy of the group whose operations start once the counter has reached the threshold.")
+      .def("on_failure", &on_failure, any("handler"),
+           "Has a thread of the library's call `handler(error)` once for each member that is lost.")
       .def("abort", &abort_group, nb::arg("reason") = "",
            "Breaks the group on all members, and returns at once. Any thread may call.");
   bind_messages(module, group);
+  bind_window(module, group);
 }
 
 }  // namespace standfast::python

@@ -5,6 +5,7 @@
 
 #include <atomic>
 #include <chrono>
+#include <set>
 #include <string>
 #include <thread>
 #include <vector>
@@ -16,11 +17,13 @@ namespace {
 struct Visits {
   int open = 0;
   bool exiting = false;
+  std::multiset<std::thread::id> lone_waiters;
+  bool lone_waits_end = false;
 };
 
 Visits& visits() {
-  static Visits state;
-  return state;
+  static auto* const state = new Visits;  // Never destroyed, since other threads outlive `exit`.
+  return *state;
 }
 
 /// Read before the GIL is taken.
@@ -84,6 +87,17 @@ Guest::~Guest() {
   --guests().inside;
 }
 
+LoneWait::LoneWait() { visits().lone_waiters.insert(std::this_thread::get_id()); }
+
+LoneWait::~LoneWait() {
+  auto& waiters = visits().lone_waiters;
+  waiters.erase(waiters.find(std::this_thread::get_id()));
+}
+
+bool LoneWait::any() { return !visits().lone_waiters.empty(); }
+
+void end_lone_waits() { visits().lone_waits_end = true; }
+
 void begin_exit() {
   // Guests first: a thread that waits for one must still release the GIL.
   guests().barred = true;
@@ -100,17 +114,24 @@ void refuse_if_exiting() {
 
 bool interrupted() {
   const nb::gil_scoped_acquire acquire;
+  if (visits().lone_waits_end && visits().lone_waiters.contains(std::this_thread::get_id()))
+    return true;
   return PyErr_Occurred() != nullptr || PyErr_CheckSignals() != 0;
 }
 
-void raise(const Error& error) {
+nb::object exception_for(const Error& error) {
   const nb::object type = nb::module_::import_("standfast._errors").attr(class_of(error.kind()));
   // A message may quote a label or a cause that was cut short in the middle of a character.
   const nb::object message =
       nb::bytes(error.message().data(), error.message().size()).attr("decode")("utf-8", "replace");
-  const nb::object exception = type.attr("__new__")(type, message);
+  nb::object exception = type.attr("__new__")(type, message);
   exception.attr("ranks") = error.ranks();
-  PyErr_SetObject(type.ptr(), exception.ptr());
+  return exception;
+}
+
+void raise(const Error& error) {
+  const nb::object exception = exception_for(error);
+  PyErr_SetObject(exception.type().ptr(), exception.ptr());
   throw nb::python_error();
 }
 

@@ -7,10 +7,14 @@
 #include <utility>
 
 #include "standfast/error.hpp"
+#include "standfast/types.hpp"
 
 namespace standfast::python {
 
 namespace nb = nanobind;
+
+/// How often a wait that the library cannot interrupt looks for signals.
+inline constexpr Seconds kSignalInterval{0.1};
 
 /// Marks frames in which the thread may lose the GIL, by releasing it or by running Python code.
 class Visit {
@@ -54,6 +58,23 @@ class Guest {
   std::optional<PyGILState_STATE> state_;
 };
 
+/// Marks a wait of this thread's that leaving the job would not end. `interrupted` ends it after
+/// `end_lone_waits`.
+class LoneWait {
+ public:
+  LoneWait();
+  LoneWait(const LoneWait&) = delete;
+  LoneWait& operator=(const LoneWait&) = delete;
+  LoneWait(LoneWait&&) = delete;
+  LoneWait& operator=(LoneWait&&) = delete;
+  ~LoneWait();
+
+  [[nodiscard]] static bool any();
+};
+
+/// Before leaving the job at exit, which waits for a failure handler.
+void end_lone_waits();
+
 /// Makes `exiting` true, and waits for every Guest and Visit to end. Python ends a thread that asks
 /// for the GIL during finalisation, which from inside our frames would crash the process. Call it
 /// only after leaving the job, when no call waits any more.
@@ -83,7 +104,9 @@ auto unlocked(Wait wait) {
   return result;
 }
 
-/// Throws the `standfast.Error` for `error`. It runs no Python code.
+/// The `standfast.Error` for `error`. It runs no Python code.
+nb::object exception_for(const Error& error);
+/// Throws that.
 [[noreturn]] void raise(const Error& error);
 
 /// The reverse, for a `standfast.Error`.

@@ -12,12 +12,14 @@
 #include <string_view>
 #include <utility>
 
+#include "counter.hpp"
 #include "flight.hpp"
 #include "group.hpp"
 #include "interpreter.hpp"
 #include "loop.hpp"
 #include "standfast/standfast.hpp"
 #include "store.hpp"
+#include "wakeup.hpp"
 
 namespace standfast::python {
 namespace {
@@ -34,10 +36,14 @@ struct Membership {
 /// The result is never freed: other threads and collectives in flight may use it until the process
 /// ends, and Python's exit handler has left the job by then.
 Membership* join() {
-  return new Membership(require(unlocked([] { return init({.interrupted = interrupted}); })));
+  auto* const membership =
+      new Membership(require(unlocked([] { return init({.interrupted = interrupted}); })));
+  note_joined();
+  return membership;
 }
 
 void leave(Membership& self, std::string_view failure) {
+  end_lone_waits();
   {
     const Unlocked scope;
     if (failure.empty()) {
@@ -52,6 +58,13 @@ void leave(Membership& self, std::string_view failure) {
     settle_all();
   }
   throw_if_interrupted();
+}
+
+/// A counter needs no job, so a thread may be waiting for one.
+void exit_without_job() {
+  if (!LoneWait::any()) return;
+  end_lone_waits();
+  begin_exit();
 }
 
 void fail_at_exit() {
@@ -129,6 +142,7 @@ void bind_job(nb::module_& module) {
       .def("leave", &leave, "failure"_a);
 
   module.def("join", &join, nb::rv_policy::reference);
+  module.def("exit_without_job", &exit_without_job);
   module.def("fail_at_exit", &fail_at_exit);
   module.def("heed_only_parent", &heed_only_parent);
   module.def("replaced", &replaced, "Whether this process takes the place of a lost rank.");
@@ -141,7 +155,9 @@ void bind_job(nb::module_& module) {
 NB_MODULE(_native, module) {
   nanobind::set_leak_warnings(false);
   standfast::python::bind_work(module);
+  standfast::python::bind_counter(module);
   standfast::python::bind_group(module);
+  standfast::python::bind_wakeup(module);
   standfast::python::bind_loop(module);
   standfast::python::bind_store(module);
   standfast::python::bind_table(module);

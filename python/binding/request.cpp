@@ -87,12 +87,13 @@ void Request::take_tables(const Arguments& arguments, int ranks) {
   }
 }
 
-nb::object Request::issue(const SharedGroup& group, bool wait) const {
+nb::object Request::issue(const SharedGroup& group, const Ties& ties, bool wait) const {
   Cargo cargo;
   std::shared_ptr<Flight> flight;
-  const std::string no_room = refusal_of([&] {
+  const std::string unloaded = refusal_of([&] {
     if (!wait) flight = std::make_shared<Flight>();
-    cargo.load(input_, output_);
+    cargo.load(input_, output_, ties);
+    if (wait && cargo.is_counted_copy()) flight = std::make_shared<Flight>();
   });
 
   Call call = call_;
@@ -101,15 +102,13 @@ nb::object Request::issue(const SharedGroup& group, bool wait) const {
   call.input_parts = {input_tables_.counts, input_tables_.offsets};
   call.output_parts = {output_tables_.counts, output_tables_.offsets};
   call.options.label = label_;
-  call.refusal = refusal_.empty() ? no_room : refusal_;
+  call.refusal = refusal_.empty() ? unloaded : refusal_;
 
   if (flight) {
-    return flight->launch(Traffic::collective, group, std::move(cargo),
+    return flight->launch(Traffic::collective, group, std::move(cargo), wait,
                           [&] { return group->start(call); });
   }
-  const Status outcome = unlocked([&] { return group->run(call); });
-  settle();
-  require(cargo.deliver(outcome));
+  run_with(cargo, [&] { return group->run(call); });
   return nb::none();
 }
 

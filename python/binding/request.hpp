@@ -39,7 +39,7 @@ class Request {
   Request(const Group& group, const Arguments& arguments);
 
   /// Returns None, or a `Work` if `wait` is false.
-  [[nodiscard]] nb::object issue(const SharedGroup& group, bool wait) const;
+  [[nodiscard]] nb::object issue(const SharedGroup& group, const Ties& ties, bool wait) const;
 
  private:
   struct Tables {

@@ -54,6 +54,10 @@ std::optional<Seconds> parse_timeout(nb::handle object) {
   return Seconds(std::min(seconds, kLongestTimeout));
 }
 
+Options parse_options(nb::handle label, nb::handle timeout) {
+  return {parse_text(label, "label"), parse_timeout(timeout)};
+}
+
 bool parse_truth(nb::handle object) { return static_cast<bool>(nb::bool_(object)); }
 
 Op parse_op(nb::handle object) {

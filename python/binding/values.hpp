@@ -9,8 +9,11 @@
 #include <stdexcept>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
+#include "interpreter.hpp"
+#include "standfast/call.hpp"
 #include "standfast/types.hpp"
 
 namespace standfast::python {
@@ -49,6 +52,22 @@ std::string refusal_of(SetUp set_up) {
   }
 }
 
+/// For a call whose bad argument is this rank's error alone: raises it as `InvalidArgument`.
+template <typename SetUp>
+void parse_or_raise(const char* call, SetUp set_up) {
+  std::optional<nb::python_error> interruption;  // No other rank waits, so it need be no refusal.
+  const std::string refusal = refusal_of([&] {
+    try {
+      set_up();
+    } catch (nb::python_error& error) {
+      if (error.matches(PyExc_Exception)) throw;
+      interruption.emplace(std::move(error));
+    }
+  });
+  if (interruption) throw nb::python_error(*std::move(interruption));
+  if (!refusal.empty()) raise({ErrorKind::invalid_argument, call + (": " + refusal)});
+}
+
 /// `wanted` completes "must be".
 template <typename Integer>
 Integer parse_integer(nb::handle object, std::string_view argument, const char* wanted) {
@@ -67,9 +86,17 @@ inline std::int64_t parse_signed(nb::handle object, std::string_view argument) {
   return parse_integer<std::int64_t>(object, argument, "an integer of 64 bits");
 }
 
+/// An instance of a class of this module, which is called `name` there.
+template <typename Bound>
+Bound& parse_instance(nb::handle object, std::string_view argument, const char* name) {
+  if (nb::isinstance<Bound>(object)) return nb::cast<Bound&>(object);
+  throw Refusal(argument, std::string("must be a standfast.") + name + ", not " + shown(object));
+}
+
 /// None is empty. The result lives as long as `object`.
 std::string_view parse_text(nb::handle object, std::string_view argument);
 std::optional<Seconds> parse_timeout(nb::handle object);
+Options parse_options(nb::handle label, nb::handle timeout);
 bool parse_truth(nb::handle object);
 /// A built-in operator, by its name.
 Op parse_op(nb::handle object);

@@ -14,7 +14,20 @@ from standfast._errors import (
     Timeout,
 )
 from standfast._job import Job
-from standfast._native import ANY_TAG, Envelope, Group, Persistent, Work, job_id, replaced
+from standfast._native import (
+    ANY_TAG,
+    INJECT_BYTES,
+    Counter,
+    Envelope,
+    Group,
+    Notice,
+    Persistent,
+    Wakeup,
+    Window,
+    Work,
+    job_id,
+    replaced,
+)
 from standfast._operators import located
 from standfast._phases import Phases
 from standfast._process import init
@@ -25,7 +38,9 @@ from standfast._store import Extent, Location, Pending, Store, store
 
 __all__ = [
     "ANY_TAG",
+    "INJECT_BYTES",
     "Aborted",
+    "Counter",
     "Envelope",
     "Error",
     "Excluded",
@@ -36,6 +51,7 @@ __all__ = [
     "Location",
     "Mismatch",
     "NotFound",
+    "Notice",
     "PeerFailed",
     "Pending",
     "Persistent",
@@ -45,6 +61,8 @@ __all__ = [
     "Step",
     "Store",
     "Timeout",
+    "Wakeup",
+    "Window",
     "Work",
     "init",
     "job_id",

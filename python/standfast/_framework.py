@@ -5,7 +5,7 @@ import dataclasses
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from standfast import _streams
+from standfast import _native, _streams
 from standfast._arrays import ArrayKind, BuiltinArrays, NumpyArrays
 from standfast._batches import Batches
 from standfast._bookmarks import batches_of
@@ -66,6 +66,13 @@ class Framework:
                 self.pieces[name], self.declared[name] = piece.value, piece.replicas
         self._seat = rank, size
         self.array_kinds: list[ArrayKind] = [NumpyArrays(), BuiltinArrays()]
+        self.shard_windows()
+
+    def shard_windows(self) -> None:
+        """Declares each array that is in an open window to be this rank's alone."""
+        for name, piece in self.pieces.items():
+            if _native.in_window(piece):
+                self.declared[name] = Replicas(count=1)
 
     def global_streams(self) -> dict[str, _streams.Stream]:
         return _streams.global_streams()

@@ -1,7 +1,7 @@
 """The module that python/binding/ builds."""
 
 import enum
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from typing import (
     Any,
     Generic,
@@ -26,6 +26,7 @@ _Table: TypeAlias = Iterable[SupportsIndex]
 _Intervals: TypeAlias = tuple[int | None, int | None, int | None]
 
 ANY_TAG: int
+INJECT_BYTES: int
 
 class Collective(enum.Enum):
     barrier = 0
@@ -61,10 +62,23 @@ class Envelope:
 class Work:
     def test(self) -> bool: ...
     def wait(self) -> Envelope | Any:
-        """None, unless it is a receive."""
+        """None, unless it is a receive or an atomic."""
 
     def wait_for(self, seconds: float) -> bool: ...
     def cancel(self) -> bool: ...
+    def __await__(self) -> Generator[Any, None, Envelope | Any]: ...
+
+@final
+class Counter:
+    @property
+    def value(self) -> int: ...
+    @property
+    def errors(self) -> int: ...
+    def wait(self, threshold: SupportsIndex, timeout: float | None = None) -> None: ...
+    def test(self, threshold: SupportsIndex) -> bool: ...
+    async def reached(self, threshold: SupportsIndex, timeout: float | None = None) -> None: ...
+    def add(self, amount: SupportsIndex = 1) -> None: ...
+    def reset(self) -> None: ...
 
 @final
 class Persistent:
@@ -73,6 +87,18 @@ class Persistent:
 
 class _Waiting(TypedDict, total=False):
     timeout: float | None
+    wait: bool
+
+class _Counted(_Waiting, total=False):
+    counter: Counter | None
+
+class _Injecting(TypedDict, total=False):
+    immediate: SupportsIndex | None
+    counter: Counter | None
+    remote_counter: Counter | None
+    timeout: float | None
+
+class _Writing(_Injecting, total=False):
     wait: bool
 
 class _Options(_Waiting, total=False):
@@ -157,10 +183,30 @@ class Group(Collectives[Work | Any]):
         self, flags: SupportsIndex, *, label: str | None = None, timeout: float | None = None
     ) -> int: ...
     def shrink(self) -> Group: ...
+    def context(self) -> Group: ...
+    def endpoint(self, *, local: Counter | None = None, remote: Counter | None = None) -> Group: ...
+    def when(self, counter: Counter, threshold: SupportsIndex) -> Group: ...
+    def on_failure(self, handler: Callable[[Error], object] | None) -> None: ...
+    def window(
+        self,
+        array: Any,
+        counter: Counter | None = None,
+        *,
+        label: str | None = None,
+        timeout: float | None = None,
+    ) -> Window: ...
     def abort(self, reason: str = "") -> None: ...
     def send(
-        self, array: Any, to: SupportsIndex, tag: SupportsIndex = 0, **options: Unpack[_Waiting]
+        self, array: Any, to: SupportsIndex, tag: SupportsIndex = 0, **options: Unpack[_Counted]
     ) -> Work | Any: ...
+    def inject(
+        self,
+        array: Any,
+        to: SupportsIndex,
+        tag: SupportsIndex = 0,
+        *,
+        counter: Counter | None = None,
+    ) -> None: ...
     @overload
     def recv(
         self,
@@ -169,6 +215,7 @@ class Group(Collectives[Work | Any]):
         tag: SupportsIndex = 0,
         *,
         ignore: SupportsIndex = 0,
+        counter: Counter | None = None,
         timeout: float | None = None,
         wait: Literal[True] = True,
     ) -> Envelope: ...
@@ -180,6 +227,7 @@ class Group(Collectives[Work | Any]):
         tag: SupportsIndex = 0,
         *,
         ignore: SupportsIndex = 0,
+        counter: Counter | None = None,
         timeout: float | None = None,
         wait: Literal[False],
     ) -> Work: ...
@@ -192,6 +240,87 @@ class Group(Collectives[Work | Any]):
         **options: Unpack[_Waiting],
     ) -> Envelope | Any:
         """With `wait=False` it is None if nothing has come."""
+
+@final
+class Notice:
+    @property
+    def source(self) -> int: ...
+    @property
+    def immediate(self) -> int: ...
+
+@final
+class Window:
+    """An operation returns None or the old value, or a Work with `wait=False`."""
+
+    @property
+    def array(self) -> Any: ...
+    def size(self, rank: SupportsIndex | None = None) -> int: ...
+    def put(
+        self, array: Any, to: SupportsIndex, offset: SupportsIndex = 0, **options: Unpack[_Writing]
+    ) -> Work | Any: ...
+    def inject(
+        self,
+        array: Any,
+        to: SupportsIndex,
+        offset: SupportsIndex = 0,
+        **options: Unpack[_Injecting],
+    ) -> None: ...
+    def accumulate(
+        self,
+        array: Any,
+        to: SupportsIndex,
+        offset: SupportsIndex = 0,
+        op: str = "sum",
+        **options: Unpack[_Writing],
+    ) -> Work | Any: ...
+    def get(
+        self,
+        array: Any,
+        source: SupportsIndex,
+        offset: SupportsIndex = 0,
+        **options: Unpack[_Counted],
+    ) -> Work | Any: ...
+    def fetch_add(
+        self,
+        value: Any,
+        rank: SupportsIndex,
+        offset: SupportsIndex = 0,
+        **options: Unpack[_Counted],
+    ) -> Any: ...
+    def compare_swap(
+        self,
+        expected: Any,
+        desired: Any,
+        rank: SupportsIndex,
+        offset: SupportsIndex = 0,
+        **options: Unpack[_Counted],
+    ) -> Any: ...
+    def flush(
+        self, rank: SupportsIndex | None = None, **options: Unpack[_Waiting]
+    ) -> Work | Any: ...
+    def notice(self, **options: Unpack[_Waiting]) -> Notice | Any:
+        """With `wait=False` it is None if nothing has come."""
+
+    async def next_notice(self, *, timeout: float | None = None) -> Notice: ...
+    def through(self, endpoint: Group) -> Window: ...
+    def endpoint(
+        self, *, local: Counter | None = None, remote: Counter | None = None
+    ) -> Window: ...
+    def when(self, counter: Counter, threshold: SupportsIndex) -> Window: ...
+    def close(self, *, label: str | None = None, timeout: float | None = None) -> None: ...
+    def withdraw(self) -> None: ...
+    def __enter__(self) -> Window: ...
+    def __exit__(self, kind: object, exception: object, traceback: object) -> None: ...
+
+@final
+class Wakeup:
+    def fileno(self) -> int: ...
+    @overload
+    def watch(self, what: Work | Window) -> None: ...
+    @overload
+    def watch(self, what: Counter, threshold: SupportsIndex) -> None: ...
+    def ring(self) -> None: ...
+    def clear(self) -> None: ...
 
 @final
 class Table:
@@ -315,6 +444,12 @@ def issue(
 
 def settle() -> None:
     """Delivers the outputs of the works that have ended, waited for or not."""
+
+def in_window(array: object) -> bool:
+    """Whether it is an open window's array, or an array that shares memory with one."""
+
+def exit_without_job() -> None:
+    """For the exit of a process that never joined. On return no thread waits for a counter."""
 
 def heed_only_parent() -> None:
     """In a rank's child: SIGTERM and SIGUSR1 end it only if they come from its parent."""

@@ -16,6 +16,7 @@ _PLACE = ("RANK", "LOCAL_RANK", "ROLE_RANK", "GROUP_RANK", "WORLD_SIZE", "LOCAL_
 _joining = threading.Lock()
 _membership: _native.Membership | None = None
 _member_pid = 0
+_first_pid = os.getpid()
 
 #: Called at exit with the exception that ended the script, or None, while collectives still work.
 before_leaving: list[Callable[[BaseException | None], None]] = []
@@ -108,6 +109,8 @@ def _report_uncaught(
 # Handlers run last to first, so those that the script registers can still use collectives.
 @atexit.register
 def leave() -> None:
+    if _membership is None and os.getpid() == _first_pid:
+        _native.exit_without_job()
     if _membership is None or os.getpid() != _member_pid:
         return
     error = getattr(sys, "last_value", None)

@@ -10,6 +10,7 @@ from standfast._framework import Framework
 from standfast._job import Job
 from standfast._phases import Phases
 from standfast._replicas import declare, whole
+from standfast._windows import as_state
 
 
 def protect(
@@ -29,6 +30,7 @@ def protect(
     Each keyword is an array, a tensor, a generator, or has `state_dict` and `load_state_dict`.
     `state` holds this rank's own plain values. All else but generators must be the same on every
     rank, unless `replicas`, `shift` or `holders` say who holds the same, as for `Replicated`.
+    A window, or an array in one, is this rank's own shard. Counters are kept, named here or not.
     The intervals are in steps, and 0 means never.
     """
     world = _process.init()
@@ -50,7 +52,7 @@ def protect(
         from standfast.torch._accelerate import Accelerated
 
         kind = Accelerated
-    framework = kind(pieces, declare(replicas, shift, holders), world.rank, world.size)
+    framework = kind(as_state(pieces), declare(replicas, shift, holders), world.rank, world.size)
     return Job(framework, state, intervals, phases or Phases())
 
 

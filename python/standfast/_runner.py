@@ -73,6 +73,7 @@ class Runner:
             step._skip()
 
     def _prepare(self, interludes: bool) -> tuple[State, _native.Loop]:
+        self._framework.shard_windows()
         parts = self._framework.parts()
         parts.own.update(self._own)
         if "state" in self._own:

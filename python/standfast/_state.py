@@ -12,6 +12,7 @@ from standfast._errors import Mismatch
 from standfast._framework import Framework, Parts
 from standfast._keeper import Keeper, Lent
 from standfast._phases import returning_errors
+from standfast._windows import refuse_as_replica
 
 _PROGRESS = "the last step"
 _MAY_BE_UNSEEDED = "?"  # A drill leaves such a piece out if clean runs begin with different ones.
@@ -33,8 +34,12 @@ class State:
             name for name, value in parts.own.items() if framework.stream_of(value) is not None
         }
         self._at_step_start: list[tuple[Keeper, bytes]] = []
-        for keeper in (self._own, *(keeper for _, keeper in self._sets)):
-            keeper.lend()
+        self._own.lend()
+        self._own.release()
+        for share, keeper in self._sets:
+            _, arrays = keeper.lend()
+            if len(share.peers) > 1:
+                refuse_as_replica(arrays)
             keeper.release()
 
     def save_own(self) -> bytes:

@@ -106,6 +106,20 @@ def on_ranks(**options):
     return decorate
 
 
+def _run_checks(world, module):
+    for name, check in vars(importlib.import_module(module)).items():
+        if name.startswith("check_") and check.__module__ == module:
+            check(world)
+            world.barrier()
+            report("checked", name)
+
+
+def check_on_ranks(module, transport, ranks):
+    """Calls each `check_*(world)` of the module in one job, since starting one takes a while."""
+    outcome = run(_run_checks, module, ranks=ranks, flags=["--transport", transport]).succeeded()
+    assert outcome.reports("checked") and len(outcome.by_rank("returned")) == ranks
+
+
 def raised(call, *arguments, **keywords):
     """The standfast.Error that the call must raise."""
     try:
@@ -113,6 +127,11 @@ def raised(call, *arguments, **keywords):
     except standfast.Error as error:
         return error
     raise AssertionError("the call did not raise")
+
+
+def refused(phrase, call, /, *arguments, **keywords):
+    error = raised(call, *arguments, **keywords)
+    assert type(error) is standfast.InvalidArgument and phrase in str(error), repr(error)
 
 
 def assert_same_everywhere(world, error, kind, ranks, *phrases):
