@@ -2,7 +2,8 @@
 
 PACKAGES := g++ cmake ninja-build ccache pkg-config python3-venv python3-dev \
 	libasio-dev libcli11-dev libfmt-dev libhwy-dev libmsgpack-cxx-dev libssl-dev \
-	libxxhash-dev nlohmann-json3-dev libgtest-dev libgmock-dev librapidcheck-dev libpmix-dev
+	libxxhash-dev nlohmann-json3-dev libgtest-dev libgmock-dev librapidcheck-dev libpmix-dev \
+	libfabric-dev
 # Spin, the launchers, and what the Slurm that is unpacked for them needs.
 TEST_PACKAGES := spin iproute2 nftables openssl \
 	openmpi-bin mpich libhwloc15 liblz4-1 libnuma1 libpam0g libreadline8
@@ -21,10 +22,12 @@ SANITIZED_JOBS := $(patsubst %,tests/jobs/test_%.py,results mistakes groups mess
 	tests/jobs/test_store.py::test_two_hosts_and_two_namespaces \
 	tests/jobs/test_repair.py::test_subgroups_and_messages_in_the_loop \
 	tests/jobs/test_repair.py::test_kills_at_random_moments
+FABRIC_JOBS := $(patsubst %,tests/jobs/test_%.py,links messages windows mistakes groups \
+	uniform lost_ranks repair resizing lost_hosts)
 # The simulator has one thread, and its sweeps take too long under ThreadSanitizer to be worth it.
 SWEEPS := *Conformance*:*EveryMoment*:Uniform.*:Repaired.*:HostSweep.*:SnapshotMode.*:MixedSweep.*:Drains.*:LostHosts.*
 
-.PHONY: setup configure build linters format lint test-tools test test-long test-torch-suite test-torch-version test-torch-2.10 test-gpu test-kills test-huge sanitize model demo bench clean
+.PHONY: setup configure build linters format lint test-tools test test-long test-torch-suite test-torch-version test-torch-2.10 test-gpu test-kills test-fabric test-huge sanitize model demo bench clean
 .NOTPARALLEL:
 
 setup: configure
@@ -90,6 +93,14 @@ test-gpu: setup
 test-kills: setup
 	@$(NINJA) -C build jobs
 	STANDFAST_TEST_KILLS=1000 $(VENV_PYTHON) -m pytest -q tests/jobs/test_uniform.py
+
+# The conformance suite and the faults over libfabric.
+test-fabric: build test-tools
+	@set -e; for provider in tcp shm; do \
+		echo "FI_PROVIDER=$$provider"; \
+		FI_PROVIDER=$$provider STANDFAST_TRANSPORT=fabric $(VENV_PYTHON) -m pytest \
+			-k 'not shm and not encrypted' $(FABRIC_JOBS); \
+	done
 
 # Buffers of 2 and 4 GiB. It needs 9 GiB of memory.
 test-huge: setup

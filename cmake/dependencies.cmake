@@ -50,6 +50,15 @@ else()
   message(WARNING "There is no pmix.h (libpmix-dev), so mpirun can start jobs on one host only.")
 endif()
 
+# The same goes for libfabric.
+find_path(libfabric-dev_INCLUDE_DIR rdma/fabric.h)
+if(libfabric-dev_INCLUDE_DIR)
+  target_include_directories(standfast_dependencies SYSTEM INTERFACE ${libfabric-dev_INCLUDE_DIR})
+  set_property(SOURCE src/transport/fabric/open.cpp PROPERTY COMPILE_DEFINITIONS STANDFAST_FABRIC)
+else()
+  message(WARNING "There is no rdma/fabric.h (libfabric-dev), so --transport fabric will not work.")
+endif()
+
 # xxHash has entries that choose their instruction set at run time only if it was built with them.
 include(CheckCXXSymbolExists)
 block()

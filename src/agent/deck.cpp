@@ -240,8 +240,8 @@ void Deck::apply(const recovery::Greet& order) {
   std::vector<const os::Fd*> files{&ties_.vaults.file(order.rank)};
   if (!replacement) files.push_back(&first_board_);
   if (!ports_.empty()) {
-    welcome.wiring = {terms.tcp_only, terms.encrypt, terms.secret,
-                      recovery::Ledger::link_patience(terms.heartbeat_timeout)};
+    welcome.wiring = {terms.tcp_only || terms.fabric, terms.encrypt, terms.secret,
+                      recovery::Ledger::link_patience(terms.heartbeat_timeout), terms.fabric};
     files.push_back(&ports_[worker->posting->berth]);
   }
   send(order.rank, welcome, files);

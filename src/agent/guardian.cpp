@@ -15,6 +15,7 @@
 #include "base/try.hpp"
 #include "os/procfs.hpp"
 #include "os/signals.hpp"
+#include "transport/fabric/files.hpp"
 
 namespace standfast::agent {
 namespace {
@@ -48,6 +49,7 @@ bool is_hurried(const os::Fd& signals, const os::Fd& tether) {
     Relay relay;
     Agent agent(options, std::move(provisions), relay);
     const Ending ending = agent.run(signals, tether);
+    if (options.cluster.fabric) transport::fabric::remove_leftovers();
     // Only output is left, and its reader may never take it.
     while (!relay.finish(std::chrono::seconds(1)) && !ending.requested &&
            !is_hurried(signals, tether)) {
@@ -139,6 +141,7 @@ Result<int> run_job(const Options& options) {
   provisions.reset();
   const os::Exit exit = guard(agent, signals.value());
   os::end_descendants(inherited);
+  if (options.cluster.fabric) transport::fabric::remove_leftovers();
   if (exit.signal()) os::write_last_words("standfast: the agent " + exit.describe() + "\n");
   return exit.status();
 }

@@ -37,6 +37,7 @@ struct Cluster {
   std::string interface;
   std::string local_address;
   bool tcp_only = false;
+  bool fabric = false;
   bool encrypt = false;
   std::string key_file;
   std::string certificate;

@@ -40,6 +40,7 @@ membership::Applicant describe_host(const Options& options) {
                 .max_restarts = options.max_restarts,
                 .replaces = options.adoption.empty(),
                 .tcp_only = cluster.tcp_only,
+                .fabric = cluster.fabric,
                 .encrypt = cluster.encrypt,
                 .job_id = os::random_name(),
                 .open = !cluster.endpoints.empty(),
@@ -111,7 +112,7 @@ Result<Provisions> Provisions::gather(const Options& options) {
   }
   if (!options.cluster.standby)
     SF_TRY(keep(transport::shm::create_board(options.ranks()), made.board));
-  if (made.applicant.terms.open || options.cluster.tcp_only)
+  if (made.applicant.terms.open || options.cluster.tcp_only || options.cluster.fabric)
     SF_TRY(open_ports(options.cluster, made));
   SF_TRY(choose_master(made.applicant));
   // After what may be slow: a rank that has connected expects a heartbeat.

@@ -196,6 +196,8 @@ void Switchboard::flush() { parts_->flush(); }
 
 bool Switchboard::poll(Instant now) { return parts_->poll(now); }
 
+void Switchboard::doze() { parts_->office.medium->doze(); }
+
 int Switchboard::fd() const { return parts_->office.medium->fd(); }
 
 std::size_t Switchboard::backlog(PeerId peer) const {
@@ -220,5 +222,7 @@ void Switchboard::reset_links() {
     if (transport::Link* link = peer.conversation.link()) link->reset();
   }
 }
+
+void Switchboard::renew() { parts_->office.medium->renew(); }
 
 }  // namespace standfast::channel

@@ -70,6 +70,8 @@ class Switchboard {
   /// Accepts, connects, reads, writes and acknowledges what it can, without waiting. False if there
   /// was nothing to do. Call it when `fd` is readable, and at least every `patience` / 20.
   bool poll(Instant now);
+  /// Comes between a `poll` and a sleep on `fd`.
+  void doze();
   [[nodiscard]] int fd() const;  ///< Level-triggered: readable while `poll` has work.
 
   /// The bytes that are kept for the peer. `send` never refuses, so a caller bounds them by this.
@@ -80,6 +82,8 @@ class Switchboard {
   bool settled(std::optional<PeerId> peer = {});
   /// Resets every connection (RST), as a fault of the network would.
   void reset_links();
+  /// Tells the medium that the job has a new view. No frame is lost.
+  void renew();
 
  private:
   class Parts;

@@ -36,7 +36,7 @@ void define_flags(CLI::App& command, Flags& flags) {
   };
   value("--ranks,--nproc-per-node,--nproc_per_node", flags.ranks, "N", "Ranks to start [2]");
   value("--transport", flags.transport, "NAME",
-        "Between the ranks that it starts: auto, shm or tcp [auto]");
+        "Between the ranks that it starts: auto, shm, tcp or fabric [auto]");
   value("-b,--minbytes", flags.min_bytes, "SIZE", "The first size, such as 8, 64K or 128MiB [8]");
   value("-e,--maxbytes", flags.max_bytes, "SIZE", "The largest size [32M]");
   value("-f,--stepfactor", flags.step_factor, "N", "Multiply each size by this [2]");
@@ -76,6 +76,7 @@ Result<int> launch(const Plan& plan, const std::string& transport) {
   SF_TRY(check_transport(transport));
   agent::Options options{.spares = 0, .name = "bench"};
   options.cluster.tcp_only = transport == "tcp";
+  options.cluster.fabric = transport == "fabric";
   agent::Program& self = options.programs.emplace_back();
   self.ranks = plan.ranks.value_or(kUsualRanks);
   SF_TRY(check_fit(plan, self.ranks));

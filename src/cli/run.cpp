@@ -125,7 +125,7 @@ void define_run_flags(CLI::App& command, RunFlags& typed) {
       command.add_option("--inject", typed.injections, "Make a fault, such as kill:rank=2,step=40"))
       ->type_name("FAULT")
       ->allow_extra_args(false);
-  add.value("transport", typed.transport, "NAME", "auto, shm or tcp [auto]");
+  add.value("transport", typed.transport, "NAME", "auto, shm, tcp or fabric [auto]");
   define_recovery(add, typed);
   define_hosts(add, typed);
 

@@ -149,6 +149,9 @@ Status read_cluster(const RunFlags& flags, Options& options) {
   if (flags.transport == "shm" && several)
     return refuse("--transport shm is for a job on one host");
   cluster.tcp_only = flags.transport == "tcp";
+  cluster.fabric = flags.transport == "fabric";
+  if (cluster.fabric && cluster.encrypt)
+    return refuse("--transport fabric cannot encrypt; use --transport tcp with --encrypt");
   if (cluster.certificate.empty() != cluster.private_key.empty() ||
       cluster.certificate.empty() != cluster.authority.empty())
     return refuse("--tls-cert, --tls-key and --tls-ca go together");

@@ -50,8 +50,8 @@ Result<wire::Address> read_address(std::string_view flag, const std::string& tex
 }  // namespace
 
 Status check_transport(std::string_view text) {
-  if (text == "auto" || text == "shm" || text == "tcp") return {};
-  return refuse(fmt::format("--transport is auto, shm or tcp, not '{}'", text));
+  if (text == "auto" || text == "shm" || text == "tcp" || text == "fabric") return {};
+  return refuse(fmt::format("--transport is auto, shm, tcp or fabric, not '{}'", text));
 }
 
 Status read_time(const char* flag, const std::string& text, Duration least, Duration& time) {

@@ -21,6 +21,7 @@ struct Terms {
   std::optional<int> max_restarts;
   bool replaces = true;  ///< False if another launcher starts the ranks.
   bool tcp_only = false;
+  bool fabric = false;   ///< All links go through libfabric. Every host must say so.
   bool encrypt = false;  ///< If any of the first hosts asks for it.
   std::string job_id;
   std::string secret;  ///< Empty if there are no data links.
@@ -31,7 +32,7 @@ struct Terms {
   std::optional<std::uint32_t> min_ranks{};  ///< Without it, the job never shrinks.
   Duration orchestrator_timeout{};
   SF_FIELDS(hosts, expected, heartbeat_timeout, timeout, rejoin_timeout, max_restarts, replaces,
-            tcp_only, encrypt, job_id, secret, open, master_address, master_port, routine,
+            tcp_only, fabric, encrypt, job_id, secret, open, master_address, master_port, routine,
             min_ranks, orchestrator_timeout)
 };
 

@@ -54,6 +54,10 @@ Doorman::Answer Doorman::ask(Instant now, const Applicant& applicant, const Term
     return {false, fmt::format("its --nnodes is {}, and the job's is {}", applicant.terms.hosts,
                                terms.hosts)};
   }
+  if (applicant.terms.fabric != terms.fabric) {
+    return {false, terms.fabric ? "the job runs with --transport fabric, and it does not"
+                                : "it asks for --transport fabric, and the job runs without"};
+  }
   // With nothing else to tell two jobs apart, this host's own would never run.
   const auto worker = std::ranges::find(present, false, &Applicant::standby);
   if (!applicant.standby && !applicant.node_rank && worker != present.end() &&

@@ -11,6 +11,7 @@
 #include "engine/machine.hpp"
 #include "os/system.hpp"
 #include "rank/warning.hpp"
+#include "transport/fabric/open.hpp"
 #include "transport/tcp/medium.hpp"
 
 namespace standfast::rank {
@@ -35,6 +36,23 @@ Rank rank_of(PeerId peer) {
 }
 Tenure tenure_of(PeerId peer) { return static_cast<Tenure>((number(peer) - 1) >> kTenureShift); }
 
+Result<std::unique_ptr<transport::Medium>> open_medium(const wire::Welcome& welcome,
+                                                       os::Fd listener) {
+  const wire::Wiring& wiring = *welcome.wiring;
+  if (wiring.fabric) {
+    return transport::fabric::open({.secret = wiring.secret,
+                                    .addresses = welcome.layout.host_of(welcome.rank).addresses,
+                                    .peers = welcome.layout.sites.size(),
+                                    .deadline = wiring.patience / 2},
+                                   std::move(listener));
+  }
+  auto medium = transport::tcp::Medium::open(
+      transport::tcp::Credentials::from_secret(wiring.secret, wiring.encrypt));
+  SF_TRY(medium);
+  medium.value()->listen(std::move(listener));
+  return std::unique_ptr<transport::Medium>(std::move(medium).value());
+}
+
 }  // namespace
 
 PeerId peer_at(const wire::Layout& layout, Rank rank) {
@@ -43,10 +61,8 @@ PeerId peer_at(const wire::Layout& layout, Rank rank) {
 
 Result<std::unique_ptr<Links>> Links::open(const wire::Welcome& welcome, os::Fd listener,
                                            std::shared_ptr<Link> agent) {
-  auto medium = transport::tcp::Medium::open(
-      transport::tcp::Credentials::from_secret(welcome.wiring->secret, welcome.wiring->encrypt));
+  auto medium = open_medium(welcome, std::move(listener));
   SF_TRY(medium);
-  medium.value()->listen(std::move(listener));
   Result<os::Pipe> alarm = os::make_pipe();
   SF_TRY(alarm);
   return std::make_unique<Links>(welcome, std::move(medium).value(), std::move(alarm).value(),
@@ -122,6 +138,7 @@ void Links::renew(const wire::Layout& before, const wire::Repair& repair) {
     if (dropped || peer_at(before, rank) != peer_at(after, rank))
       switchboard_->drop(peer_at(before, rank));
   }
+  switchboard_->renew();
   introduce(after, repair.members);
 }
 
@@ -220,6 +237,7 @@ void Links::serve(int news) {
     {
       const Lock lock = acquire();
       poll();
+      switchboard_->doze();
     }
     ::poll(watched.data(), watched.size(), static_cast<int>(tick.count()));
   }

@@ -82,8 +82,13 @@ class Medium {
   virtual News poll(Instant now) = 0;
   /// Sets the one alarm.
   virtual void wake_in(Duration delay) = 0;
-  /// Readable while `poll` has news or a link waits to be accepted.
+  /// Comes between a `poll` and a sleep on `fd`. Other threads may use the medium meanwhile.
+  virtual void doze() {}
+  /// After `doze`: readable once `poll` has news or work, or a link waits to be accepted.
   [[nodiscard]] virtual int fd() const = 0;
+  /// The job has a new view. A medium that may hold on to something for lost peers starts afresh,
+  /// which resets its links.
+  virtual void renew() {}
 };
 
 }  // namespace standfast::transport

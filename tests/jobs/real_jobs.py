@@ -24,6 +24,9 @@ KINDS += ["allgatherv", "gatherv", "scatterv", "alltoallv", "reduce_scatterv"]
 # Under ThreadSanitizer the largest jobs take over half a minute of processor time.
 DEADLINE = 300 if "STANDFAST_TEST_BUILD" in os.environ else 60
 
+# The transport with links between all ranks. `make test-fabric` sets the variable.
+LINKS = "fabric" if os.environ.get("STANDFAST_TRANSPORT") == "fabric" else "tcp"
+
 # Short, for tests that must outlast it, and still far longer than a loaded machine's pauses.
 HEARTBEAT = 1
 QUICK_HEARTBEAT = ("--heartbeat-timeout", HEARTBEAT)

@@ -7,7 +7,9 @@
 #include <sys/syscall.h>
 
 #include <atomic>
+#include <cstdlib>
 #include <random>
+#include <string_view>
 
 #include "program.hpp"
 
@@ -24,6 +26,15 @@ inline bool reset_after(int fd, std::uint64_t bytes) {
          ::syscall(SYS_connect, fd, &nowhere, sizeof nowhere) == 0;
 }
 
+/// Over libfabric, a link is reset through its tether: the TCP connection that is kept alive.
+inline bool reset_tether(int fd) {
+  constexpr std::uint64_t kOpeningBytes = 100;
+  int kept = 0;
+  socklen_t size = sizeof kept;
+  return ::syscall(SYS_getsockopt, fd, SOL_SOCKET, SO_KEEPALIVE, &kept, &size) == 0 && kept != 0 &&
+         reset_after(fd, kOpeningBytes);
+}
+
 /// Runs `body` again and again, until the ranks have reset their links `wanted` times in the middle
 /// of it. Each connection carries `least` bytes first, so there is progress however slow the
 /// machine.
@@ -33,6 +44,8 @@ inline void run_through_resets(standfast::Group& world, int wanted,
     body();
     return;
   }
+  const char* const transport = std::getenv("STANDFAST_TRANSPORT");
+  const bool fabric = transport != nullptr && std::string_view(transport) == "fabric";
   std::atomic<int> resets = 0;
   const std::jthread saboteur([&](const std::stop_token& stop) {
     constexpr int kDescriptors = 64;
@@ -40,7 +53,11 @@ inline void run_through_resets(standfast::Group& world, int wanted,
     while (!stop.stop_requested()) {
       std::this_thread::sleep_for(std::chrono::microseconds(random() % 2000));
       for (int fd = 0; fd < kDescriptors; ++fd) {
-        if (reset_after(fd, least + (random() % (4 * least)))) ++resets;
+        // A tether does not show what its link has carried, so these resets have to stop.
+        if (fabric ? resets < wanted && random() % 16 == 0 && reset_tether(fd)
+                   : reset_after(fd, least + (random() % (4 * least)))) {
+          ++resets;
+        }
       }
     }
   });

@@ -10,6 +10,7 @@ from real_jobs import (
     GROUPS,
     HEALTHY,
     KINDS,
+    LINKS,
     MESSAGES,
     PROTECTED,
     QUICK_HEARTBEAT,
@@ -20,7 +21,7 @@ from real_jobs import (
 
 RANKS = 6
 HOSTS = {"1+2+3": (1, 2, 3), "interleaved": ([0, 3], [1, 4, 5], [2])}
-every_layout = pytest.mark.parametrize("layout", ["tcp", *HOSTS])
+every_layout = pytest.mark.parametrize("layout", [LINKS, *HOSTS])
 
 
 def start(layout, *program, ranks=RANKS, flags=(), **options):
@@ -62,7 +63,7 @@ def test_collectives_that_go_round_the_ring_many_times(layout):
     passes(layout, HEALTHY, "results", "count=150001")
 
 
-@pytest.mark.parametrize("layout", ["tcp", "interleaved"])
+@pytest.mark.parametrize("layout", [LINKS, "interleaved"])
 @pytest.mark.parametrize(
     "program",
     [
@@ -75,7 +76,7 @@ def test_collectives_that_go_round_the_ring_many_times(layout):
     ids=name_program,
 )
 def test_programs_pass_as_on_one_host(layout, program):
-    passes(layout, *program, ranks=3 if layout == "tcp" else RANKS)
+    passes(layout, *program, ranks=3 if layout == LINKS else RANKS)
 
 
 @functools.cache
@@ -132,20 +133,20 @@ def test_training_has_the_bits_of_one_host_through_resets_and_repairs(layout):
     "program", [(HEALTHY, "results", "count=20000"), (MESSAGES, "sizes")], ids=name_program
 )
 def test_resets_in_mid_stream_lose_and_repeat_nothing(program, flags):
-    assert passes("tcp", *program, "resets=30", ranks=3, flags=flags).stderr == ""
+    assert passes(LINKS, *program, "resets=30", ranks=3, flags=flags).stderr == ""
 
 
 @pytest.mark.parametrize("how", ["return", "exit", "at_exit", "release"])
 def test_a_sender_may_go_before_its_receiver_has_joined(how):
-    passes("tcp", MESSAGES, "parting", f"how={how}", ranks=2)
+    passes(LINKS, MESSAGES, "parting", f"how={how}", ranks=2)
 
 
 def test_a_sender_does_not_wait_for_a_receiver_that_dies():
-    outcome = run("tcp", MESSAGES, "parting", "how=return", "victim=1", ranks=2)
+    outcome = run(LINKS, MESSAGES, "parting", "how=return", "victim=1", ranks=2)
     assert [event["rank"] for event in outcome.events("fault")] == [1]
 
 
 def test_those_who_wait_for_a_busy_rank_sleep():
-    outcome = run("tcp", FAULTY, "busy", "victim=2", "ms=2000", ranks=4).succeeded()
+    outcome = run(LINKS, FAULTY, "busy", "victim=2", "ms=2000", ranks=4).succeeded()
     spent = outcome.by_rank("cpu_ms")
     assert all(spent[rank] < 2000 / 30 for rank in (0, 1, 3)), spent

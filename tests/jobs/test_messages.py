@@ -1,12 +1,12 @@
 """Tagged sends and receives. The program checks every byte and every envelope itself."""
 
 import pytest
-from real_jobs import MESSAGES, QUICK_HEARTBEAT, all_but, name_of, one_error, passes, run
+from real_jobs import LINKS, MESSAGES, QUICK_HEARTBEAT, all_but, name_of, one_error, passes, run
 
 MIB = 1 << 20
 
 
-@pytest.fixture(autouse=True, params=["shm", "tcp"])
+@pytest.fixture(autouse=True, params=["shm", LINKS])
 def transport(request, monkeypatch):
     monkeypatch.setenv("STANDFAST_TRANSPORT", request.param)
 

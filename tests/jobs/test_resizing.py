@@ -5,13 +5,13 @@ import signal
 import subprocess
 
 import pytest
-from real_jobs import BUILD, DEADLINE, Job
+from real_jobs import BUILD, DEADLINE, LINKS, Job
 from steering import ctl, unique_name
 
 RESIZING = BUILD / "tests" / "jobs" / "resizing"
 
 
-@pytest.mark.parametrize("transport", ["shm", "tcp"])
+@pytest.mark.parametrize("transport", ["shm", LINKS])
 def test_groups_messages_and_fences_follow_the_world(transport):
     name = unique_name()
     with Job(RESIZING, flags=["--name", name, "--min-ranks", 2, "--transport", transport]) as job:

@@ -6,12 +6,12 @@ import signal
 import time
 
 import pytest
-from real_jobs import FAULTY, Job, all_but, one_error, send
+from real_jobs import FAULTY, LINKS, Job, all_but, one_error, send
 
 KILLS = int(os.environ.get("STANDFAST_TEST_KILLS", "40"))
 
 
-@pytest.mark.parametrize("transport", ["shm", "tcp"])
+@pytest.mark.parametrize("transport", ["shm", LINKS])
 @pytest.mark.parametrize("seed", range(KILLS))
 def test_survivors_agree_on_the_first_collective_that_failed(seed, transport):
     chance = random.Random(seed)

@@ -9,6 +9,7 @@ from clusters import run_on_hosts
 from real_jobs import (
     BUILD,
     HEARTBEAT,
+    LINKS,
     QUICK_HEARTBEAT,
     Job,
     name_of,
@@ -24,9 +25,10 @@ WINDOWS, FAULTS, HALOS = (
     BUILD / "tests" / "jobs" / name for name in ("windows", "window_faults", "halos")
 )
 HELLO = BUILD / "examples" / "hello_failure"
+DEATHS = [("sender", "recv from rank 0"), ("receiver", "send to rank 1"), ("idle", None)]
 
 
-@pytest.fixture(params=["shm", "tcp"])
+@pytest.fixture(params=["shm", LINKS])
 def transport(request, monkeypatch):
     monkeypatch.setenv("STANDFAST_TRANSPORT", request.param)
     return request.param
@@ -150,10 +152,7 @@ def test_peers_come_and_go_down_to_the_last_under_the_keepalive():
 
 @on_every_transport
 @pytest.mark.parametrize("way", ["poll", "block", "fd"])
-@pytest.mark.parametrize(
-    ("dies", "call"),
-    [("sender", "recv from rank 0"), ("receiver", "send to rank 1"), ("idle", None)],
-)
+@pytest.mark.parametrize(("dies", "call"), DEATHS)
 def test_hello_failure(way, dies, call):
     outcome = run(HELLO, "--wait", way, "--dies", dies, ranks=2)
     dead = 0 if dies == "sender" else 1

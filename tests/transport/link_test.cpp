@@ -2,17 +2,15 @@
 #include <arpa/inet.h>
 #include <fcntl.h>
 #include <gmock/gmock.h>
-#include <linux/filter.h>
 #include <net/if.h>
 #include <sched.h>
 #include <sys/ioctl.h>
 #include <sys/resource.h>
-#include <sys/wait.h>
 
 #include <thread>
 
 #include "transport/certificates.hpp"
-#include "transport/rig.hpp"
+#include "transport/conformance.hpp"
 #include "transport/tcp/sockets.hpp"
 
 namespace standfast::transport::tcp {
@@ -31,63 +29,26 @@ Credentials certified(const Certificate& own, const Certificate& authority) {
   return Credentials::from_certificates(own.file, own.key_file, authority.file).value();
 }
 
-bool never() { return false; }
-
-/// Has this process's sockets on the port drop every packet, or take them again.
-void deafen(std::uint16_t port, bool deaf) {
-  sock_filter drop{BPF_RET | BPF_K, 0, 0, 0};
-  const sock_fprog program{1, &drop};
-  for (int fd = 0; fd < 256; ++fd) {
-    Endpoint own;
-    if (::getsockname(fd, own.get(), &own.size) != 0 || own.storage.ss_family != AF_INET ||
-        spell(own.get()).port != port) {
-      continue;
-    }
-    ::setsockopt(fd, SOL_SOCKET, deaf ? SO_ATTACH_FILTER : SO_DETACH_FILTER, &program,
-                 sizeof program);
-  }
-}
-
-void say(const os::Fd& socket, std::string_view text) {
-  pollfd watched{socket.get(), POLLOUT, 0};
-  ::poll(&watched, 1, 10'000);
-  ASSERT_EQ(send_some(socket.get(), std::as_bytes(std::span(text))), std::ssize(text));
-}
-
-void expect_frames_to_survive_resets(const Credentials& credentials, const std::string& address) {
-  Rig rig;
-  Party& a = rig.add(credentials, {.address = address});
-  Party& b = rig.add(credentials, {.address = address});
-  int resets = 0;
-  a.on_frame = b.on_frame = [&](channel::PeerId) {
-    if (++resets % 3 == 0) (resets % 2 == 0 ? a : b).board->reset_links();
-  };
-  for (std::size_t size = 0; size < 6 * limits::kMiB; size = 3 * size + 1) {
-    a.send(b.id, size);
-    b.send(a.id, size);
-  }
-  ASSERT_TRUE(rig.exchange(a, b, channel::kLargestFrame));
-  EXPECT_TRUE(rig.until([&] { return a.board->settled() && b.board->settled(); }));
-  EXPECT_TRUE(a.undisturbed() && b.undisturbed());
-}
-
-TEST(Tcp, FramesSurviveResetsWithAToken) { expect_frames_to_survive_resets(token(), "127.0.0.1"); }
+INSTANTIATE_TEST_SUITE_P(Tcp, Links,
+                         testing::Values(Carrier{"token", Rig::over_tcp(token())},
+                                         Carrier{"encrypted", Rig::over_tcp(encrypted())}),
+                         testing::PrintToStringParamName());
 
 TEST(Tcp, FramesSurviveResetsOverIpv6) {
   if (!open_listener({"::1", 0}).valid()) GTEST_SKIP() << "this machine has no IPv6";
-  expect_frames_to_survive_resets(encrypted(), "::1");
+  expect_frames_to_survive_resets(Rig::over_tcp(encrypted()), "::1");
 }
 
 TEST(Tcp, FramesSurviveResetsWithAKey) {
   const Scratch scratch;
-  expect_frames_to_survive_resets(Credentials::from_key("").value(), "127.0.0.1");
+  expect_frames_to_survive_resets(Rig::over_tcp(Credentials::from_key("").value()));
 }
 
 TEST(Tcp, FramesSurviveResetsWithCertificates) {
   const Scratch scratch;
   const Certificate authority(scratch);
-  expect_frames_to_survive_resets(certified(Certificate(scratch, &authority), authority),
-                                  "127.0.0.1");
+  expect_frames_to_survive_resets(
+      Rig::over_tcp(certified(Certificate(scratch, &authority), authority)));
 }
 
 /// Each calls the other.
@@ -171,24 +132,6 @@ TEST(Tcp, ATokenFitsOnlyItsOwnLink) {
   EXPECT_TRUE(b.got.empty());
 }
 
-TEST(Tcp, StraysGoUnnoticed) {
-  for (const Credentials& credentials : {token(), encrypted()}) {
-    Rig rig;
-    Party& a = rig.add(credentials);
-    Party& b = rig.add(credentials);
-    std::vector<os::Fd> strays(200);
-    for (os::Fd& stray : strays) stray = start_connecting(rig.at(b));
-    say(strays[197], "GET / HTTP/1.1\r\n\r\n");
-    say(strays[198], std::string(5000, '\xff'));
-    say(strays[199], "stand");
-    EXPECT_TRUE(rig.exchange(a, b));
-    for (const std::size_t closed : {0, 197, 198}) {
-      EXPECT_TRUE(rig.until([&] { return os::await_readable(strays[closed], 0s); })) << closed;
-    }
-    EXPECT_TRUE(b.undisturbed());
-  }
-}
-
 /// Leaves the process `free` descriptors while it exists.
 class Shortage {
  public:
@@ -268,73 +211,6 @@ TEST(Tcp, SaysWhatCameOfEachAddressAndFindsTheOneThatWorks) {
   a.board->introduce(b.id, addresses);
   EXPECT_TRUE(rig.until([&] { return b.has_all_from(a); }));
   EXPECT_TRUE(other.undisturbed());
-}
-
-TEST(Tcp, NoticesASilentCutAndResumesWhenItHeals) {
-  Rig rig;
-  rig.patience = 200ms;
-  Party& a = rig.add(token());
-  Party& b = rig.add(token());
-  ASSERT_TRUE(rig.exchange(a, b));
-  a.unreachable.clear();
-  deafen(rig.at(b).port, true);
-  rig.asleep = {b.id};  // Or it may notice first, and its reset would get through.
-  a.send(b.id, 10);
-  ASSERT_TRUE(rig.until([&] { return !a.unreachable.empty(); }));
-  EXPECT_THAT(a.unreachable[0].message(), HasSubstr("its machine has stopped answering"));
-  rig.asleep.clear();
-  deafen(rig.at(b).port, false);
-  EXPECT_TRUE(rig.exchange(a, b));
-}
-
-TEST(Tcp, APeerThatDoesNotPollKeepsItsLink) {
-  Rig rig;
-  rig.patience = 200ms;
-  Party& a = rig.add(encrypted());
-  Party& b = rig.add(encrypted());
-  ASSERT_TRUE(rig.exchange(a, b));
-  a.unreachable.clear();
-  rig.asleep = {b.id};
-  a.send(b.id, channel::kLargestFrame);
-  rig.until(never, 2500ms);
-  EXPECT_TRUE(a.undisturbed());
-  rig.asleep.clear();
-  EXPECT_TRUE(rig.exchange(a, b));
-}
-
-TEST(Tcp, WritingToAPeerThatIsGoneRaisesNoSignal) {
-  for (const Credentials& credentials : {token(), encrypted()}) {
-    Rig rig;
-    rig.patience = 100ms;
-    Party& a = rig.add(credentials);
-    Party& b = rig.add(credentials);
-    ASSERT_TRUE(rig.exchange(a, b));
-    a.unreachable.clear();
-    b.board.reset();
-    for (int count = 0; count < 5; ++count) {
-      a.send(b.id, 100);
-      a.board->flush();
-    }
-    ASSERT_TRUE(rig.until([&] { return !a.unreachable.empty(); }));
-    EXPECT_THAT(a.unreachable[0].message(), HasSubstr("Connection refused"));
-  }
-}
-
-TEST(Tcp, AForkedChildLeavesTheLinksAlone) {
-  Rig rig;
-  Party& a = rig.add(encrypted());
-  Party& b = rig.add(encrypted());
-  ASSERT_TRUE(rig.exchange(a, b));
-  a.board->introduce(b.id, {});  // So no other link can be made.
-  const pid_t child = ::fork();
-  if (child == 0) {
-    a.board.reset();
-    ::_exit(0);
-  }
-  ASSERT_EQ(::waitpid(child, nullptr, 0), child);
-  a.send(b.id, 10);
-  b.send(a.id, 10);
-  EXPECT_TRUE(rig.until([&] { return b.has_all_from(a) && a.has_all_from(b); }));
 }
 
 void add_address(const char* label, const char* address) {

@@ -20,13 +20,26 @@ class Rig {
  public:
   using Party = channel::Party;
 
-  Party& add(const Credentials& credentials, const Network::Choice& choice = {.loopback = true}) {
+  /// Makes a medium that listens on the socket.
+  using Opener = std::function<std::unique_ptr<transport::Medium>(os::Fd)>;
+
+  static Opener over_tcp(const Credentials& credentials) {
+    return [credentials](os::Fd socket) {
+      auto medium = Medium::open(credentials).value();
+      medium->listen(std::move(socket));
+      return medium;
+    };
+  }
+
+  Party& add(const Opener& open, const Network::Choice& choice = {.loopback = true}) {
     const Network network = Network::choose(choice).value();
     Network::Port port = network.listen().value();
-    auto medium = Medium::open(credentials).value();
-    medium->listen(std::move(port.socket));
     addresses_.push_back({network.addresses().front(), port.number});
-    return parties_.emplace_back(parties_.size() + 1, std::move(medium), "job", patience);
+    return parties_.emplace_back(parties_.size() + 1, open(std::move(port.socket)), "job",
+                                 patience);
+  }
+  Party& add(const Credentials& credentials, const Network::Choice& choice = {.loopback = true}) {
+    return add(over_tcp(credentials), choice);
   }
 
   [[nodiscard]] wire::Address at(const Party& party) const {
@@ -34,7 +47,7 @@ class Rig {
   }
 
   bool until(const std::function<bool()>& reached, Duration longest = std::chrono::seconds(20)) {
-    for (const Instant end = now() + longest; !reached() && now() < end;) step();
+    for (const Instant end = now() + longest; !reached() && now() < end;) step(reached);
     return reached();
   }
 
@@ -49,18 +62,21 @@ class Rig {
   static Instant now() { return Instant(os::monotonic_time()); }
 
   Duration patience = std::chrono::seconds(20);
+  int longest_sleep_ms = 20;
   std::set<channel::PeerId> asleep;
   std::size_t wakings = 0;
 
  private:
-  void step() {
+  void step(const std::function<bool()>& reached) {
     std::vector<pollfd> watched;
     for (Party& party : parties_) {
       if (!party.board || asleep.contains(party.id)) continue;
       party.board->poll(now());
+      party.board->doze();
       watched.push_back({party.board->fd(), POLLIN, 0});
     }
-    ::poll(watched.data(), watched.size(), 20);
+    if (reached()) return;
+    ::poll(watched.data(), watched.size(), longest_sleep_ms);
     ++wakings;
   }
 
