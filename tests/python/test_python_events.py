@@ -182,9 +182,11 @@ def exit_in_mid_flight(world):
         world.on_failure(wait_for_ever)
     else:
         world.on_failure(lambda error: (inside.set(), 1 / 0))
-    world.barrier()
     if world.rank == 2:
+        for rank in range(2):
+            world.recv(bytearray(), rank)
         os.kill(os.getpid(), signal.SIGKILL)
+    world.inject(b"", 2)
     assert inside.wait(DEADLINE)
     window.when(counter, 2**60).put(np.ones(1), 0, wait=False)
     for body in (write_for_ever, window.notice, lambda: standfast.Counter().wait(1)):
