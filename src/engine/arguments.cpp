@@ -19,12 +19,6 @@ template <typename... Values>
   throw Objection(fmt::format(text, std::forward<Values>(values)...));
 }
 
-std::string name_elements(const Input& buffer) {
-  if (buffer.element_bytes() == size_of(buffer.type)) return std::string(name_of(buffer.type));
-  if (buffer.type != DataType::byte) return fmt::format("{} with an index", name_of(buffer.type));
-  return fmt::format("elements of {} bytes", buffer.width);
-}
-
 void check_apart(const char* role, std::vector<Stretch> parts) {
   std::erase_if(parts, [](const Stretch& part) { return part.size() == 0; });
   std::ranges::sort(parts, {}, &Stretch::begin);
@@ -34,6 +28,12 @@ void check_apart(const char* role, std::vector<Stretch> parts) {
 }
 
 }  // namespace
+
+std::string name_elements(const Input& buffer) {
+  if (buffer.element_bytes() == size_of(buffer.type)) return std::string(name_of(buffer.type));
+  if (buffer.type != DataType::byte) return fmt::format("{} with an index", name_of(buffer.type));
+  return fmt::format("elements of {} bytes", buffer.width);
+}
 
 std::optional<Duration> checked_timeout(std::optional<Seconds> timeout) {
   if (!timeout) return std::nullopt;

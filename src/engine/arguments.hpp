@@ -5,6 +5,7 @@
 #include <optional>
 #include <span>
 #include <stdexcept>
+#include <string>
 #include <vector>
 
 #include "base/time.hpp"
@@ -18,6 +19,9 @@ class Objection : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;
 };
+
+/// "float32", or "elements of 12 bytes".
+std::string name_elements(const Input& buffer);
 
 std::optional<Duration> checked_timeout(std::optional<Seconds> timeout);
 void check_rank(const char* role, int rank, std::size_t size);

@@ -37,7 +37,7 @@ Message::Message(wire::Kind of_kind, Output data, const Match& match, std::optio
 }
 
 void Message::limit_to_inject() {
-  static_assert(kInjectBytes <= kWholeBytes);
+  static_assert(kInjectBytes == kWholeBytes, "what goes at once is small enough");
   if (input.size() > kInjectBytes)
     refusal = fmt::format("it has {} bytes, and an inject takes {}", input.size(), kInjectBytes);
 }

@@ -22,6 +22,17 @@ inline constexpr std::size_t kUnreceivedBytes = limits::kMiB;
 /// What keeping a whole message costs its receiver.
 constexpr std::size_t weight_of(std::size_t bytes) { return bytes + 128; }
 
+constexpr bool tags_match(std::uint64_t offered, std::uint64_t wanted, std::uint64_t ignore) {
+  return ((offered ^ wanted) & ~ignore) == 0;
+}
+
+/// Whether a buffer is sound and small, without the work of saying why not.
+inline bool is_handy(const Input& data, std::size_t most_bytes) {
+  return is_known(data.type) && (data.width == 0 || data.type == DataType::byte) &&
+         data.count <= most_bytes && data.width <= most_bytes && data.bytes() <= most_bytes &&
+         (data.data != nullptr || data.count == 0);
+}
+
 /// A send, a receive or a probe, and the base of what else goes through the mail.
 struct Message : Task {
   /// Both check the arguments, and leave an error in `refusal`.
@@ -34,7 +45,7 @@ struct Message : Task {
 
   [[nodiscard]] bool matches(const Envelope& offered) const {
     return peer.value_or(Rank{offered.source}) == Rank{offered.source} &&
-           ((offered.tag ^ tag) & ~ignore) == 0;
+           tags_match(offered.tag, tag, ignore);
   }
 
   std::optional<Rank> peer;  ///< In the group. None for a receive from any.
@@ -54,6 +65,9 @@ struct Message : Task {
  protected:
   explicit Message(wire::Kind of_kind) : Task(of_kind) {}
 };
+
+/// What came of an attempt to do something at once, with no task.
+enum class Haste : std::uint8_t { done, not_yet, needs_task };
 
 /// Completes a message. A failure's text says why, and not of what.
 using Finish = std::function<void(Message&, const std::optional<wire::Failure>&)>;

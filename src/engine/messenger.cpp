@@ -9,7 +9,15 @@
 
 namespace standfast::engine {
 
+namespace {
+
 using Need = wire::Late::Need;
+
+std::span<const std::byte> bytes_of(const Input& data) {
+  return {static_cast<const std::byte*>(data.data), data.bytes()};
+}
+
+}  // namespace
 
 Messenger::Messenger(const Scope& scope, GroupId group, transport::Mail mail,
                      const Exposures& windows)
@@ -30,11 +38,7 @@ void Messenger::submit(Message& message) {
   }
   if (wire::is_access(message.kind) && message.refusal.empty())
     static_cast<Request&>(message).check_bounds(scope_.world_rank(message.peer.value()));
-  message.ticket =
-      scope_.log->begin({.kind = message.kind,
-                         .peer = message.peer ? number(scope_.world_rank(*message.peer)) : -1,
-                         .number = message.tag,
-                         .group = logged_name_});
+  message.ticket = log(message.kind, message.peer, message.tag);
   if (!message.refusal.empty()) {
     finish(message, wire::Failure{ErrorKind::invalid_argument, message.refusal, {}});
   } else if (closed_) {
@@ -48,7 +52,46 @@ void Messenger::submit(Message& message) {
   }
 }
 
+std::uint64_t Messenger::log(wire::Kind kind, std::optional<Rank> peer, std::uint64_t tag) const {
+  return scope_.log->begin({.kind = kind,
+                            .peer = peer ? number(scope_.world_rank(*peer)) : -1,
+                            .number = tag,
+                            .group = logged_name_});
+}
+
+Haste Messenger::send_now(const Input& data, int to, std::uint64_t tag) {
+  const auto outbox = outboxes_.find(Rank{to});
+  if (outbox == outboxes_.end() || closed_ || departed_.contains(Rank{to}) ||
+      !is_handy(data, kWholeBytes) || !outbox->second.send_now(tag, bytes_of(data)))
+    return Haste::needs_task;
+  inbox_.expect_answer();
+  scope_.log->end(log(wire::Kind::send, Rank{to}, tag), true);
+  return Haste::done;
+}
+
+Haste Messenger::receive_now(const Output& data, const Match& match, Envelope& envelope) {
+  if (!match.source || !is_member(*match.source) || !is_handy(data, kWholeBytes))
+    return Haste::needs_task;
+  const Rank from{*match.source};
+  const Haste haste =
+      inbox_.receive_now(from, match, {static_cast<std::byte*>(data.data), data.bytes()}, envelope);
+  if (haste == Haste::done) scope_.log->end(log(wire::Kind::recv, from, match.tag), true);
+  return haste;
+}
+
+Haste Messenger::put_now(const Shape& window, const Access& put) {
+  Origin* origin = porter_.origin(Rank{put.rank});
+  const bool done =
+      origin != nullptr && is_handy(put.input, kInjectBytes) && window.copies(put.input) &&
+      window.holds(scope_.world_rank(Rank{put.rank}), put.offset, put.input.bytes()) &&
+      origin->put_now(window.key, put.offset * window.element_bytes, bytes_of(put.input),
+                      put.options.immediate);
+  inbox_.expect_answer();
+  return done ? Haste::done : Haste::needs_task;
+}
+
 void Messenger::dispatch(Message& message) {
+  if (message.kind != wire::Kind::recv) inbox_.expect_answer();
   // Its owner may destroy a message as soon as it is done, so that must be known without it.
   const std::uint64_t id = message.id = ++submitted_;
   dispatching_ = id;

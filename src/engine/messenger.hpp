@@ -20,6 +20,13 @@ class Messenger final : public Machine {
   Messenger(const Scope& scope, GroupId group, transport::Mail mail, const Exposures& windows);
 
   void submit(Message& message);
+  // The common cases of small data, with no task. Whatever else is to be done or to be said, a bad
+  // argument too, is left to `submit`.
+  Haste send_now(const Input& data, int to, std::uint64_t tag);
+  Haste receive_now(const Output& data, const Match& match, Envelope& envelope);
+  /// It is left out of the flight log, which a burst of puts would wipe.
+  Haste put_now(const Shape& window, const Access& put);
+
   /// A probe that does not wait: it is done on return if it has matched or failed.
   void look(Message& probe);
   /// Fails it, unless it is done or has been matched, or is a request that has begun.
@@ -51,6 +58,10 @@ class Messenger final : public Machine {
   void interrupt(Task& task) override;
 
  private:
+  [[nodiscard]] bool is_member(int rank) const {
+    return static_cast<std::size_t>(rank) < scope_.place.size;
+  }
+  std::uint64_t log(wire::Kind kind, std::optional<Rank> peer, std::uint64_t tag) const;
   void dispatch(Message& message);
   void send(Message& message);
   bool pull_triggers();

@@ -28,7 +28,24 @@ Frame frame_for(const Request& request, std::size_t payload) {
           .bytes = request.start + request.moved};
 }
 
+void mark_last(Frame& frame, std::optional<std::uint64_t> immediate) {
+  frame.slot |= Frame::kLast;
+  if (immediate) frame.slot |= Frame::kNotice;
+  frame.id = immediate.value_or(0);
+}
+
 }  // namespace
+
+bool Origin::put_now(std::uint64_t window, std::uint64_t start, std::span<const std::byte> data,
+                     std::optional<std::uint64_t> immediate) {
+  Frame frame{Frame::Kind::put, 0, static_cast<std::uint32_t>(data.size()), window, start};
+  mark_last(frame, immediate);
+  if (!queued_.empty() || lost_ || refused_.contains(window) || !lane_.write(frame, data))
+    return false;
+  position_ = lane_.position();
+  lane_.ring();
+  return true;
+}
 
 bool Origin::poll() {
   bool moved = false;
@@ -58,9 +75,7 @@ bool Origin::write(Request& request) {
   const auto piece = request.input.subspan(request.moved, std::min(Lane::kLargestPayload, left));
   Frame frame = frame_for(request, piece.size());
   const bool last = piece.size() == left;
-  if (last) frame.slot |= Frame::kLast;
-  if (last && request.immediate) frame.slot |= Frame::kNotice;
-  frame.id = request.immediate.value_or(0);
+  if (last) mark_last(frame, request.immediate);
   if (!lane_.write(frame, piece)) return false;
   position_ = lane_.position();
   request.moved += piece.size();

@@ -21,6 +21,9 @@ class Origin {
       : lane_(lane), finish_(finish), closed_(std::move(closed)) {}
 
   void add(Request& request) { queued_.push_back(&request); }
+  /// A put of one piece with no task, at `start` in bytes. False unless it can be written now.
+  bool put_now(std::uint64_t window, std::uint64_t start, std::span<const std::byte> data,
+               std::optional<std::uint64_t> immediate);
   [[nodiscard]] bool busy() const { return !queued_.empty() || !landings_.empty(); }
 
   /// False if nothing could be done.

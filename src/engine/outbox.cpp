@@ -42,14 +42,28 @@ bool Outbox::read_answers() {
   return any;
 }
 
-bool Outbox::announce(Message& message) {
-  Frame frame{.tag = message.tag, .bytes = message.input.size()};
-  const std::uint64_t weight = weight_sent_ + weight_of(message.input.size());
+bool Outbox::goes_whole(std::size_t bytes) {
+  const std::uint64_t weight = weight_sent_ + weight_of(bytes);
   if (weight - weight_consumed_ > kUnreceivedBytes) weight_consumed_ = lane_.consumed();
-  if (frame.bytes <= kWholeBytes && weight - weight_consumed_ <= kUnreceivedBytes) {
-    frame.payload = static_cast<std::uint32_t>(frame.bytes);
-    if (!lane_.write(frame, message.input)) return false;
-    weight_sent_ = weight;
+  return bytes <= kWholeBytes && weight - weight_consumed_ <= kUnreceivedBytes;
+}
+
+bool Outbox::write_whole(std::uint64_t tag, std::span<const std::byte> data) {
+  const auto bytes = static_cast<std::uint32_t>(data.size());
+  if (!lane_.write({.payload = bytes, .tag = tag, .bytes = bytes}, data)) return false;
+  weight_sent_ += weight_of(bytes);
+  return true;
+}
+
+bool Outbox::send_now(std::uint64_t tag, std::span<const std::byte> data) {
+  if (!queued_.empty() || !goes_whole(data.size()) || !write_whole(tag, data)) return false;
+  lane_.ring();
+  return true;
+}
+
+bool Outbox::announce(Message& message) {
+  if (goes_whole(message.input.size())) {
+    if (!write_whole(message.tag, message.input)) return false;
     queued_.pop_front();
     finish_(message, std::nullopt);
     return true;
@@ -57,9 +71,8 @@ bool Outbox::announce(Message& message) {
 
   if (offered_.size() == Lane::kOffers) return false;
   if (free_slots_.empty()) free_slots_.push_back(static_cast<std::uint16_t>(offered_.size()));
-  frame.kind = Frame::Kind::offer;
-  frame.slot = free_slots_.back();
-  frame.id = message.id;
+  const Frame frame{Frame::Kind::offer, free_slots_.back(),   0,
+                    message.tag,        message.input.size(), message.id};
   if (!lane_.write(frame, {})) return false;
   free_slots_.pop_back();
   offered_.emplace(frame.slot, &message);

@@ -16,6 +16,8 @@ class Outbox {
   Outbox(transport::Outlet& lane, const Finish& finish) : lane_(lane), finish_(finish) {}
 
   void add(Message& message) { queued_.push_back(&message); }
+  /// A send with no task. False unless it can be written whole, and now.
+  bool send_now(std::uint64_t tag, std::span<const std::byte> data);
   [[nodiscard]] bool busy() const {
     return !queued_.empty() || !offered_.empty() || !taken_.empty();
   }
@@ -29,6 +31,8 @@ class Outbox {
 
  private:
   bool read_answers();
+  [[nodiscard]] bool goes_whole(std::size_t bytes);
+  bool write_whole(std::uint64_t tag, std::span<const std::byte> data);
   bool announce(Message& message);
   bool stream(Message& message);
 

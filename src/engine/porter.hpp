@@ -16,6 +16,11 @@ class Porter {
 
   /// `lost` says why the target is gone, if it is.
   void submit(Request& request, const wire::Failure* lost);
+  /// Null until a request has gone there.
+  [[nodiscard]] Origin* origin(Rank target) {
+    const auto found = origins_.find(target);
+    return found != origins_.end() ? &found->second : nullptr;
+  }
   /// Forgets the request, unless it has begun and the caller does not `insist`.
   bool withdraw(const Request& request, bool insist);
   /// The ranks that requests have gone to.

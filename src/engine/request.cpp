@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <string>
 #include <utility>
 
 #include "engine/arguments.hpp"
@@ -21,26 +20,20 @@ Kind kind_of(Access::Kind kind) {
 void check_elements(const Input& buffer, const Shape& shape, bool as_bytes) {
   check_buffer("data", buffer);
   if (buffer.type == shape.type && buffer.element_bytes() == shape.element_bytes) return;
-  if (as_bytes && shape.type == DataType::byte && shape.element_bytes == 1) return;
-  throw Objection(fmt::format("the data is {}, and the window holds {}",
-                              name_elements(buffer.type, buffer.element_bytes()),
-                              name_elements(shape.type, shape.element_bytes)));
+  if (as_bytes && shape.copies(buffer)) return;
+  throw Objection(fmt::format("the data is {}, and the window holds {}", name_elements(buffer),
+                              name_elements(shape.elements())));
 }
 
 void check_op(Op op, const Shape& shape) {
   if (op != Op::average && kernels::can_reduce(shape.type, op) &&
       kernels::element_bytes(shape.type, op) == shape.element_bytes)
     return;
-  throw Objection(fmt::format("a window of {} has no operator {}",
-                              name_elements(shape.type, shape.element_bytes), name_of(op)));
+  throw Objection(fmt::format("a window of {} has no operator {}", name_elements(shape.elements()),
+                              name_of(op)));
 }
 
 }  // namespace
-
-std::string name_elements(DataType type, std::size_t element_bytes) {
-  if (is_known(type) && element_bytes == size_of(type)) return std::string(name_of(type));
-  return fmt::format("{} in elements of {} bytes", name_of(type), element_bytes);
-}
 
 Request::Request(const Access& access, const Shape& of_window, Place place)
     : Message(kind_of(access.kind)),
@@ -88,10 +81,9 @@ void Request::set_up(const Access& access, Place place) {
 void Request::check_bounds(Rank target) {
   const Shape& of_window = *std::exchange(shape, nullptr);
   if (kind == Kind::flush) return;
-  const std::uint64_t room = of_window.counts[index_of(target)];
-  if (tag > room || bytes() > (room - tag) * of_window.element_bytes) {
+  if (!of_window.holds(target, tag, bytes())) {
     refusal = fmt::format("{} elements do not fit there: its window has {}",
-                          bytes() / of_window.element_bytes, room);
+                          bytes() / of_window.element_bytes, of_window.counts[index_of(target)]);
   }
   start = tag * of_window.element_bytes;
 }

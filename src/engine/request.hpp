@@ -3,7 +3,6 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
-#include <string>
 #include <vector>
 
 #include "engine/message.hpp"
@@ -13,14 +12,23 @@ namespace standfast::engine {
 
 /// What all members know of a window.
 struct Shape {
+  [[nodiscard]] Input elements() const { return {nullptr, 0, type, element_bytes}; }
+  /// Whether a put or a get can have such data.
+  [[nodiscard]] bool copies(const Input& data) const {
+    return (data.type == type && data.element_bytes() == element_bytes) ||
+           (type == DataType::byte && element_bytes == 1);
+  }
+  /// Whether so many bytes from an offset in elements are in the part of that world rank.
+  [[nodiscard]] bool holds(Rank owner, std::uint64_t offset, std::size_t bytes) const {
+    const std::uint64_t room = counts[index_of(owner)];
+    return offset <= room && bytes <= (room - offset) * element_bytes;
+  }
+
   std::uint64_t key = 0;
   DataType type = DataType::byte;
   std::size_t element_bytes = 1;
   std::vector<std::uint64_t> counts;  ///< By world rank, since a repair may renumber the group.
 };
-
-/// "float32", or "byte in elements of 12 bytes".
-std::string name_elements(DataType type, std::size_t element_bytes);
 
 /// An operation on a window, at its origin.
 struct Request final : Message {

@@ -8,7 +8,8 @@
 #include <thread>
 #include <vector>
 
-#include "engine/machine.hpp"
+#include "engine/message.hpp"
+#include "os/system.hpp"
 #include "rank/patience.hpp"
 
 namespace standfast::rank {
@@ -57,6 +58,22 @@ class Driver {
     hand_over();
   }
 
+  /// For a call that may need no task. Tries `attempt` for a moment, and says whether it was done.
+  template <typename Attempt>
+  bool hasten(bool outward, Attempt attempt) {
+    const Lock lock = acquire();
+    engine::Haste haste = attempt();
+    for (int spins = manners_.crowded ? 0 : kSpinsInHaste;
+         haste == engine::Haste::not_yet && spins > 0; --spins) {
+      os::relax();
+      haste = attempt();
+    }
+    if (haste != engine::Haste::done) return false;
+    outward ? flush_in_time() : flush();
+    hand_over();
+    return true;
+  }
+
   /// With a `limit` it may return first, and is never interrupted.
   void wait(engine::Task& task, std::optional<Duration> limit = {});
   void wait_until_idle();
@@ -70,6 +87,8 @@ class Driver {
 
  private:
   using Lock = std::unique_lock<std::mutex>;
+
+  static constexpr int kSpinsInHaste = 32;  // Nothing else moves meanwhile.
 
   // An exception from the machine would leave it with a task that its owner then destroys. So a
   // process that has no memory even for an error ends, and its peers learn that it is lost.

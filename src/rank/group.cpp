@@ -15,10 +15,16 @@ namespace standfast {
 namespace {
 
 using engine::Message;
+using engine::Messenger;
 
 Result<Envelope> envelope_of(const Status& status, const Message& message) {
   SF_TRY(status);
   return message.envelope;
+}
+
+bool send_now(rank::Membership& group, const rank::Membership::Ties& ties, const Input& data,
+              int to, std::uint64_t tag) {
+  return group.hasten(true, ties, [&](Messenger& m) { return m.send_now(data, to, tag); });
 }
 
 /// Whether the error broke the group, where a disagreement leaves it whole.
@@ -46,11 +52,13 @@ Status Group::run(const Call& call) const { return membership_->run(call, ties_)
 Work Group::start(const Call& call) const { return membership_->start(call, ties_); }
 
 Status Group::send(Input data, int to, std::uint64_t tag, std::optional<Seconds> timeout) const {
+  if (!timeout && send_now(*membership_, ties_, data, to, tag)) return {};
   Message message(data, to, tag, timeout, membership_->place());
   return membership_->run(message, ties_);
 }
 
 Status Group::inject(Input data, int to, std::uint64_t tag) const {
+  if (send_now(*membership_, ties_, data, to, tag)) return {};
   Message message(data, to, tag, std::nullopt, membership_->place());
   message.limit_to_inject();
   return membership_->run(message, ties_);
@@ -58,6 +66,9 @@ Status Group::inject(Input data, int to, std::uint64_t tag) const {
 
 Result<Envelope> Group::recv(Output data, const Match& match,
                              std::optional<Seconds> timeout) const {
+  Envelope envelope;
+  const auto attempt = [&](Messenger& m) { return m.receive_now(data, match, envelope); };
+  if (!timeout && membership_->hasten(false, ties_, attempt)) return envelope;
   Message message(wire::Kind::recv, data, match, timeout, membership_->place());
   return envelope_of(membership_->run(message, ties_), message);
 }

@@ -44,6 +44,15 @@ class Membership : public std::enable_shared_from_this<Membership> {
   Status run(const Call& call, const Ties& ties = nullptr);
   Work start(const Call& call, const Ties& ties);
 
+  /// See Post's. A call with a timeout must have that checked, and so needs a task.
+  template <typename Attempt>
+  bool hasten(bool outward, const Ties& ties, Attempt attempt) {
+    if (runtime_->trapping() || runtime_->forked() || (ties && (ties->trigger || ties->remote)) ||
+        !post()->hasten(outward, attempt))
+      return false;
+    if (ties && ties->local) ties->local->add(1);
+    return true;
+  }
   Status run(engine::Message& message, const Ties& ties);
   Work start(std::unique_ptr<engine::Message> message, const Ties& ties);
   /// Whether the probe is done.

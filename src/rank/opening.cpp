@@ -27,7 +27,7 @@ Status Opening::open(Output memory, const Options& options, std::string_view ref
 
   // The label has ranks that disagree on the type told so.
   const std::string label =
-      labelled(options, "a window of " + engine::name_elements(shape_.type, shape_.element_bytes));
+      labelled(options, "a window of " + engine::name_elements(shape_.elements()));
   const std::vector<Rank> members = station.members();
   const std::uint64_t own = memory.count;
   std::vector<std::uint64_t> counts(members.size());

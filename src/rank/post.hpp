@@ -34,6 +34,12 @@ class Post final : public engine::Machine {
   void run(engine::Message& message) {
     driver.run(message, [&] { submit(message); });
   }
+  /// `attempt` calls one of those that need no task. See Driver::hasten.
+  template <typename Attempt>
+  bool hasten(bool outward, Attempt attempt) {
+    return driver.hasten(
+        outward, [&] { return messenger_ ? attempt(*messenger_) : engine::Haste::needs_task; });
+  }
   void start(engine::Message& message);
   void look(engine::Message& probe);
   bool cancel(engine::Message& message);

@@ -46,6 +46,7 @@ class Runtime final : public state::Context {
 
   Status run(Station& station, engine::Operation& operation);
   void start(Station& station, engine::Operation& operation);
+  [[nodiscard]] bool trapping() const { return traps_.any(); }
   /// Passes a place where a fault can be injected. Harm is left for the loop's next `reach`.
   void reach(wire::Point point) {
     if (traps_.any()) spring_traps(point, std::nullopt);

@@ -14,11 +14,20 @@ void check(Request& request, const rank::Opening& opening, const rank::Membershi
     request.refusal = obstacle;
 }
 
+bool put_now(const Access& access, const rank::Opening& opening, rank::Membership& context,
+             const rank::Membership::Ties& ties) {
+  return access.kind == Access::Kind::put && !access.options.timeout &&
+         opening.obstacle(context).empty() && context.hasten(true, ties, [&](engine::Messenger& m) {
+           return m.put_now(opening.shape(), access);
+         });
+}
+
 }  // namespace
 
 std::size_t Window::size(int rank) const { return opening_->size(rank); }
 
 Status Window::run(const Access& access) const {
+  if (put_now(access, *opening_, *context_, ties_)) return {};
   Request request(access, opening_->shape(), context_->place());
   check(request, *opening_, *context_);
   return context_->run(request, access.kind == Access::Kind::flush ? nullptr : ties_);
@@ -31,8 +40,9 @@ Work Window::start(const Access& access) const {
 }
 
 Status Window::inject(Input data, int to, std::size_t offset, const WriteOptions& options) const {
-  Request request({Access::Kind::put, data, {}, to, offset, Op::sum, options}, opening_->shape(),
-                  context_->place());
+  const Access put{Access::Kind::put, data, {}, to, offset, Op::sum, options};
+  if (put_now(put, *opening_, *context_, ties_)) return {};
+  Request request(put, opening_->shape(), context_->place());
   request.limit_to_inject();
   check(request, *opening_, *context_);
   return context_->run(request, ties_);

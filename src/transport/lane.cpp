@@ -3,11 +3,32 @@
 #include <algorithm>
 #include <cstring>
 
+#include "kernels/copy.hpp"
+
 namespace standfast::transport {
 namespace {
 
 /// A copy's sender learns of room in such steps, so that a small message costs no packet back.
 constexpr std::uint64_t kCreditBytes = 32 * limits::kKiB;
+
+/// So much of the ring is fetched before it is needed, since the other end's cache has it.
+constexpr std::uint64_t kAheadBytes = 16 * kLine;
+
+void claim_line(const std::byte& first) {
+#if defined(__x86_64__)
+  asm("prefetchw %0" : : "m"(first));  // The builtin gives this only with a -march.
+#else
+  __builtin_prefetch(&first, 1);
+#endif
+}
+
+void copy(std::span<const std::byte> from, std::byte* to) {
+  if (from.size() == sizeof(std::uint64_t)) {
+    std::memcpy(to, from.data(), sizeof(std::uint64_t));
+  } else if (!from.empty()) {
+    kernels::copy(to, from.data(), from.size(), kernels::Store::cached);
+  }
+}
 
 /// Frames start on lines, so a small one is a single line, and no header wraps round the ring.
 std::size_t room_for(const Frame& frame) {
@@ -41,9 +62,11 @@ bool Outlet::write(const Frame& frame, std::span<const std::byte> payload) {
   const std::size_t at = (begin % Lane::kRingBytes) + sizeof frame;
   const std::size_t before_wrap = std::min(payload.size(), Lane::kRingBytes - at);
   std::memcpy(&to.ring[at - sizeof frame], &frame, sizeof frame);
-  std::ranges::copy(payload.first(before_wrap), &to.ring[at]);
-  std::ranges::copy(payload.subspan(before_wrap), to.ring.data());
+  copy(payload.first(before_wrap), &to.ring[at]);
+  copy(payload.subspan(before_wrap), to.ring.data());
   to.written.write(end);
+  claim_line(to.ring[(end + kAheadBytes) % Lane::kRingBytes]);
+  if (!mirrored()) return true;
   share(&to.ring[at - sizeof frame], sizeof frame + before_wrap);
   share(to.ring.data(), payload.size() - before_wrap);
   share(&to.written, sizeof to.written);
@@ -70,14 +93,13 @@ bool Outlet::withdraw(std::uint16_t slot, std::uint64_t id) {
   return true;
 }
 
-std::optional<Frame> Inlet::peek() const {
-  const std::uint64_t begin = lane().read.read();
-  if (begin == lane().written.read()) return std::nullopt;
-  Frame frame;
-  std::memcpy(&frame, &lane().ring[begin % Lane::kRingBytes], sizeof frame);
-  // Nothing after a malformed frame can be read, so its receives end at their deadlines.
-  if (frame.payload > Lane::kLargestPayload || frame.slot >= Lane::kOffers) return std::nullopt;
-  return frame;
+void Inlet::refresh() {
+  // Both lines are then on their way at once.
+  __builtin_prefetch(&lane().ring[position() % Lane::kRingBytes]);
+  written_as_last_seen_ = lane().written.read();
+  const std::uint64_t end = std::min(written_as_last_seen_, position() + kAheadBytes);
+  for (std::uint64_t at = position() + kLine; at < end; at += kLine)
+    __builtin_prefetch(&lane().ring[at % Lane::kRingBytes]);
 }
 
 void Inlet::pop(const Frame& frame, std::span<std::byte> into) {
@@ -86,8 +108,8 @@ void Inlet::pop(const Frame& frame, std::span<std::byte> into) {
   const std::size_t at = (begin % Lane::kRingBytes) + sizeof frame;
   const std::size_t bytes = std::min<std::size_t>(into.size(), frame.payload);
   const std::size_t before_wrap = std::min(bytes, Lane::kRingBytes - at);
-  std::ranges::copy(ring.subspan(at, before_wrap), into.data());
-  std::ranges::copy(ring.first(bytes - before_wrap), into.data() + before_wrap);
+  copy(ring.subspan(at, before_wrap), into.data());
+  copy(ring.first(bytes - before_wrap), into.data() + before_wrap);
   advance(lane().read, begin + room_for(frame), read_shared_);
 }
 

@@ -5,6 +5,7 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <optional>
 #include <span>
 
@@ -137,7 +138,19 @@ class Inlet : public LaneEnd {
 
   using LaneEnd::LaneEnd;
 
-  [[nodiscard]] std::optional<Frame> peek() const;
+  /// Whether all frames up to the last `refresh` have been removed.
+  [[nodiscard]] bool exhausted() const { return position() == written_as_last_seen_; }
+  /// Looks how far the sender is. That takes a cache line from it, and stalls its next write.
+  void refresh();
+  /// The first frame, as of the last `refresh`.
+  [[nodiscard]] std::optional<Frame> peek() const {
+    if (exhausted()) return std::nullopt;
+    Frame frame;
+    std::memcpy(&frame, &lane().ring[position() % Lane::kRingBytes], sizeof frame);
+    // Nothing after a malformed frame can be read, so its receives end at their deadlines.
+    if (frame.payload > Lane::kLargestPayload || frame.slot >= Lane::kOffers) return std::nullopt;
+    return frame;
+  }
   /// Removes the frame that `peek` showed, and copies the start of its payload.
   void pop(const Frame& frame, std::span<std::byte> into);
   void consume(std::uint64_t weight);
@@ -158,6 +171,7 @@ class Inlet : public LaneEnd {
  private:
   void advance(Mark& mark, std::uint64_t value, std::uint64_t& shared);
 
+  std::uint64_t written_as_last_seen_ = 0;
   std::uint64_t read_shared_ = 0;
   std::uint64_t consumed_shared_ = 0;
 };
