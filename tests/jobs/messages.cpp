@@ -114,6 +114,9 @@ std::int64_t heap_bytes() {
 void flood(Group& world) {
   constexpr int kLetters = 3000;
   const Bytes bytes = letter(kWhole, 0);
+  world.barrier().value();  // A libfabric provider takes memory when it first connects.
+  const std::int64_t before = heap_bytes();
+  world.barrier().value();
   if (world.rank() == 0) {
     std::vector<Work> works;
     while (works.size() < kLetters) works.push_back(world.start_send(bytes, 1));
@@ -123,7 +126,6 @@ void flood(Group& world) {
     for (const Work& work : works) work.wait().value();
     return;
   }
-  const std::int64_t before = heap_bytes();
   take(world, 1, {0, 1});
   report(1, "grown", heap_bytes() - before);
   world.barrier().value();

@@ -109,10 +109,7 @@ Status Endpoint::enable() {
 }
 
 Endpoint::~Endpoint() {
-  if (forks_ != os::fork_count()) {
-    static_cast<void>(turnstile_.release());  // All of it is still the parent's.
-    return;
-  }
+  if (forks_ != os::fork_count()) return;  // All of it is still the parent's.
   if (!file_.empty()) ::shm_unlink(file_.c_str());
   const Permit permit;
   if (!permit) return;

@@ -10,6 +10,7 @@ constexpr std::size_t kLongestText = 512;
 
 struct Head {
   Note::Kind kind{};
+  std::array<std::byte, 3> padding{};
   std::uint32_t size = 0;
   std::uint64_t number = 0;
 };
@@ -17,7 +18,7 @@ struct Head {
 }  // namespace
 
 void Tether::send(const Note& note) {
-  const Head head{note.kind, static_cast<std::uint32_t>(note.text.size()), note.number};
+  const Head head{note.kind, {}, static_cast<std::uint32_t>(note.text.size()), note.number};
   unsent_.append(reinterpret_cast<const char*>(&head), sizeof head).append(note.text);
   flush();
 }

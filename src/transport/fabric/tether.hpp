@@ -11,7 +11,7 @@
 namespace standfast::transport::fabric {
 
 struct Note {
-  enum class Kind : std::uint32_t {
+  enum class Kind : std::uint8_t {
     hello,   ///< The first. A proof that the sender is of the job, and then its provider's name.
     card,    ///< The second. The name of its endpoint, and as the number its key.
     made,    ///< It has made so many messages, which should come.

@@ -50,9 +50,10 @@ Result<std::unique_ptr<Turnstile>> Turnstile::join(const std::string& endpoint) 
 }
 
 Turnstile::Turnstile(std::string file, std::shared_ptr<std::byte> memory)
-    : file_(std::move(file)), memory_(std::move(memory)) {}
+    : file_(std::move(file)), memory_(std::move(memory)), forks_(os::fork_count()) {}
 
 Turnstile::~Turnstile() {
+  if (forks_ != os::fork_count()) return;
   ::shm_unlink(file_.c_str());
   // Within a process the provider maps an endpoint once, so closing it takes it from the peer too.
   if (shared().one_process != 0) shared().taken = 1;

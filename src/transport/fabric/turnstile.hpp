@@ -38,6 +38,7 @@ class Turnstile {
 
   std::string file_;
   std::shared_ptr<std::byte> memory_;
+  std::uint64_t forks_;
 };
 
 }  // namespace standfast::transport::fabric
