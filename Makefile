@@ -95,12 +95,13 @@ test-kills: setup
 	STANDFAST_TEST_KILLS=1000 $(VENV_PYTHON) -m pytest -q tests/jobs/test_uniform.py
 
 # The conformance suite and the faults over libfabric. Left out: the cases for shared memory and for
-# --encrypt, and an allocation that fails inside a link, which ends the rank as it does over TCP.
+# --encrypt, and two that starve a rank of memory, which links do not survive over TCP either.
 test-fabric: build test-tools
 	@set -e; for provider in tcp shm; do \
 		echo "FI_PROVIDER=$$provider"; \
 		FI_PROVIDER=$$provider STANDFAST_TRANSPORT=fabric $(VENV_PYTHON) -m pytest \
-			-k 'not shm and not encrypted and not any_allocation' $(FABRIC_JOBS); \
+			-k 'not shm and not encrypted and not any_allocation and not progress_thread' \
+			$(FABRIC_JOBS); \
 	done
 
 # Buffers of 2 and 4 GiB. It needs 9 GiB of memory.

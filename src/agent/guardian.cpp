@@ -15,6 +15,7 @@
 #include "base/try.hpp"
 #include "os/procfs.hpp"
 #include "os/signals.hpp"
+#include "os/system.hpp"
 #include "transport/fabric/files.hpp"
 
 namespace standfast::agent {
@@ -122,6 +123,7 @@ Result<int> run_job(const Options& options) {
   static_cast<void>(std::signal(SIGCHLD, SIG_DFL));
   static_cast<void>(std::signal(SIGPIPE, SIG_IGN));
   static_cast<void>(std::signal(SIGXFSZ, SIG_IGN));
+  if (options.cluster.fabric) os::set_variable("STANDFAST_TRANSPORT", "fabric");  // For the ranks.
   std::optional<Result<Provisions>> provisions = Provisions::gather(options);
   SF_TRY(*provisions);
   Result<os::Pipe> tether = os::make_pipe();  // Its end tells the agent that the guardian is gone.

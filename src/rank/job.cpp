@@ -10,6 +10,7 @@
 #include "rank/environment.hpp"
 #include "rank/membership.hpp"
 #include "rank/runtime.hpp"
+#include "transport/fabric/open.hpp"
 
 namespace standfast {
 namespace {
@@ -29,6 +30,8 @@ Result<std::shared_ptr<rank::Runtime>> join(rank::Admission& admission,
     if (!runtime->forked()) delete runtime;
   };
   try {
+    // Peers expect a rank that has joined to answer, and a spare should have nothing left to load.
+    if (os::variable("STANDFAST_TRANSPORT") == "fabric") transport::fabric::preload();
     SF_TRY(admission.seek(options.interrupted));
     auto transports =
         rank::Transports::open(admission.welcome, std::move(admission.listener), admission.link);

@@ -39,8 +39,8 @@ def provider(request, fabric, monkeypatch):
     return request.param
 
 
-def test_the_conformance_suite_gives_the_references_bits(provider):
-    links.test_the_conformance_suite_gives_the_references_bits("fabric")
+def test_every_collective_gives_the_right_result(provider):
+    assert links.passes("fabric", HEALTHY, "results", "count=20000", ranks=3).stderr == ""
 
 
 def test_training_on_three_hosts_goes_through_resets_and_repairs(provider):
@@ -97,7 +97,7 @@ def files_of(pids):
 
 
 def test_libfabric_takes_no_signal_and_stays_on_loopback(provider):
-    with Job(FAULTY, "stream", "seed=1", flags=["--transport", "tcp"]) as job:
+    with Job(FAULTY, "stream", "seed=1", env={"STANDFAST_TRANSPORT": "tcp"}) as job:
         usual = caught_signals(job.reported("running")[0])
     with Job(FAULTY, "stream", "seed=1") as job:
         pids = job.reported("running")

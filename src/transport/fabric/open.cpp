@@ -10,6 +10,12 @@
 
 namespace standfast::transport::fabric {
 
+void preload() {
+  if (!library().ok()) return;
+  const SignalKeeper keeper;
+  static_cast<void>(Provider::choose(library().value(), std::vector<std::string>{"127.0.0.1"}));
+}
+
 Result<std::unique_ptr<transport::Medium>> open(const Settings& settings, os::Fd listener) {
   SF_TRY(library());
   return Medium::open(library().value(), settings, std::move(listener));
@@ -20,6 +26,8 @@ Result<std::unique_ptr<transport::Medium>> open(const Settings& settings, os::Fd
 #else
 
 namespace standfast::transport::fabric {
+
+void preload() {}
 
 Result<std::unique_ptr<transport::Medium>> open(const Settings& /*settings*/, os::Fd /*listener*/) {
   return Error(ErrorKind::system,

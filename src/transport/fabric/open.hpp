@@ -21,6 +21,9 @@ struct Settings {
   Duration deadline{};
 };
 
+/// Starts libfabric, which can take seconds on a busy host. `open` reports what went wrong.
+void preload();
+
 /// `listener` is the TCP socket at which peers ask for links.
 Result<std::unique_ptr<transport::Medium>> open(const Settings& settings, os::Fd listener);
 
