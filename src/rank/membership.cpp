@@ -117,6 +117,12 @@ void Membership::watch(engine::Task& task, std::function<void()> watcher) {
     watcher();
     return;
   }
+  // A fault can end a collective while its function is running, and a wait outlasts that.
+  if (!wire::is_message(task.kind) && static_cast<const engine::Operation&>(task).combine) {
+    watcher = [&groups = runtime_->groups(), then = std::move(watcher)] {
+      groups.after_functions(then);
+    };
+  }
   Driver& driver = driver_of(task);
   driver.locked([&] {
     if (task.is_done()) {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <new>
+#include <system_error>
 #include <utility>
 
 #include "base/text.hpp"
@@ -152,6 +153,14 @@ Status Stations::flush(std::optional<std::uint64_t> family, const engine::Shape&
     if (first.ok()) first = flushed;
   }
   return first;
+}
+
+void Stations::after_functions(const std::function<void()>& chore) {
+  try {
+    callbacks_.post(chore);
+  } catch (const std::system_error&) {
+    chore();  // With no thread, none is running.
+  }
 }
 
 Status Stations::revive() {

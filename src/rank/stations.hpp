@@ -40,6 +40,8 @@ class Stations {
   [[nodiscard]] bool has_windows() const { return windows_.any(); }
   /// Waits until the requests of all groups, or of a group and its contexts, have landed.
   Status flush(std::optional<std::uint64_t> family, const engine::Shape& window);
+  /// Runs the chore once the users' functions that are running or queued have ended.
+  void after_functions(const std::function<void()>& chore);
   /// Waits for the failure handler that is running, and calls no more.
   void dismiss_handlers() { handlers_.close(); }
 

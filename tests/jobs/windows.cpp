@@ -227,6 +227,29 @@ void wakeups(Group& world) {
     sleep();
     require(hearing.done() && meeting.done(), "the works are done");
   }
+
+  // The group is aborted while a reduction's function runs.
+  Group doomed = world.context().value();
+  const Counter entered;
+  const Counter freed;
+  const Work reducing =
+      doomed.async().allreduce(word, Operator([&](void*, const void*, std::size_t) {
+                                 entered.add();
+                                 return freed.wait(1);
+                               }));
+  wakeup.watch(reducing);
+  std::array inside{0};
+  while (inside[0] == 0) {
+    inside[0] = static_cast<int>(entered.value());
+    world.allreduce(inside, Op::max).value();
+  }
+  doomed.abort();
+  require(!doomed.barrier().ok(), "the abort has ended the reduction");
+  const bool running = entered.value() > 0 && !reducing.done();
+  require(!running || ::epoll_wait(loop, &event, 1, 0) == 0, "the function is waited for");
+  freed.add();
+  sleep();
+  require(reducing.done(), "and then the wake-up comes");
   ::close(loop);
 }
 
