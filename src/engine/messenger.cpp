@@ -22,7 +22,7 @@ std::span<const std::byte> bytes_of(const Input& data) {
 Messenger::Messenger(const Scope& scope, GroupId group, transport::Mail mail,
                      const Exposures& windows)
     : scope_(scope),
-      logged_name_(wire::FlightLog::shorten(scope.name)),
+      entry_{.group = wire::FlightLog::shorten(scope.name)},
       group_(group),
       mail_(std::move(mail)),
       finish_([this](Message& message, const auto& failure) { finish(message, failure); }),
@@ -52,11 +52,11 @@ void Messenger::submit(Message& message) {
   }
 }
 
-std::uint64_t Messenger::log(wire::Kind kind, std::optional<Rank> peer, std::uint64_t tag) const {
-  return scope_.log->begin({.kind = kind,
-                            .peer = peer ? number(scope_.world_rank(*peer)) : -1,
-                            .number = tag,
-                            .group = logged_name_});
+std::uint64_t Messenger::log(wire::Kind kind, std::optional<Rank> peer, std::uint64_t tag) {
+  entry_.kind = kind;
+  entry_.peer = peer ? number(scope_.world_rank(*peer)) : -1;
+  entry_.number = tag;
+  return scope_.log->begin(entry_);
 }
 
 Haste Messenger::send_now(const Input& data, int to, std::uint64_t tag) {

@@ -61,7 +61,7 @@ class Messenger final : public Machine {
   [[nodiscard]] bool is_member(int rank) const {
     return static_cast<std::size_t>(rank) < scope_.place.size;
   }
-  std::uint64_t log(wire::Kind kind, std::optional<Rank> peer, std::uint64_t tag) const;
+  std::uint64_t log(wire::Kind kind, std::optional<Rank> peer, std::uint64_t tag);
   void dispatch(Message& message);
   void send(Message& message);
   bool pull_triggers();
@@ -76,7 +76,7 @@ class Messenger final : public Machine {
   [[nodiscard]] std::string name(const Message& message) const;
 
   const Scope& scope_;
-  wire::FlightLog::Name logged_name_;
+  wire::FlightLog::Entry entry_;  ///< Kept, since little of it changes.
   GroupId group_;
   transport::Mail mail_;
   Finish finish_;

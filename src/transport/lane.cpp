@@ -111,6 +111,8 @@ void Inlet::pop(const Frame& frame, std::span<std::byte> into) {
   copy(ring.subspan(at, before_wrap), into.data());
   copy(ring.first(bytes - before_wrap), into.data() + before_wrap);
   advance(lane().read, begin + room_for(frame), read_shared_);
+  if (begin + kAheadBytes < written_as_last_seen_)
+    __builtin_prefetch(&ring[(begin + kAheadBytes) % Lane::kRingBytes]);
 }
 
 void Inlet::consume(std::uint64_t weight) {
