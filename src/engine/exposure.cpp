@@ -41,6 +41,17 @@ std::optional<Notice> Exposure::take_notice() {
   return first;
 }
 
+std::deque<Notice> Exposure::untaken() {
+  const std::scoped_lock lock(mutex_);
+  return notices_;
+}
+
+void Exposure::restore(std::deque<Notice> untaken) {
+  const std::scoped_lock lock(mutex_);
+  taken_ += std::exchange(notices_, std::move(untaken)).size();
+  arrived_->add(notices_.size());
+}
+
 void Exposure::doom(const Error& cause) {
   const std::scoped_lock lock(mutex_);
   if (closed_) return;
@@ -50,7 +61,6 @@ void Exposure::doom(const Error& cause) {
 
 void Exposure::renew() {
   const std::scoped_lock lock(mutex_);
-  taken_ += std::exchange(notices_, {}).size();
   if (counter_) counter_->absolve(this);
   if (!closed_) arrived_->absolve(this);
 }
@@ -77,6 +87,15 @@ std::shared_ptr<Exposure> Exposures::find(std::uint64_t key) const {
 bool Exposures::any() const {
   const std::scoped_lock lock(mutex_);
   return !entries_.empty();
+}
+
+std::map<std::uint64_t, std::shared_ptr<Exposure>> Exposures::lasting() const {
+  std::map<std::uint64_t, std::shared_ptr<Exposure>> found;
+  const std::scoped_lock lock(mutex_);
+  for (const auto& [key, entry] : entries_) {
+    if (entry.lasting) found.emplace(key, entry.exposure);
+  }
+  return found;
 }
 
 void Exposures::doom(std::uint64_t home, const Error& cause) {

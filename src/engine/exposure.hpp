@@ -53,12 +53,14 @@ class Exposure {
   [[nodiscard]] bool closed() const { return closed_; }
 
   std::optional<Notice> take_notice();
+  [[nodiscard]] std::deque<Notice> untaken();
+  void restore(std::deque<Notice> untaken);
   /// What `notices` reaches when there is one to take.
   [[nodiscard]] std::uint64_t next_notice() const { return taken_ + 1; }
 
   /// Ends the waits for its counter and its notices.
   void doom(const Error& cause);
-  /// For a new view: such waits go on again, and the old view's notices are dropped.
+  /// For a new view: such waits go on again.
   void renew();
 
  private:
@@ -86,6 +88,7 @@ class Exposures {
   void remove(std::uint64_t key, Exposure& exposure);
   [[nodiscard]] std::shared_ptr<Exposure> find(std::uint64_t key) const;
   [[nodiscard]] bool any() const;
+  [[nodiscard]] std::map<std::uint64_t, std::shared_ptr<Exposure>> lasting() const;
 
   void doom(std::uint64_t home, const Error& cause);
   /// After a repair: renews those that last, and closes the others.

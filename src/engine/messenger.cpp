@@ -41,6 +41,10 @@ void Messenger::submit(Message& message) {
   message.ticket = log(message.kind, message.peer, message.tag);
   if (!message.refusal.empty()) {
     finish(message, wire::Failure{ErrorKind::invalid_argument, message.refusal, {}});
+  } else if (message.kind == wire::Kind::flush) {
+    // Even in a broken group, it succeeds if all has landed.
+    pull_triggers();
+    dispatch(message);
   } else if (closed_) {
     finish(message, closed_);
   } else if (message.triggered()) {
@@ -164,6 +168,11 @@ bool Messenger::poll() {
   }
   // The peer may be held up in a send to this rank, and make room only after it.
   return moved || (blocked && inbox_.drain());
+}
+
+std::vector<Rank> Messenger::targets() {
+  pull_triggers();
+  return porter_.targets();
 }
 
 void Messenger::catch_up() {

@@ -36,7 +36,8 @@ class Messenger final : public Machine {
   void serve() { serving_ = true; }
   /// Applies the requests that have arrived.
   void catch_up();
-  [[nodiscard]] std::vector<Rank> targets() const { return porter_.targets(); }
+  /// The ranks that requests have gone to, those whose triggers have just fired included.
+  std::vector<Rank> targets();
   /// Why nothing can be expected of "any rank"; or null.
   [[nodiscard]] const wire::Failure* silence() const;
 

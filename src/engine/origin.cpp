@@ -134,8 +134,9 @@ bool Origin::settle() {
     if (const auto refusal = refused_.find(landing.window);
         refusal != refused_.end() && refusal->second <= landing.position) {
       failure = closed_;
-    } else if (landing.position > applied) {
+    } else if (landing.position > applied && (landing.window != 0 || !loss_known_)) {
       failure = lost_;
+      loss_known_ = loss_known_ || (landing.flush != nullptr && landing.window != 0);
     }
     if (landing.flush != nullptr) finish_(*landing.flush, failure);
     if (!landing.counter) continue;

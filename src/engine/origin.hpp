@@ -70,6 +70,7 @@ class Origin {
   /// For each window that the target has closed, where the first write that it refused ends.
   std::map<std::uint64_t, std::uint64_t> refused_;
   std::optional<wire::Failure> lost_;
+  bool loss_known_ = false;  ///< A flush of the program's has failed for it.
 };
 
 }  // namespace standfast::engine

@@ -24,7 +24,7 @@ struct Shape {
     return offset <= room && bytes <= (room - offset) * element_bytes;
   }
 
-  std::uint64_t key = 0;
+  std::uint64_t key = 0;  ///< 0 for the library's own flushes, which are for no one window.
   DataType type = DataType::byte;
   std::size_t element_bytes = 1;
   std::vector<std::uint64_t> counts;  ///< By world rank, since a repair may renumber the group.

@@ -29,9 +29,15 @@ bool is_sound(const Frame& frame, std::size_t bytes, DataType type) {
   return frame.payload == bytes && kernels::can_reduce(type, op_of(frame));
 }
 
-void fold(std::span<std::byte> into, const std::byte* operands, DataType type, Op op) {
-  const std::array<const std::byte*, 2> inputs{into.data(), operands};
-  kernels::reduce({type, op, inputs, into.size() / kernels::element_bytes(type, op), into.data()});
+void change(std::span<std::byte> elements, std::span<const std::byte> operands, const Frame& frame,
+            DataType type) {
+  if (frame.kind != Frame::Kind::compare_swap) {
+    const std::array<const std::byte*, 2> inputs{elements.data(), operands.data()};
+    const std::size_t count = elements.size() / kernels::element_bytes(type, op_of(frame));
+    kernels::reduce({type, op_of(frame), inputs, count, elements.data()});
+  } else if (std::ranges::equal(elements, operands.first(elements.size()))) {
+    std::ranges::copy(operands.last(elements.size()), elements.begin());
+  }
 }
 
 }  // namespace
@@ -65,18 +71,18 @@ void Target::apply(const Frame& frame, Inlet& lane, Exposure::Visit& window) {
   }
   if (frame.kind == Frame::Kind::put) {
     lane.pop(frame, *range);
+  } else if (frame.kind == Frame::Kind::get) {
+    lane.pop(frame, {});
+    reply({.kind = Frame::Kind::reply}, *range);
   } else {
-    scratch_.resize(Lane::kLargestPayload);
-    lane.pop(frame, scratch_);
-    if (!is_write(frame)) reply({.kind = Frame::Kind::reply}, *range);
-  }
-
-  if (frame.kind == Frame::Kind::accumulate || frame.kind == Frame::Kind::fetch_add) {
-    fold(*range, scratch_.data(), window.type(), op_of(frame));
-  } else if (frame.kind == Frame::Kind::compare_swap) {
-    const std::span<const std::byte> operands(scratch_.data(), frame.payload);
-    if (std::ranges::equal(*range, operands.first(range->size())))
-      std::ranges::copy(operands.last(range->size()), range->begin());
+    scratch_.resize(2 * Lane::kLargestPayload);
+    const auto operands = std::span(scratch_).first(frame.payload);
+    const auto old = std::span(scratch_).last(is_write(frame) ? 0 : range->size());
+    lane.pop(frame, operands);
+    std::ranges::copy(range->first(old.size()), old.begin());
+    change(*range, operands, frame, window.type());
+    // Only now, since the origin may tell the owner at once.
+    if (!is_write(frame)) reply({.kind = Frame::Kind::reply}, old);
   }
   if ((frame.slot & Frame::kNotice) != 0) window.note({number(origin_), frame.id});
   if ((frame.slot & Frame::kLast) != 0) window.count();

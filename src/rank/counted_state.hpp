@@ -4,17 +4,19 @@
 #include <map>
 #include <memory>
 
+#include "engine/exposure.hpp"
 #include "standfast/state.hpp"
 
 namespace standfast::rank {
 
 class Meter;
 
-/// A program's state, with its counters as a further part of the rank's own. They follow the
-/// program's bytes, and only if there are any. It belongs to the thread that runs the loop.
+/// A program's state, with its counters and untaken notices as further parts of the rank's own.
+/// They follow the program's bytes, and only if there are any. It belongs to the thread that runs
+/// the loop.
 class CountedState final : public State {
  public:
-  explicit CountedState(State& inner) : inner_(inner) {}
+  CountedState(State& inner, const engine::Exposures& windows) : inner_(inner), windows_(windows) {}
 
   /// Takes in the counters that there are now. Only the first call counts.
   void enrol_counters();
@@ -33,6 +35,7 @@ class CountedState final : public State {
 
  private:
   State& inner_;
+  const engine::Exposures& windows_;
   std::map<std::uint64_t, std::shared_ptr<Meter>> counters_;
   bool enrolled_ = false;
 };

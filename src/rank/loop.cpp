@@ -45,7 +45,7 @@ void follow(const State* state) {
 Loop::Loop(std::shared_ptr<rank::Runtime> runtime, State& state, Protection protection)
     : runtime_(std::move(runtime)),
       state_(&state),
-      counted_(std::make_unique<rank::CountedState>(state)),
+      counted_(std::make_unique<rank::CountedState>(state, runtime_->groups().windows())),
       stepper_(std::make_unique<state::Stepper>(*runtime_, runtime_->vault(), *counted_,
                                                 std::move(protection), runtime_->seat())) {
   if (stepper_->protection().checkpoint_every) rank::catch_drain_signals();

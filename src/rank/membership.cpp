@@ -153,6 +153,7 @@ Result<std::shared_ptr<Membership>> Membership::derive_context() {
   SF_TRY(context);
   context.value()->station_->family = station_->family.load();
   SF_TRY(context.value()->serve());
+  SF_TRY(serve());  // The context's windows can be reached through this group too.
   return context;
 }
 

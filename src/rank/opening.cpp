@@ -65,13 +65,11 @@ Status Opening::expose(Output memory) {
 Status Opening::close(const Options& options) {
   if (group_->runtime_->forked()) return Runtime::forked_error();
   if (closing_.exchange(true)) return {};
-  // Writes that a member has refused are no reason to fail here.
-  const Status flushed = group_->runtime_->groups().flush(group_->station().family, {});
+  const Status flushed =
+      group_->runtime_->groups().flush(group_->station().family, options.timeout);
   const std::string label = labelled(options, "the close of a window");
-  Status met = group_->run({.options = {label, options.timeout},
-                            .refusal = flushed.ok() || flushed.error().kind() != ErrorKind::timeout
-                                           ? std::string_view()
-                                           : flushed.error().message()});
+  const std::string refusal = flushed.ok() ? "" : flushed.error().message();
+  Status met = group_->run({.options = {label, options.timeout}, .refusal = refusal});
   withdraw();
   return met;
 }

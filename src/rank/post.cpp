@@ -109,7 +109,7 @@ Status Post::flush(const engine::Shape& window, std::optional<Seconds> timeout) 
   if (!serving_) return {};
   std::vector<Rank> targets;
   engine::Place place;
-  with_messenger([&](const engine::Messenger& messenger) {
+  with_messenger([&](engine::Messenger& messenger) {
     targets = messenger.targets();
     place = scope_.place;
   });

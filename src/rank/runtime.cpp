@@ -105,9 +105,8 @@ void Runtime::flush() {
   for (const std::shared_ptr<Station>& station : groups_.all()) {
     if (station != groups_.world()) station->driver.wait_until_idle();
   }
-  // Other failures are faults, which break the world anyway, or are the program's to see.
-  const Status flushed = groups_.flush(std::nullopt, {});
-  if (flushed.ok() || flushed.error().kind() != ErrorKind::timeout) return;
+  const Status flushed = groups_.flush(std::nullopt, std::nullopt);
+  if (flushed.ok() || broken()) return;
   Station& world = *groups_.world();
   world.driver.locked([&] { world.engine.abort("could not vote: " + flushed.error().message()); });
 }

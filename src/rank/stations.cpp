@@ -145,11 +145,11 @@ Status Stations::open_post(Station& station) {
   return {};
 }
 
-Status Stations::flush(std::optional<std::uint64_t> family, const engine::Shape& window) {
+Status Stations::flush(std::optional<std::uint64_t> family, std::optional<Seconds> timeout) {
   Status first;
   for (const std::shared_ptr<Station>& station : all()) {
     if (station->family != family.value_or(station->family)) continue;
-    const Status flushed = station->post->flush(window, std::nullopt);
+    const Status flushed = station->post->flush({}, timeout);
     if (first.ok()) first = flushed;
   }
   return first;
@@ -167,7 +167,10 @@ Status Stations::revive() {
   windows_.renew();
   for (const std::shared_ptr<Station>& station : all()) {
     station->rewind_keys();
-    if (!station->lasting) continue;
+    if (!station->lasting) {
+      station->post->shut();
+      continue;
+    }
     if (station != world_) {
       SF_TRY(attach({.key = station->key, .members = station->first_members},
                     [&](const std::vector<Rank>&) -> Station& { return *station; }));

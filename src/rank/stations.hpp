@@ -38,8 +38,9 @@ class Stations {
 
   [[nodiscard]] engine::Exposures& windows() { return windows_; }
   [[nodiscard]] bool has_windows() const { return windows_.any(); }
-  /// Waits until the requests of all groups, or of a group and its contexts, have landed.
-  Status flush(std::optional<std::uint64_t> family, const engine::Shape& window);
+  /// Waits until the requests of all groups, or of a group and its contexts, have landed. It passes
+  /// over writes to closed windows, and losses that a flush has shown the program.
+  Status flush(std::optional<std::uint64_t> family, std::optional<Seconds> timeout);
   /// Runs the chore once the users' functions that are running or queued have ended.
   void after_functions(const std::function<void()>& chore);
   /// Waits for the failure handler that is running, and calls no more.

@@ -25,6 +25,7 @@ struct Wires final : transport::Mirror {
     under_way.push_back(
         {reinterpret_cast<std::byte*>(theirs[peer]) + there, {bytes.begin(), bytes.end()}});
     if (!slow) deliver();
+    if (observer) observer();
   }
 
   bool deliver() {
@@ -38,6 +39,7 @@ struct Wires final : transport::Mirror {
   std::array<transport::Lanes*, 3> theirs{};
   std::deque<Write> under_way;
   bool slow = false;
+  std::function<void()> observer;  ///< Of each write.
 };
 
 /// Of three ranks.

@@ -129,6 +129,24 @@ TEST_P(Windows, AWriteIsCountedOnlyWhenItsLastPieceHasLanded) {
   EXPECT_EQ(exposed[1]->take_notice(), (Notice{0, 9}));
 }
 
+TEST_P(Windows, AnAtomicOperationIsAppliedBeforeItIsAnswered) {
+  const Errand& added = issue(Kind::fetch_add, {5}, 1, {.rank = 1});
+  wires[1]->observer = [&] { EXPECT_EQ(memory[1][0], 5); };
+  settle();
+  EXPECT_TRUE(added.succeeded());
+  EXPECT_EQ(added.output, Words{0});
+}
+
+TEST_P(Windows, AFlushFollowsTheWritesThatHaveJustBeenTriggered) {
+  put({4}, {.rank = 1}, {.trigger = counter, .threshold = 1});
+  put({4}, {.rank = 2}, {.trigger = counter, .threshold = 2});
+  counter->add(1);
+  EXPECT_FALSE(flush(1).request.is_done());
+  counter->add(1);
+  EXPECT_THAT(ranks[0].targets(), ::testing::ElementsAre(Rank{1}, Rank{2}));
+  settle();
+}
+
 TEST_P(Windows, OfWritesAroundACloseExactlyTheLaterOnesFail) {
   put({1}, {.rank = 1}, {.remote = counter});
   ranks[1].poll();

@@ -47,19 +47,29 @@ int main(int argc, char** argv) {
     }
     return {};
   };
+  std::vector<Group> contexts;
   const auto step = [&](Loop& loop) -> Status {
+    if (loop.interlude()) return {};
     const std::uint64_t index = loop.index();
     const std::uint64_t ranks = world.size();
     require(landed.errors() + sent.errors() == 0 && sent.value() == index * ranks,
             "a step begins with the counts of the steps before it");
-    Status status = edge.put(value, next);
+    if (index > 0) {
+      const Result<Notice> earlier = edge.notice();
+      if (!earlier.ok()) return earlier.error();
+      require(earlier.value().immediate == index - 1, "the last step's notice is still there");
+    }
+    // Those of earlier steps are kept, and must not get in the way of a repair.
+    Result<Group> made = world.context();
+    if (!made.ok()) return made.error();
+    Status status = edge.through(contexts.emplace_back(made.value())).put(value, next, 0, {index});
     if (status.ok()) status = landed.wait(index + 1);
     if (!status.ok()) return status;
     require(landed.value() == index + 1, "no write is counted twice");
     value[0] = mix(value[0], halo[0]);
     return !snapshots || loop.commit() ? spread() : Status();
   };
-  job.protect(state).run({.total = kSteps}, step).value();
+  job.protect(state).run({.total = kSteps, .interludes = {{.every_steps = 2}}}, step).value();
 
   require(added.value() == kSteps * world.size(), "every write has landed once");
   report(world.rank(), "bits", std::to_string(value[0]) + " " + std::to_string(halo[1]));

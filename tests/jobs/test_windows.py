@@ -140,6 +140,13 @@ def test_a_target_may_leave_once_it_has_counted():
     assert (error["kind"], error["ranks"]) == ("peer_failed", [1])
 
 
+def test_a_close_waits_for_every_context_and_fails_if_a_write_cannot_land():
+    error = one_error(passes(FAULTS, "contexts", ranks=2, warnings=True), "lost", [0, 1])
+    assert error["ranks"] == [0]
+    assert 'flush to rank 1 on group "world (context)" failed' in error["text"]
+    assert "did not arrive within 1 s" in error["text"]
+
+
 @on_every_transport
 def test_peers_come_and_go_down_to_the_last_under_the_keepalive():
     outcome = run(FAULTS, "dwindle", f"pause={1200 * HEARTBEAT}", ranks=5, flags=QUICK_HEARTBEAT)
@@ -181,3 +188,18 @@ def test_a_loop_of_puts_and_counters_has_the_same_bits_after_kills(mode, point):
     assert outcome.by_rank("bits") == clean_bits()
     assert [event["rank"] for event in outcome.events("fault")] == [2, 0, 2]
     assert outcome.events("warning") == []
+
+
+@pytest.mark.parametrize(
+    ("fault", "flags"),
+    [
+        ("kill:rank=1,step=3,at=after", ()),
+        ("freeze:rank=1,step=3,at=send", QUICK_HEARTBEAT),
+        ("slow:rank=1,step=3,at=collective,for=1h", ("--timeout", "2s")),
+    ],
+    ids=["interlude", "freeze", "late"],
+)
+def test_the_loop_survives_other_faults_and_only_the_culprit_is_replaced(fault, flags):
+    outcome = run(HALOS, "sharded", inject=[fault], flags=flags).succeeded()
+    assert outcome.by_rank("bits") == clean_bits()
+    assert [event["rank"] for event in outcome.events("fault")] == [1]

@@ -112,6 +112,26 @@ void parting(Job& job) {
   report(0, "abandoned", landed.wait(1));
 }
 
+/// Rank 0 writes through a window's parent group, and then through a context that rank 1 never
+/// makes.
+void contexts(Group& world) {
+  Words memory(1);
+  const std::array<std::int64_t, 1> word{7};
+  const Window inner = world.context().value().window(memory).value();
+  inner.through(world).put(word, 1 - world.rank()).value();
+  inner.close().value();
+  require(memory[0] == 7, "a context's window is reached through its parent");
+
+  const Window window = world.window(memory).value();
+  if (world.rank() == 1) {
+    report(1, "lost", window.close());
+    return;
+  }
+  const Window unserved = window.through(world.context().value());
+  unserved.put(word, 1).value();
+  report(0, "lost", window.close({.timeout = Seconds(1)}));
+}
+
 /// Ranks go one by one, the highest first, and the odd ones by dying. Before each goes, the rest
 /// make a new group with it and watch that. The last one is idle for `pause` ms.
 void dwindle(Group& world, int pause) {
@@ -154,6 +174,7 @@ int main(int argc, char** argv) {
   const std::map<std::string, std::function<void()>> modes{
       {"mistakes", [&] { mistakes(world); }},
       {"lose", [&] { lose(world); }},
+      {"contexts", [&] { contexts(world); }},
       {"parting", [&] { parting(job); }},
       {"dwindle", [&] { dwindle(world, arguments.number("pause")); }},
   };
