@@ -39,7 +39,7 @@ void Controller::take(const Heard& heard) {
         if constexpr (requires { this->hear(heard.rank, message); }) {
           hear(heard.rank, message);
         } else {
-          job_.groups.hear(job_.now, heard);
+          job_.groups.hear(job_.now, job_.policy.decision_deadline, heard);
         }
       },
       heard.message);
@@ -195,6 +195,7 @@ void Controller::decide() {
     broken_since_ = broken_since_.value_or(job_.now);
     steward_.interrupt();
   }
+  job_.groups.conclude_headcounts(job_.now);
   const Duration patience = job_.policy.decision_deadline;
   while (const std::optional<Rank> rank = job_.groups.overdue(job_.now, patience))
     lose(*rank, {Loss::killed, "did not answer within " + name_duration(patience)}, true);

@@ -59,6 +59,21 @@ void Group::report(Rank rank, const wire::Progress& progress) {
   }
 }
 
+void Group::count_heads(Rank rank, Sequence sequence, Instant due, Effects& out) {
+  if (agreement_) return;
+  headcounts_.try_emplace(sequence, wire::Muster{id_, sequence}, members_, attached_, due, out)
+      .first->second.add_asker(rank);
+}
+
+void Group::hear(Rank rank, const wire::Presence& presence) {
+  if (const auto found = headcounts_.find(presence.sequence); found != headcounts_.end())
+    found->second.hear(rank, presence.begun);
+}
+
+void Group::conclude_headcounts(Instant now, Effects& out) {
+  std::erase_if(headcounts_, [&](const auto& entry) { return entry.second.conclude(now, out); });
+}
+
 std::optional<Rank> Group::overdue(Instant now, Duration patience) {
   if (!agreement_ || agreement_->awaited().empty()) return std::nullopt;
   stopped_at_ = stopped_at_.value_or(now);
@@ -76,6 +91,7 @@ bool Group::decide(Effects& out) {
 void Group::stop(Effects& out) {
   if (agreement_) return;
   agreement_.emplace(id_, attached_);
+  headcounts_.clear();
   for (const auto& [rank, progress] : std::exchange(early_reports_, {}))
     agreement_->report(rank, progress);
   send(attached_, wire::Stop{id_}, out);

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "membership/agreement.hpp"
-#include "recovery/events.hpp"
+#include "recovery/headcount.hpp"
 
 namespace standfast::recovery {
 
@@ -31,6 +31,12 @@ class Group {
   /// Before the group has stopped, it is from a rank that is about to exit, and is kept until then.
   void report(Rank rank, const wire::Progress& progress);
 
+  /// The rank wants to know who has not begun a collective. The answer comes by `due`.
+  void count_heads(Rank rank, Sequence sequence, Instant due, Effects& out);
+  void hear(Rank rank, const wire::Presence& presence);
+  void conclude_headcounts(Instant now, Effects& out);
+  [[nodiscard]] bool counting() const { return !headcounts_.empty(); }
+
   /// A member whose report is `patience` late. The time counts from the first call after the stop.
   std::optional<Rank> overdue(Instant now, Duration patience);
   /// Gives the verdict if it is due and can be given, and says whether it did.
@@ -46,7 +52,7 @@ class Group {
   [[nodiscard]] const std::optional<wire::Verdict>& verdict() const { return verdict_; }
 
   SF_FIELDS(id_, members_, attached_, subscribed_, departed_, silenced_, early_reports_, agreement_,
-            stopped_at_, verdict_)
+            stopped_at_, verdict_, headcounts_)
 
  private:
   void stop(Effects& out);
@@ -61,6 +67,7 @@ class Group {
   std::optional<membership::Agreement> agreement_;
   std::optional<Instant> stopped_at_;
   std::optional<wire::Verdict> verdict_;
+  std::map<Sequence, Headcount> headcounts_;  ///< Only while it runs.
 };
 
 }  // namespace standfast::recovery

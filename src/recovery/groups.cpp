@@ -57,15 +57,24 @@ bool Groups::all_broken() const {
 
 bool Groups::deciding() const {
   return std::ranges::any_of(groups_, [](const auto& entry) {
-    return entry.second.agreement() != nullptr && !entry.second.verdict();
+    const Group& group = entry.second;
+    return group.counting() || (group.agreement() != nullptr && !group.verdict());
   });
 }
 
-void Groups::hear(Instant now, const Heard& heard) {
+void Groups::hear(Instant now, Duration patience, const Heard& heard) {
   const Rank rank = heard.rank;
   std::visit(Overloaded{[&](const wire::Attach& request) { attach(rank, request); },
                         [&](const wire::Subscribe& request) { subscribe(rank, request); },
                         [&](const wire::Late& late) { hear_late(now, heard, late); },
+                        [&](const wire::Missing& missing) {
+                          if (Group* group = find(missing.group, rank))
+                            group->count_heads(rank, missing.sequence, now + patience, effects_);
+                        },
+                        [&](const wire::Presence& presence) {
+                          if (Group* group = find(presence.group, rank))
+                            group->hear(rank, presence);
+                        },
                         [&](const wire::Abort& abort) {
                           Group* group = find(abort.group, rank);
                           if (group != nullptr)
@@ -175,6 +184,10 @@ void Groups::spread() {
   if (troubled == groups_.end()) return;
   const wire::Failure cause = troubled->second.agreement()->cause();
   for (auto& [id, group] : groups_) group.complain(cause, effects_);
+}
+
+void Groups::conclude_headcounts(Instant now) {
+  for (auto& [id, group] : groups_) group.conclude_headcounts(now, effects_);
 }
 
 std::optional<Rank> Groups::overdue(Instant now, Duration patience) {

@@ -26,11 +26,12 @@ class Groups {
   [[nodiscard]] Group& world() { return groups_.begin()->second; }
   [[nodiscard]] const Group& world() const { return groups_.begin()->second; }
   [[nodiscard]] bool all_broken() const;
-  /// Whether some group has been stopped, and has no verdict yet.
+  /// Whether some group is counting heads, or has been stopped and has no verdict yet.
   [[nodiscard]] bool deciding() const;
 
-  /// Acts on the messages that concern a group, and ignores the rest.
-  void hear(Instant now, const Heard& heard);
+  /// Acts on the messages that concern a group, and ignores the rest. Members have `patience`
+  /// to answer what that makes it ask.
+  void hear(Instant now, Duration patience, const Heard& heard);
   /// The rank is out of the job, and has left its `progress` in some groups.
   void lose(Rank rank, const membership::Fault& fault, std::span<const wire::Progress> progress);
 
@@ -38,6 +39,7 @@ class Groups {
   void excuse_stopped();
   /// Makes a fault in any group, or the end of the world, break them all.
   void spread();
+  void conclude_headcounts(Instant now);
   std::optional<Rank> overdue(Instant now, Duration patience);
   /// Gives every verdict that is due. True if the world's is among them.
   bool decide();

@@ -19,7 +19,7 @@
 namespace standfast::wire {
 
 /// Changes whenever a message or the layout of shared memory does.
-inline constexpr std::uint32_t kProtocol = 5;
+inline constexpr std::uint32_t kProtocol = 6;
 
 /// The outcome of an operation that skipped its confirmation round, for ranks that are behind.
 struct Outcome {
@@ -81,6 +81,21 @@ struct Late {
   std::vector<Rank> absent;  ///< Who has not arrived.
   Duration waited{};
   SF_FIELDS(need, group, id, operation, absent, waited)
+};
+
+/// Asks who has not begun a collective. Absentees answers, unless the group stops first.
+struct Missing {
+  GroupId group{};
+  Sequence sequence{};
+  SF_FIELDS(group, sequence)
+};
+
+/// The answer to Muster.
+struct Presence {
+  GroupId group{};
+  Sequence sequence{};
+  bool begun = false;
+  SF_FIELDS(group, sequence, begun)
 };
 
 /// This rank breaks the group.
@@ -172,7 +187,7 @@ struct Query {
 
 using FromRank = std::variant<Hello, Late, Abort, Attach, Subscribe, Detach, Report, Leave, Opened,
                               Closed, Alarm, Setback, Ready, Done, Committed, Trapped, Deposit,
-                              Unreachable, Query, Parcel>;
+                              Unreachable, Query, Parcel, Missing, Presence>;
 
 // ---- To a rank ----
 
@@ -240,6 +255,20 @@ struct Overdue {
   SF_FIELDS(group, id, cause)
 };
 
+/// Asks whether the rank has begun a collective.
+struct Muster {
+  GroupId group{};
+  Sequence sequence{};
+  SF_FIELDS(group, sequence)
+};
+
+struct Absentees {
+  GroupId group{};
+  Sequence sequence{};
+  std::vector<Rank> ranks;  ///< In ascending order.
+  SF_FIELDS(group, sequence, ranks)
+};
+
 struct Release {
   bool reset_links = false;  ///< First reset every data link, as a fault of the network would.
   Harm harm = Harm::none;
@@ -258,8 +287,9 @@ struct Answer {
   SF_FIELDS(id, value, amount, failure)
 };
 
-using ToRank = std::variant<Refusal, Welcome, Granted, Stop, Verdict, Departed, Overdue, Noted,
-                            Hold, Command, Repair, Release, Deposited, Answer, Parcel>;
+using ToRank =
+    std::variant<Refusal, Welcome, Granted, Stop, Verdict, Departed, Overdue, Noted, Hold, Command,
+                 Repair, Release, Deposited, Answer, Parcel, Muster, Absentees>;
 
 // ---- From a rank to its successor ----
 
