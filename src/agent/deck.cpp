@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "agent/binding.hpp"
 #include "base/overloaded.hpp"
 #include "os/procfs.hpp"
 #include "os/system.hpp"
@@ -232,10 +233,15 @@ void Deck::apply(const recovery::Greet& order) {
       .deposits = terms.open,
       .routine = terms.routine};
   // Agents that share a machine share its cores.
-  const auto neighbours = std::ranges::count(
-      all_ranks(welcome.layout.sites.size()), welcome.layout.host_of(order.rank).name,
-      [&](Rank rank) { return welcome.layout.host_of(rank).name; });
-  welcome.crowded = std::cmp_greater(neighbours, os::core_count());
+  std::vector<Rank> neighbours = all_ranks(welcome.layout.sites.size());
+  std::erase_if(neighbours, [&](Rank rank) {
+    return welcome.layout.host_of(rank).name != welcome.layout.host_of(order.rank).name;
+  });
+  welcome.crowded = neighbours.size() > os::core_count();
+  // Only now, so that a spare has seen the same cores in its set-up as the first holder did.
+  if (ties_.options.bind && ties_.reception == nullptr)
+    bind_rank(worker->pid(), std::ranges::find(neighbours, order.rank) - neighbours.begin(),
+              neighbours.size());
 
   std::vector<const os::Fd*> files{&ties_.vaults.file(order.rank)};
   if (!replacement) files.push_back(&first_board_);

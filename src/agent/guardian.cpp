@@ -1,7 +1,6 @@
 #include "agent/guardian.hpp"
 
 #include <fcntl.h>
-#include <sched.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -13,6 +12,7 @@
 
 #include "agent/agent.hpp"
 #include "base/try.hpp"
+#include "os/cores.hpp"
 #include "os/procfs.hpp"
 #include "os/signals.hpp"
 #include "os/system.hpp"
@@ -86,13 +86,6 @@ void close_inherited_descriptors() {
   }
 }
 
-/// The rank that started the agent may be bound to one core, and spin there.
-void share_cores_of(int launcher) {
-  cpu_set_t cores{};
-  if (::sched_getaffinity(launcher, sizeof cores, &cores) == 0)
-    ::sched_setaffinity(0, sizeof cores, &cores);
-}
-
 }  // namespace
 
 Status leave_agent(const Options& options) {
@@ -112,7 +105,8 @@ Status leave_agent(const Options& options) {
   if (agent < 0) return os::failure("start the agent");
   if (agent > 0) return {};
   ::setsid();
-  share_cores_of(provisions.value().lookout->launcher());
+  // The rank that started the agent may be bound to one core, and spin there.
+  os::bind_thread(0, os::processors_of(provisions.value().lookout->launcher()));
   for (int fd = 0; fd <= STDERR_FILENO; ++fd) ::dup2(nowhere.get(), fd);
   be_agent(options, std::move(provisions).value(), silence.value().reader, tether);
 }

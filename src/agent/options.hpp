@@ -58,6 +58,7 @@ struct Options {
   Duration timeout = std::chrono::minutes(10);
   std::optional<int> max_restarts;
   bool fail_fast = false;
+  bool bind = true;  ///< Ranks to cores, if they fit.
   std::string events_file;
   std::vector<Injection> injections;
 

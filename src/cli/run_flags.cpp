@@ -214,6 +214,9 @@ Result<Options> interpret(const RunFlags& flags, const std::vector<std::string>&
   SF_TRY(read_time("--heartbeat-timeout", flags.heartbeat_timeout, std::chrono::milliseconds(100),
                    options.heartbeat_timeout));
   SF_TRY(read_time("--timeout", flags.timeout, std::chrono::milliseconds(1), options.timeout));
+  if (flags.bind_to != "core" && flags.bind_to != "none")
+    return refuse(fmt::format("--bind-to takes core or none, not '{}'", flags.bind_to));
+  options.bind = flags.bind_to == "core";
   SF_TRY(read_cluster(flags, options));
   SF_TRY(read_control(flags, rest, options));
   const bool alone = options.cluster.hosts == 1 && !options.cluster.standby;

@@ -21,6 +21,7 @@ struct RunFlags {
   std::string endpoints;
   bool standalone = false;
   std::string transport = "auto";
+  std::string bind_to = "core";
   std::string spares;
   std::string max_restarts;
   std::string port;

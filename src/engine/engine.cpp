@@ -13,6 +13,7 @@ void Engine::install(GroupId group, transport::Board board) {
   SF_CHECK(!busy());
   group_ = group;
   board_ = std::move(board);
+  exchange_.reset();
   pipeline_.reset();
   submitted_ = completed_ = warned_of_ = Sequence{0};
   owed_ = Owed::nothing;
@@ -28,7 +29,6 @@ void Engine::install(GroupId group, transport::Board board, std::vector<Rank> me
   scope_.place = {rank_at(static_cast<std::size_t>(self - members.begin())), members.size()};
   scope_.members = std::move(members);
   blocker_ = {};
-  exchange_.regroup();
   pipeline_.regroup(scope_.place);
   install(group, std::move(board));
 }
@@ -58,7 +58,8 @@ bool Engine::poll() {
       return false;
     }
   }
-  if (phase_ != Phase::moving) return meet(*first_);
+  if (phase_ <= Phase::meeting) return meet(*first_);
+  if (phase_ == Phase::confirming) return confirm();
   if (const auto& callback = first_->callback;
       callback && callback->finished() && !callback->status().ok()) {
     abort("failed in its reduction function: " + callback->status().error().message());
@@ -68,7 +69,7 @@ bool Engine::poll() {
 }
 
 void Engine::ring() {
-  if (group_ != GroupId{}) board_.panel(scope_.place.rank).doorbell.ring();
+  if (group_ != GroupId{}) board_.panel(scope_.place.rank).doorbell.tap();
 }
 
 std::shared_ptr<os::Doorbell> Engine::doorbell() const {
@@ -99,9 +100,10 @@ bool Engine::meet(Operation& operation) {
                                           .label = wire::FlightLog::shorten(operation.label)});
     phase_ = Phase::meeting;
   }
+  const bool forwarded = exchange_.forward(operation);
   if (const std::optional<Rank> awaited = exchange_.awaited(operation)) {
     blocker_ = *awaited;
-    return posting;
+    return posting || forwarded;
   }
   if (!exchange_.agreed()) [[unlikely]] {
     complete(exchange_.disagreement(operation.sequence), Owed::disagreement);
@@ -114,6 +116,12 @@ bool Engine::meet(Operation& operation) {
     const bool connecting = board_.linked() && operation.sequence == Sequence{1};
     if (!wire::is_vote(operation.kind) && !connecting) {
       complete({}, Owed::output);
+      return true;
+    }
+    if (Relay* relay = exchange_.relay()) {
+      relay->begin({}, {});
+      operation.waiting_since.reset();
+      phase_ = Phase::confirming;
       return true;
     }
     pipeline_.prepare_confirmation();
@@ -135,9 +143,21 @@ bool Engine::move(Operation& operation) {
   return moved;
 }
 
+bool Engine::confirm() {
+  Relay& relay = *exchange_.relay();
+  const bool moved = relay.advance();
+  if (const std::optional<Rank> awaited = relay.awaited()) {
+    blocker_ = *awaited;
+  } else {
+    complete({}, Owed::nothing);
+  }
+  return moved;
+}
+
 void Engine::complete(Status status, Owed owed) {
   Operation& operation = *std::exchange(first_, first_->next);
   phase_ = Phase::queued;
+  search_ = Search::none;
   if (busy()) first_->waiting_since.reset();
   completed_ = operation.sequence;
   owed_ = owed;
@@ -155,7 +175,8 @@ void Engine::check_deadlines(Instant now) {
   for (Operation* operation = first_; operation != nullptr; operation = operation->next) {
     // A timeout is for ranks that are late: not for data that takes its time, nor for the queue.
     Duration allowed = operation->timeout.value_or(scope_.timeout);
-    if (phase_ == Phase::moving) allowed = std::max(allowed, scope_.timeout);
+    if (phase_ >= Phase::moving || search_ == Search::fruitless)
+      allowed = std::max(allowed, scope_.timeout);
     if (std::min(first_->waited(now), operation->waited(now)) < allowed) continue;
     complained_ = report_late(wire::Late::Need::verdict, allowed);
     return;
@@ -165,12 +186,35 @@ void Engine::check_deadlines(Instant now) {
   }
 }
 
-bool Engine::report_late(wire::Late::Need need, Duration waited) {
-  std::vector<Rank> absent{blocker_};
-  if (phase_ == Phase::meeting) absent = exchange_.absent(first_->sequence);
-  if (absent.empty()) return false;
+void Engine::answer(const wire::Muster& muster) const {
+  const Sequence begun = phase_ == Phase::queued ? completed_ : first_->sequence;
+  scope_.tell(wire::Presence{muster.group, muster.sequence, begun >= muster.sequence});
+}
+
+void Engine::hear(const wire::Absentees& absentees) {
+  if (search_ != Search::asked || absentees.sequence != first_->sequence) return;
+  absentees_ = absentees.ranks;
+  search_ = absentees_.empty() ? Search::fruitless : Search::answered;
+  if (absentees_.empty()) first_->waiting_since.reset();
+}
+
+/// World ranks, in ascending order. None while the controller is finding out.
+std::vector<Rank> Engine::find_absent() {
+  const bool meeting = phase_ == Phase::meeting && search_ != Search::fruitless;
+  if (meeting && exchange_.relaying()) {
+    if (search_ == Search::none) scope_.tell(wire::Missing{group_, first_->sequence});
+    search_ = search_ == Search::answered ? Search::none : Search::asked;
+    return search_ == Search::none ? absentees_ : std::vector<Rank>();
+  }
+  std::vector<Rank> absent = meeting ? exchange_.absent(first_->sequence) : std::vector{blocker_};
   for (Rank& rank : absent) rank = scope_.world_rank(rank);
   std::ranges::sort(absent);
+  return absent;
+}
+
+bool Engine::report_late(wire::Late::Need need, Duration waited) {
+  std::vector<Rank> absent = find_absent();
+  if (absent.empty()) return false;
   scope_.tell(
       wire::Late{need, group_, number(first_->sequence), name(*first_), std::move(absent), waited});
   return true;
@@ -187,6 +231,7 @@ wire::Progress Engine::stop() {
   // One more look: what the lost rank had finished is then not lost with it, if it has arrived.
   if (phase_ == Phase::meeting) meet(*first_);
   if (phase_ == Phase::moving) move(*first_);
+  if (phase_ == Phase::confirming) confirm();
 
   wire::Progress progress{group_, completed_, holds_first() ? first_->sequence : completed_, {}};
   if (owed_ == Owed::output) progress.last = {exchange_.recall(), std::nullopt};

@@ -49,6 +49,10 @@ class Engine final : public Machine {
   /// group. `deed` completes this rank's name.
   void abort(std::string deed);
 
+  /// Tells the controller whether it has begun the collective.
+  void answer(const wire::Muster& muster) const;
+  void hear(const wire::Absentees& absentees);
+
   /// Completes nothing more until the verdict, and says how far it got.
   wire::Progress stop();
   void settle(const wire::Verdict& verdict);
@@ -65,19 +69,28 @@ class Engine final : public Machine {
 
  private:
   /// Where the first operation stands.
-  enum class Phase : std::uint8_t { queued, meeting, moving };
+  enum class Phase : std::uint8_t {
+    queued,
+    meeting,
+    moving,
+    confirming,  ///< Through the relay. Without one, that is a part of moving.
+  };
+  /// What the controller has been asked about who holds up a relay.
+  enum class Search : std::uint8_t { none, asked, answered, fruitless };
   /// What a rank that is one behind would need of the last completed operation.
   enum class Owed : std::uint8_t { nothing, output, disagreement };
 
   bool pull_triggers();
   bool meet(Operation& operation);
   bool move(Operation& operation);
+  bool confirm();
   void complete(Status status, Owed owed);
   void fail_all(const wire::Failure& cause);
+  std::vector<Rank> find_absent();
   bool report_late(wire::Late::Need need, Duration waited);
   [[nodiscard]] std::string name(const Operation& operation) const;
   [[nodiscard]] bool holds_first() const {
-    return phase_ == Phase::moving && (pipeline_.holds_output() || exchange_.carries(*first_));
+    return phase_ >= Phase::moving && (exchange_.carries(*first_) || pipeline_.holds_output());
   }
 
   Scope scope_;
@@ -97,6 +110,8 @@ class Engine final : public Machine {
   Sequence warned_of_{};
   Owed owed_ = Owed::nothing;
 
+  Search search_ = Search::none;  ///< For the first operation.
+  std::vector<Rank> absentees_;   ///< Its answer.
   bool complained_ = false;
   bool closed_ = false;
   std::optional<wire::Progress> stopped_;

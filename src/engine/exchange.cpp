@@ -33,18 +33,61 @@ bool has_tables(const wire::Signature& signature) {
 
 }  // namespace
 
+void Exchange::reset() {
+  place_ = scope_.place;
+  inputs_.resize(place_.size);
+  relaying_ = false;
+  relay_.reset();
+  if (const std::optional<std::size_t> radix = board_.radix()) {
+    const auto sight = [this](Rank rank) -> transport::Batons& {
+      return board_.panel(rank).batons;
+    };
+    relay_.emplace(place_, *radix, sight, *board_.mirror());
+  }
+}
+
+/// With a root, the others could have the result too, so each can hand it to a root that is behind.
 bool Exchange::carries(const Operation& operation) const {
   if (has_tables(operation.signature)) return false;
   if (operation.bytes == 0) return true;
-  const wire::Traits& traits = operation.traits();
-  const bool same_for_all =
-      traits.pattern == Pattern::broadcast ||
-      (!traits.rooted && (traits.pattern == Pattern::gather || traits.pattern == Pattern::reduce));
-  return same_for_all && !operation.combine && operation.bytes <= Notice::kDataBytes &&
-         operation.bytes * place_.size <= kAllData;
+  const Pattern pattern = operation.traits().pattern;
+  if (operation.combine || operation.bytes > Notice::kDataBytes) return false;
+  if (pattern == Pattern::gather)
+    return operation.bytes * place_.size <= (relay_ ? Notice::kDataBytes : kAllData);
+  return (pattern == Pattern::broadcast || pattern == Pattern::reduce) &&
+         (relay_ || operation.bytes * place_.size <= kAllData);
 }
 
 void Exchange::post(const Operation& operation) {
+  relay_ ? begin_relay(operation) : post_notice(operation);
+}
+
+void Exchange::begin_relay(const Operation& operation) {
+  transport::Summary own{.signature = operation.signature, .agreed = !operation.signature.refused};
+  if (has_tables(operation.signature)) {
+    transport::Traffic& traffic = notice(index_of(place_.rank), operation.sequence).traffic;
+    describe_traffic(operation, place_, traffic);
+    own.balance = traffic.balance;
+    own.longest = traffic.longest;
+  }
+  relay()->begin(own, operation.input.first(carries(operation) ? operation.input.size() : 0));
+  relaying_ = true;
+}
+
+bool Exchange::advance_relay(const Operation& operation) {
+  const bool moved = relay()->advance();
+  if (relay()->awaited()) return moved;
+  relaying_ = false;
+  const transport::Summary& all = relay()->summary();
+  heard_ = place_.size;
+  agreed_ = all.agreed;
+  balance_ = all.balance;
+  longest_ = all.longest;
+  if (!agreed()) post_notice(operation);
+  return true;
+}
+
+void Exchange::post_notice(const Operation& operation) {
   heard_ = 0;
   agreed_ = !operation.signature.refused;
   balance_ = longest_ = 0;
@@ -75,6 +118,7 @@ void Exchange::post(const Operation& operation) {
 }
 
 std::optional<Rank> Exchange::awaited(const Operation& operation) {
+  if (relaying_) return relay()->awaited();
   for (; heard_ < place_.size; ++heard_) {
     if (rank_at(heard_) == place_.rank) continue;
     const Notice& theirs = notice(heard_, operation.sequence);
@@ -119,19 +163,24 @@ Error Exchange::disagreement(Sequence sequence) const {
 void Exchange::deliver(const Operation& operation) {
   delivered_ = operation.sequence;
   delivered_bytes_ = operation.bytes;
+  const bool gathers = operation.traits().pattern == Pattern::gather;
+  result_bytes_ = (gathers ? place_.size : 1) * operation.bytes;
   if (!operation.output.empty())
     assemble(operation.signature, operation.input.data(), operation.output.data());
 }
 
 Bytes Exchange::recall() {
   const Notice& own = notice(index_of(place_.rank), delivered_);
-  const bool gathers = wire::traits_of(own.signature.kind).pattern == Pattern::gather;
-  Bytes output((gathers ? place_.size : 1) * delivered_bytes_);
+  Bytes output(result_bytes_);
   if (!output.empty()) assemble(own.signature, own.data.data(), output.data());
   return output;
 }
 
 void Exchange::assemble(const wire::Signature& signature, const std::byte* own, std::byte* output) {
+  if (relay_) {
+    std::memcpy(output, relay_->data(), result_bytes_);
+    return;
+  }
   for (std::size_t rank = 0; rank < place_.size; ++rank) {
     inputs_[rank] = rank_at(rank) == place_.rank ? own : notice(rank, delivered_).data.data();
   }

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "os/system.hpp"
+#include "base/bytes.hpp"
 
 namespace standfast::engine {
 namespace {
@@ -15,7 +15,6 @@ using transport::Inlet;
 using transport::Lane;
 
 constexpr int kFramesAtATime = 16;
-constexpr int kSlip = 12;  // Pauses: the time of a few trips of a cache line.
 constexpr std::size_t kMostFrames = Lane::kRingBytes / transport::kLine;
 
 bool is_offer(const Frame& frame) { return frame.kind == Frame::Kind::offer; }
@@ -38,7 +37,7 @@ bool Inbox::match(Message& message) {
     } else {
       const bool taking = message.kind == wire::Kind::recv;
       if (taking && arrival->data.size() <= message.output.size())
-        std::ranges::copy(arrival->data, message.output.begin());
+        copy_bytes(arrival->data, message.output.data());
       accept(message, *arrival);
       if (taking) forget(arrival);
       return true;
@@ -79,26 +78,11 @@ void Inbox::find_lanes() {
   }
 }
 
-std::optional<Frame> Inbox::peek(Source& source) {
-  if (source.lost) return std::nullopt;
-  Inlet& lane = *source.lane;
-  if (lane.exhausted()) {
-    // A reader on the heels of a stream would stall every write, so it lets the sender get ahead.
-    if (source.flowing && unanswered_ > 1 && !lane.mirrored()) {
-      for (int pauses = 0; pauses < kSlip; ++pauses) os::relax();
-    }
-    lane.refresh();
-    source.flowing = !lane.exhausted();
-    unanswered_ += source.flowing ? 1 : 0;
-  }
-  return lane.peek();
-}
-
 Haste Inbox::receive_now(Rank from, const Match& match, std::span<std::byte> into,
                          Envelope& envelope) {
   Source& source = sources_[index_of(from)];
   if (busy() || !unexpected_.empty() || !source.lane || source.lost) return Haste::needs_task;
-  const std::optional<Frame> frame = peek(source);
+  const std::optional<Frame> frame = source.lane->peek();
   if (!frame) return source.lane->mirrored() ? Haste::needs_task : Haste::not_yet;
   if (frame->kind != Frame::Kind::whole || !tags_match(frame->tag, match.tag, match.ignore) ||
       frame->bytes > into.size())
@@ -112,7 +96,8 @@ Haste Inbox::receive_now(Rank from, const Match& match, std::span<std::byte> int
 
 bool Inbox::read(Rank from, bool final) {
   Source& source = sources_[index_of(from)];
-  const std::optional<Frame> frame = peek(source);
+  if (source.lost) return false;
+  const std::optional<Frame> frame = source.lane->peek();
   if (!frame) return false;
   if (claims_.contains(from)) settle_claims();  // A grant comes before its pieces.
   if (!frame->is_message()) {

@@ -47,8 +47,6 @@ class Inbox {
   /// A receive with no task, of a small message that is first in the source's lane, if nothing else
   /// waits or has been read.
   Haste receive_now(Rank from, const Match& match, std::span<std::byte> into, Envelope& envelope);
-  /// This rank has sent something, so what comes next may be an answer, and is urgent.
-  void expect_answer() { unanswered_ = 0; }
 
   /// Takes the message back, unless it has been matched.
   bool withdraw(Message& message);
@@ -79,12 +77,10 @@ class Inbox {
     /// By slot. A withdrawn offer is dropped when its slot is used again, at the latest.
     std::map<std::uint16_t, Arrivals::iterator> offers;
     std::optional<wire::Failure> lost;
-    bool flowing = false;  ///< The last look at the lane found frames.
   };
 
   [[nodiscard]] bool busy() const { return !waiting_.empty() || filling_ > 0 || !claims_.empty(); }
   void find_lanes();
-  std::optional<transport::Frame> peek(Source& source);
   bool read(Rank from, bool final);
   void fill(Source& source, const transport::Frame& frame);
   void arrive(Rank from, const transport::Frame& frame);
@@ -109,7 +105,6 @@ class Inbox {
   std::list<Message*> put_off_;   ///< Called after all those. Empty unless there are claims.
   std::map<Rank, Claim> claims_;  ///< By source.
   std::size_t filling_ = 0;
-  std::uint64_t unanswered_ = 0;  ///< Looks that found frames, since `expect_answer`.
   Arrivals unexpected_;
 };
 

@@ -63,13 +63,19 @@ std::uint64_t Messenger::log(wire::Kind kind, std::optional<Rank> peer, std::uin
   return scope_.log->begin(entry_);
 }
 
+/// A run of like messages is one entry, with the last tag.
+void Messenger::log_done(wire::Kind kind, Rank peer, std::uint64_t tag) {
+  if (run_.kind == kind && run_.peer == peer && scope_.log->renumber(run_.ticket, tag)) return;
+  run_ = {kind, peer, log(kind, peer, tag)};
+  scope_.log->end(run_.ticket, true);
+}
+
 Haste Messenger::send_now(const Input& data, int to, std::uint64_t tag) {
   const auto outbox = outboxes_.find(Rank{to});
   if (outbox == outboxes_.end() || closed_ || departed_.contains(Rank{to}) ||
       !is_handy(data, kWholeBytes) || !outbox->second.send_now(tag, bytes_of(data)))
     return Haste::needs_task;
-  inbox_.expect_answer();
-  scope_.log->end(log(wire::Kind::send, Rank{to}, tag), true);
+  log_done(wire::Kind::send, Rank{to}, tag);
   return Haste::done;
 }
 
@@ -79,7 +85,7 @@ Haste Messenger::receive_now(const Output& data, const Match& match, Envelope& e
   const Rank from{*match.source};
   const Haste haste =
       inbox_.receive_now(from, match, {static_cast<std::byte*>(data.data), data.bytes()}, envelope);
-  if (haste == Haste::done) scope_.log->end(log(wire::Kind::recv, from, match.tag), true);
+  if (haste == Haste::done) log_done(wire::Kind::recv, from, match.tag);
   return haste;
 }
 
@@ -90,12 +96,10 @@ Haste Messenger::put_now(const Shape& window, const Access& put) {
       window.holds(scope_.world_rank(Rank{put.rank}), put.offset, put.input.bytes()) &&
       origin->put_now(window.key, put.offset * window.element_bytes, bytes_of(put.input),
                       put.options.immediate);
-  inbox_.expect_answer();
   return done ? Haste::done : Haste::needs_task;
 }
 
 void Messenger::dispatch(Message& message) {
-  if (message.kind != wire::Kind::recv) inbox_.expect_answer();
   // Its owner may destroy a message as soon as it is done, so that must be known without it.
   const std::uint64_t id = message.id = ++submitted_;
   dispatching_ = id;

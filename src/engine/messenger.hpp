@@ -59,10 +59,18 @@ class Messenger final : public Machine {
   void interrupt(Task& task) override;
 
  private:
+  /// Messages with no task that share an entry of the flight log.
+  struct Run {
+    wire::Kind kind = wire::Kind::unknown;
+    Rank peer{};
+    std::uint64_t ticket = 0;
+  };
+
   [[nodiscard]] bool is_member(int rank) const {
     return static_cast<std::size_t>(rank) < scope_.place.size;
   }
   std::uint64_t log(wire::Kind kind, std::optional<Rank> peer, std::uint64_t tag);
+  void log_done(wire::Kind kind, Rank peer, std::uint64_t tag);
   void dispatch(Message& message);
   void send(Message& message);
   bool pull_triggers();
@@ -78,6 +86,7 @@ class Messenger final : public Machine {
 
   const Scope& scope_;
   wire::FlightLog::Entry entry_;  ///< Kept, since little of it changes.
+  Run run_;
   GroupId group_;
   transport::Mail mail_;
   Finish finish_;

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <new>
 
+#include "base/bytes.hpp"
 #include "base/limits.hpp"
 #include "engine/arguments.hpp"
 #include "kernels/checksum.hpp"
@@ -86,7 +87,7 @@ void Operation::refuse() {
 void Operation::set_up(const Call& call, Place place) {
   if (!call.refusal.empty()) throw Objection(std::string(call.refusal));
   if (kind == wire::Kind::unknown) throw Objection("there is no such collective");
-  timeout = checked_timeout(call.options.timeout);
+  if (call.options.timeout) timeout = checked_timeout(call.options.timeout);
   if (call.options.label.size() > limits::kLabelBytes) {
     throw Objection(fmt::format("the label has {} bytes, and the limit is {}",
                                 call.options.label.size(), limits::kLabelBytes));
@@ -139,7 +140,7 @@ Status Operation::adopt(const wire::Outcome& outcome) const {
   if (outcome.output.size() != output.size()) {
     return Error(ErrorKind::system, "the result that was handed over has the wrong size");
   }
-  std::ranges::copy(outcome.output, output.begin());
+  copy_bytes(outcome.output, output.data());
   return {};
 }
 

@@ -4,6 +4,8 @@
 #include <cstring>
 #include <limits>
 
+#include "base/bytes.hpp"
+
 namespace standfast::engine {
 namespace {
 
@@ -68,6 +70,10 @@ void Pipeline::plan(const Operation& operation, std::size_t grain) {
       schedule::alltoall(schedule_, place_, operation.input_layout(), operation.output_layout());
       break;
     case wire::Pattern::reduce:
+      if (!only && reduces_everywhere(operation)) {
+        schedule::reduce_everywhere(schedule_, operation.bytes);
+        break;
+      }
       schedule::reduce(schedule_, place_, operation.bytes, grain, only,
                        board_.linked() ? schedule::Home::own : schedule::Home::neighbour);
       break;
@@ -75,6 +81,12 @@ void Pipeline::plan(const Operation& operation, std::size_t grain) {
       schedule::reduce_scatter(schedule_, place_, operation.input_layout());
       break;
   }
+}
+
+/// Between two ranks that moves no more bytes, and saves a round. In shared memory it is the lines
+/// that go from core to core and back that count, and reducing by blocks moves half as many.
+bool Pipeline::reduces_everywhere(const Operation& operation) const {
+  return place_.size == 2 && board_.linked() && !operation.combine;
 }
 
 void Pipeline::prepare_confirmation() { schedule_.reset(1, 0); }
@@ -85,6 +97,10 @@ void Pipeline::start(std::size_t longest) {
   staged_.own = staged_.all = 1;
   reduced_.own = reduced_.all = 0;
   collected_.own = collected_.all = 0;
+  if (!board_.radix()) return;
+  // There has been no notice to publish the first round.
+  staged_.own = staged_.all = 0;
+  pass(staged_);
 }
 
 bool Pipeline::advance(Operation& operation) {
@@ -102,7 +118,8 @@ bool Pipeline::advance(Operation& operation) {
         reduce(operation, reduced_.own)) {
       pass(reduced_);
     }
-    if (collected_.own < source.own && reached(source, collected_.own + 1)) {
+    if (collected_.own < source.own &&
+        (schedule_.collects.empty() || reached(source, collected_.own + 1))) {
       collect(operation, collected_.own);
       pass(collected_);
     }
@@ -140,8 +157,10 @@ void Pipeline::stage(const Operation& operation, std::size_t round) {
   for (const schedule::Stage& move : schedule_.stages) {
     const Stretch part = move.input.chunk(round, chunk_);
     std::byte* to = cell(place_.rank, round, move.cell);
-    kernels::copy(to, operation.input.data() + part.begin, part.size(), kernels::Store::cached);
-    board_.share(to, part.size(), move.reader);
+    const std::span from(operation.input.data() + part.begin, part.size());
+    if (board_.is_seen(move.reader))
+      kernels::copy(to, from.data(), from.size(), kernels::Store::cached);
+    board_.share(to, from, move.reader);
   }
 }
 
@@ -186,8 +205,8 @@ bool Pipeline::call_back(Operation& operation, const kernels::Reduction& reducti
     blocker_ = place_.rank;
     return false;
   }
-  std::ranges::copy(operation.callback->result(), reduction.output);
-  if (reduction.echo != nullptr) std::ranges::copy(operation.callback->result(), reduction.echo);
+  copy_bytes(operation.callback->result(), reduction.output);
+  if (reduction.echo != nullptr) copy_bytes(operation.callback->result(), reduction.echo);
   operation.callback.reset();
   return true;
 }

@@ -42,7 +42,7 @@ class Pipeline {
   void reset() { base_ = rounds_ = 0; }
 
   /// Plans the operation, and stages its first round. That needs no peer, and may come before the
-  /// signatures agree: the notice is what publishes it.
+  /// signatures agree: the notice is what publishes it, or else `start`.
   void prepare(const Operation& operation);
   /// Plans a confirmation round alone, for an operation whose output is in place.
   void prepare_confirmation();
@@ -67,6 +67,7 @@ class Pipeline {
   };
 
   void plan(const Operation& operation, std::size_t grain);
+  [[nodiscard]] bool reduces_everywhere(const Operation& operation) const;
   bool reached(Stage& stage, std::uint64_t rounds);
   void pass(Stage& stage);
   [[nodiscard]] std::byte* cell(Rank rank, std::size_t round, std::size_t index) const;

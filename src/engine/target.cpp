@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "base/bytes.hpp"
 #include "kernels/reduce.hpp"
 
 namespace standfast::engine {
@@ -36,7 +37,7 @@ void change(std::span<std::byte> elements, std::span<const std::byte> operands, 
     const std::size_t count = elements.size() / kernels::element_bytes(type, op_of(frame));
     kernels::reduce({type, op_of(frame), inputs, count, elements.data()});
   } else if (std::ranges::equal(elements, operands.first(elements.size()))) {
-    std::ranges::copy(operands.last(elements.size()), elements.begin());
+    copy_bytes(operands.last(elements.size()), elements.data());
   }
 }
 
@@ -79,7 +80,7 @@ void Target::apply(const Frame& frame, Inlet& lane, Exposure::Visit& window) {
     const auto operands = std::span(scratch_).first(frame.payload);
     const auto old = std::span(scratch_).last(is_write(frame) ? 0 : range->size());
     lane.pop(frame, operands);
-    std::ranges::copy(range->first(old.size()), old.begin());
+    copy_bytes(range->first(old.size()), old.data());
     change(*range, operands, frame, window.type());
     // Only now, since the origin may tell the owner at once.
     if (!is_write(frame)) reply({.kind = Frame::Kind::reply}, old);

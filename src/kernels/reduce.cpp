@@ -46,6 +46,7 @@ void reduce_in_blocks(const Kernel& kernel, const Reduction& reduction) {
   const auto tree = kernel.fan_in == kMaxFanIn ? reduce_block<kMaxFanIn> : reduce_block<2>;
   const std::size_t element = element_bytes(reduction.type, reduction.op);
   const std::size_t total = reduction.count * element;
+  const std::size_t ranks = std::max(reduction.ranks, reduction.inputs.size());
 
   // A short first block starts the others on the output's cache lines.
   const std::size_t skew = reinterpret_cast<std::uintptr_t>(reduction.output) % kCacheLine;
@@ -60,7 +61,7 @@ void reduce_in_blocks(const Kernel& kernel, const Reduction& reduction) {
     } else {
       alignas(kCacheLine) Block sum;
       tree(kernel, reduction.inputs, offset, bytes, {.output = sum.data()});
-      kernel.divide(sum.data(), bytes, static_cast<int>(reduction.inputs.size()), to);
+      kernel.divide(sum.data(), bytes, static_cast<int>(ranks), to);
     }
   }
 }

@@ -27,6 +27,7 @@ struct Reduction {
   std::byte* output = nullptr;
   std::byte* echo = nullptr;    ///< If not null, it gets the result too, always through the cache.
   Store store = Store::cached;  ///< How `output` is written.
+  std::size_t ranks = 0;  ///< For an average of inputs that are sums over several: how many in all.
 };
 
 /// Reduces each element along the one tree over rank numbers: split at the largest power of two

@@ -22,6 +22,18 @@ class Doorbell {
     if ((seen & kArmed) != 0) wake(seen);
   }
 
+  /// The same without waiting for the news to leave this core. It can miss one who arms the bell at
+  /// that moment, so a sleeper must let `kTapSpins` pass before its last look, and keep its first
+  /// sleep on a ticket short.
+  void tap() {
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+    const std::uint32_t seen = word().load(std::memory_order_relaxed);
+    if ((seen & kArmed) != 0) [[unlikely]] {
+      wake(seen);
+    }
+  }
+  static constexpr int kTapSpins = 64;
+
  private:
   static constexpr std::uint32_t kArmed = 1;
 

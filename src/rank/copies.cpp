@@ -4,6 +4,7 @@
 #include <cstring>
 #include <utility>
 
+#include "base/bytes.hpp"
 #include "base/try.hpp"
 #include "os/zeros.hpp"
 
@@ -51,7 +52,7 @@ Status Copies::apply(channel::PeerId peer, std::span<const std::byte> frame) {
   SF_TRY(copy);
   std::byte* place = reinterpret_cast<std::byte*>(copy.value().get()) + patch.offset;
   if (bytes.size() != sizeof(Mark) || patch.offset % alignof(Mark) != 0) {
-    std::ranges::copy(bytes, place);
+    copy_bytes(bytes, place);
     return {};
   }
   // Every word that a reader polls comes in a frame of its own.

@@ -5,6 +5,7 @@
 #include <cstring>
 #include <utility>
 
+#include "base/bytes.hpp"
 #include "rank/meter.hpp"
 
 namespace standfast::rank {
@@ -39,7 +40,7 @@ std::vector<Entry> detach(std::span<const std::byte>& bytes, std::uint64_t mark)
   if (trailer.mark != mark || trailer.entries > rest.size() / sizeof(Entry)) return {};
   std::vector<Entry> entries(trailer.entries);
   const auto room = std::as_writable_bytes(std::span(entries));
-  std::ranges::copy(rest.last(room.size()), room.begin());
+  copy_bytes(rest.last(room.size()), room.data());
   bytes = rest.first(rest.size() - room.size());
   return entries;
 }

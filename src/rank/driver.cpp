@@ -45,7 +45,7 @@ void Driver::wait_until_idle() {
 }
 
 bool Driver::help() {
-  if (contenders_.load(std::memory_order_relaxed) > 0) return false;
+  if (mutex_.contended()) return false;
   const Lock lock(mutex_, std::try_to_lock);
   if (!lock.owns_lock() || !has_work()) return false;
   attended_.store(lazy_, std::memory_order_relaxed);
@@ -62,16 +62,6 @@ void Driver::locked(const std::function<void()>& change) {
   change();
   announce();
   if (lazy_) call_background();
-}
-
-Driver::Lock Driver::acquire() {
-  Lock lock(mutex_, std::try_to_lock);
-  if (!lock.owns_lock()) [[unlikely]] {
-    ++contenders_;
-    lock.lock();
-    --contenders_;
-  }
-  return lock;
 }
 
 bool Driver::poll() noexcept {
@@ -115,13 +105,14 @@ void Driver::hand_over() {
 }
 
 void Driver::call_background() {
-  if (waiters_ > 0 || ending_ || !has_work()) return;
+  if (waiters_ > 0 || ending_ || !has_work() || background_called_) return;
   try {
     if (!background_.joinable())
       background_ = os::start_thread("sf-progress", [this] { work_in_background(); });
   } catch (const std::exception&) {
     // With no thread to be had, tasks progress only while a caller waits for one.
   }
+  background_called_ = background_.joinable();
   unattended_.notify_one();
 }
 
@@ -152,7 +143,7 @@ void Driver::drive(Lock& lock, Patience patience, Duration limit, Done done, Loo
   int spins = 0;
   unsigned moves = 0;
   while (!done()) {
-    if (contenders_.load(std::memory_order_relaxed) > 0) [[unlikely]] {
+    if (mutex_.contended()) [[unlikely]] {
       give_way(lock);
       if (done()) return;
     }
@@ -192,12 +183,18 @@ void Driver::rest(Lock& lock, Patience patience, Duration idle, Duration left) {
 void Driver::give_way(Lock& lock) {
   lock.unlock();
   std::this_thread::yield();
-  lock.lock();
+  lock.mutex()->lock_patiently();
+  lock = Lock(*lock.mutex(), std::adopt_lock);
 }
 
 void Driver::sleep(Lock& lock, Duration longest) {
   const std::shared_ptr<os::Doorbell> doorbell = machine_.doorbell();
   const std::uint32_t ticket = doorbell->arm();
+  if (const std::pair<const os::Doorbell*, std::uint32_t> next(doorbell.get(), ticket);
+      std::exchange(last_sleep_, next) != next) {
+    for (int spins = 0; spins < os::Doorbell::kTapSpins; ++spins) os::relax();
+    longest = std::min(longest, kShortestSleep);
+  }
   if (poll() || machine_.doorbell() != doorbell) return;
   if (transport::Mirror* mirror = machine_.mirror()) mirror->hand_over();
 
@@ -212,7 +209,7 @@ void Driver::work_in_background() {
   const auto needed = [&] { return has_work() && waiters_ == 0; };
   Lock lock(mutex_);
   while (!ending_) {
-    unattended_.wait(lock, [&] { return ending_ || needed(); });
+    unattended_.wait(lock, [&] { return background_called_ = ending_ || needed(); });
     drive(
         lock, Patience::of_background(manners_.crowded), kForever,
         [&] { return ending_ || attended_ || !needed(); }, [] {});

@@ -6,9 +6,11 @@
 #include <functional>
 #include <mutex>
 #include <thread>
+#include <utility>
 #include <vector>
 
 #include "engine/message.hpp"
+#include "os/biased_mutex.hpp"
 #include "os/system.hpp"
 #include "rank/patience.hpp"
 
@@ -61,7 +63,7 @@ class Driver {
   /// For a call that may need no task. Tries `attempt` for a moment, and says whether it was done.
   template <typename Attempt>
   bool hasten(bool outward, Attempt attempt) {
-    const Lock lock = acquire();
+    const os::BiasedMutex::Visit visit(mutex_);
     engine::Haste haste = attempt();
     for (int spins = manners_.crowded ? 0 : kSpinsInHaste;
          haste == engine::Haste::not_yet && spins > 0; --spins) {
@@ -86,7 +88,7 @@ class Driver {
   void locked(const std::function<void()>& change);
 
  private:
-  using Lock = std::unique_lock<std::mutex>;
+  using Lock = std::unique_lock<os::BiasedMutex>;
 
   static constexpr int kSpinsInHaste = 32;  // Nothing else moves meanwhile.
 
@@ -99,7 +101,7 @@ class Driver {
   }
   bool poll() noexcept;
 
-  Lock acquire();
+  Lock acquire() { return Lock(mutex_); }
   void announce();
   void flush();
   void flush_in_time();
@@ -120,16 +122,17 @@ class Driver {
   const bool lazy_;
   AwakeClock clock_ = waiter_clock();
 
-  std::mutex mutex_;
-  std::atomic<int> contenders_ = 0;  ///< Threads that wait for the mutex.
+  os::BiasedMutex mutex_;
   int waiters_ = 0;
   std::vector<os::Doorbell*> asleep_at_;
+  std::pair<const os::Doorbell*, std::uint32_t> last_sleep_;  ///< With its ticket.
   unsigned burst_ = 0;  ///< Submissions in quick succession, with no poll between them.
   Duration last_submission_{};
   bool ending_ = false;
+  bool background_called_ = false;  ///< It will look for work before it waits to be called again.
   std::atomic<bool> attended_ = false;  ///< A caller has come since the background last looked.
   os::Doorbell nap_{};
-  std::condition_variable unattended_;
+  std::condition_variable_any unattended_;
   std::thread background_;  ///< Started when it is first needed.
 };
 

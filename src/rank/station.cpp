@@ -40,21 +40,23 @@ void Station::open_post(transport::Mail mail) {
 }
 
 void Station::receive(const wire::ToRank& message) {
-  std::visit(Overloaded{[&](const wire::Stop&) {
-                          driver.locked([&] {
-                            engine.scope().tell(wire::Report{engine.stop()});
-                            stopped_ = true;
-                          });
-                        },
-                        [&](const wire::Verdict& verdict) {
-                          driver.locked([&] { engine.settle(verdict); });
-                        },
-                        [&](const wire::Departed& news) {
-                          post->depart(news);
-                          obituary.note(news);
-                        },
-                        [&](const wire::Overdue& news) { post->expire(news); }, [](const auto&) {}},
-             message);
+  std::visit(
+      Overloaded{
+          [&](const wire::Stop&) {
+            driver.locked([&] {
+              engine.scope().tell(wire::Report{engine.stop()});
+              stopped_ = true;
+            });
+          },
+          [&](const wire::Verdict& verdict) { driver.locked([&] { engine.settle(verdict); }); },
+          [&](const wire::Muster& muster) { driver.locked([&] { engine.answer(muster); }); },
+          [&](const wire::Absentees& absentees) { driver.locked([&] { engine.hear(absentees); }); },
+          [&](const wire::Departed& news) {
+            post->depart(news);
+            obituary.note(news);
+          },
+          [&](const wire::Overdue& news) { post->expire(news); }, [](const auto&) {}},
+      message);
 }
 
 wire::Progress Station::close(const wire::Failure& cause) {

@@ -46,7 +46,7 @@ class Station {
 
   void open_post(transport::Mail mail);
 
-  /// Acts on a Stop, a Verdict, a Departed or an Overdue.
+  /// Acts on what the controller says of the group.
   void receive(const wire::ToRank& message);
   /// Fails what is pending or comes later, and says how far it got.
   wire::Progress close(const wire::Failure& cause);

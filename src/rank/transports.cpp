@@ -43,23 +43,24 @@ class Transports::Conduit final : public transport::Mirror {
   /// Makes it a board's mirror.
   void show(const transport::Panel& own) { panel_ = &own; }
 
-  void wrote(std::span<const std::byte> bytes, std::optional<Rank> reader) override {
+  void write(const std::byte* place, std::span<const std::byte> bytes,
+             std::optional<Rank> reader) override {
     if (bytes.empty()) return;
     if (reader) {
-      send(members_[index_of(*reader)], bytes);
+      send(members_[index_of(*reader)], place, bytes);
       return;
     }
-    for (const Remote& member : members_) send(member, bytes);
+    for (const Remote& member : members_) send(member, place, bytes);
   }
   void flush() override { links_.flush(); }
   bool fetch() override { return links_.fetch(); }
   void hand_over() override { links_.hand_over(); }
 
  private:
-  void send(const Remote& to, std::span<const std::byte> bytes) {
+  void send(const Remote& to, const std::byte* place, std::span<const std::byte> bytes) {
     if (!to.copy) return;
     const auto after = [&](const void* start) {
-      return static_cast<std::size_t>(bytes.data() - static_cast<const std::byte*>(start));
+      return static_cast<std::size_t>(place - static_cast<const std::byte*>(start));
     };
     if (panel_ != nullptr) {
       links_.send(to.peer, {group_, offsetof(Copy, panel) + after(panel_)}, bytes, false);
@@ -72,8 +73,7 @@ class Transports::Conduit final : public transport::Mirror {
     const std::size_t there =
         outward ? offset - sizeof(transport::Lane) : offset + sizeof(transport::Lane);
     // A writer must learn that its writes have landed, even if this rank leaves at once.
-    const bool owed =
-        outward || bytes.data() == std::as_bytes(std::span(&lanes.in.applied, 1)).data();
+    const bool owed = outward || place == std::as_bytes(std::span(&lanes.in.applied, 1)).data();
     links_.send(to.peer, {group_, offsetof(Copy, lanes) + there}, bytes, owed);
   }
 

@@ -101,6 +101,8 @@ enum class Home : std::uint8_t {
 /// To all ranks, or to the root. No stretch splits a `grain` of bytes.
 void reduce(Schedule& schedule, Place place, std::size_t bytes, std::size_t grain,
             std::optional<Rank> root, Home home);
+/// To all ranks, each of which reduces the whole.
+void reduce_everywhere(Schedule& schedule, std::size_t bytes);
 void reduce_scatter(Schedule& schedule, Place place, Layout input);
 /// To all ranks, or to the root. `bytes` is this rank's input.
 void gather(Schedule& schedule, Place place, std::size_t bytes, Layout output,

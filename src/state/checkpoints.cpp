@@ -10,6 +10,7 @@
 #include <tuple>
 #include <utility>
 
+#include "base/bytes.hpp"
 #include "base/try.hpp"
 #include "os/system.hpp"
 #include "state/checkpoint/draft.hpp"
@@ -66,7 +67,7 @@ Portion copy_of(const Portion& portion) {
   std::byte* next = memory.get();
   for (Part& part : copy.parts) {
     for (std::span<const std::byte>& data : part.data) {
-      std::byte* const first = std::exchange(next, std::ranges::copy(data, next).out);
+      std::byte* const first = std::exchange(next, copy_bytes(data, next));
       data = {first, data.size()};
     }
   }

@@ -2,6 +2,7 @@
 #include <string>
 #include <tuple>
 
+#include "base/bytes.hpp"
 #include "standfast/state.hpp"
 
 namespace standfast {
@@ -56,7 +57,7 @@ Status Memory::load_own(std::span<const std::byte> saved) {
                                                   std::to_string(saved.size()));
   }
   for (const auto region : own_) {
-    std::ranges::copy(saved.first(region.size()), region.begin());
+    copy_bytes(saved.first(region.size()), region.data());
     saved = saved.subspan(region.size());
   }
   return {};

@@ -6,6 +6,7 @@
 #include <array>
 #include <utility>
 
+#include "base/bytes.hpp"
 #include "base/try.hpp"
 #include "kernels/digest.hpp"
 #include "os/headroom.hpp"
@@ -161,7 +162,7 @@ Status Slot::write(const Mark& mark, const Portion& portion) {
       to += room_for(array.size());
     }
   }
-  std::ranges::copy(index, to);
+  copy_bytes(index, to);
   vault_.deposit(offset_ + kBodyOffset, bytes);
   seal.array_sum = digest.value();
   seal.sum = seal.own_sum();

@@ -1,6 +1,7 @@
 // The memory through which the ranks of a view run their collectives.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <cstdint>
@@ -13,6 +14,7 @@
 #include "base/ids.hpp"
 #include "base/limits.hpp"
 #include "os/doorbell.hpp"
+#include "transport/baton.hpp"
 #include "transport/mirror.hpp"
 #include "wire/signature.hpp"
 
@@ -39,7 +41,7 @@ struct Traffic {
 
 /// A rank's announcement of one operation. The first bytes of data share a line with the rest.
 struct alignas(kApart) Notice {
-  static constexpr std::size_t kDataBytes = 4 * limits::kKiB;
+  static constexpr std::size_t kDataBytes = Baton::kDataBytes;
   static constexpr std::size_t kDataInFirstLine = kLine - sizeof(Mark) - sizeof(wire::Signature);
 
   Mark sequence;
@@ -63,6 +65,7 @@ struct Panel {
   alignas(kApart) Mark reduced;
   alignas(kApart) Mark collected;
   std::array<Notice, kNotices> notices;
+  Batons batons;
   alignas(4 * limits::kKiB) std::array<std::byte, kRingBytes> ring;
 };
 
@@ -73,24 +76,36 @@ class Board {
   /// By rank in the group. Null for the ranks that share the memory, which has them in this order.
   using Copies = std::vector<std::shared_ptr<Panel>>;
 
+  /// Sending to so many ranks takes about as long as a message's trip between two hosts.
+  static constexpr std::size_t kRadix = 8;
+
   /// For so many ranks that share it.
   static constexpr std::size_t bytes_for(std::size_t ranks) { return ranks * sizeof(Panel); }
 
   Board() = default;
   Board(const std::shared_ptr<std::byte>& memory, Copies copies,
-        std::shared_ptr<Mirror> mirror = nullptr)
-      : panels_(std::move(copies)), mirror_(std::move(mirror)) {
+        std::shared_ptr<Mirror> mirror = nullptr, std::size_t radix = kRadix)
+      : panels_(std::move(copies)), mirror_(std::move(mirror)), radix_(radix) {
     auto* next = reinterpret_cast<Panel*>(memory.get());
     for (std::shared_ptr<Panel>& each : panels_) {
-      linked_ = linked_ || each;
+      copied_.push_back(each != nullptr);
       if (!each) each = {memory, next++};
     }
+    sharing_ = static_cast<std::size_t>(std::ranges::count(copied_, false));
   }
 
   [[nodiscard]] Panel& panel(Rank rank) const { return *panels_[index_of(rank)]; }
   /// Whether some panels are copies, which is so for all ranks of a group or for none. A rank may
   /// then write only its own panel.
-  [[nodiscard]] bool linked() const { return linked_; }
+  [[nodiscard]] bool linked() const { return sharing_ < panels_.size(); }
+  /// Whether `reader`, or any other rank, reads this rank's panel itself and no copy.
+  [[nodiscard]] bool is_seen(std::optional<Rank> reader) const {
+    return reader ? !copied_[index_of(*reader)] : sharing_ > 1;
+  }
+  /// If ranks meet through a tree: its radix, a power of two.
+  [[nodiscard]] std::optional<std::size_t> radix() const {
+    return linked() && panels_.size() > radix_ ? std::optional(radix_) : std::nullopt;
+  }
   [[nodiscard]] Mirror* mirror() const { return mirror_.get(); }
 
   /// The pointer keeps the panel mapped.
@@ -106,6 +121,12 @@ class Board {
     mirror_->wrote({static_cast<const std::byte*>(first), bytes}, reader);
   }
 
+  /// The same for bytes that are still elsewhere.
+  void share(const std::byte* place, std::span<const std::byte> bytes,
+             std::optional<Rank> reader) const {
+    if (mirror_ != nullptr) mirror_->write(place, bytes, reader);
+  }
+
   void publish(Mark& mark, std::uint64_t value) const {
     mark.write(value);
     share(&mark, sizeof mark);
@@ -114,7 +135,9 @@ class Board {
  private:
   std::vector<std::shared_ptr<Panel>> panels_;
   std::shared_ptr<Mirror> mirror_;
-  bool linked_ = false;
+  std::size_t radix_ = kRadix;
+  std::vector<bool> copied_;  ///< By rank.
+  std::size_t sharing_ = 0;
 };
 
 }  // namespace standfast::transport

@@ -1,6 +1,7 @@
 #include "transport/lane.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cstring>
 
 #include "kernels/copy.hpp"
@@ -35,6 +36,12 @@ std::size_t room_for(const Frame& frame) {
   return (sizeof frame + frame.payload + kLine - 1) / kLine * kLine;
 }
 
+std::uint64_t first_word_of(const Frame& frame) {
+  static_assert(Lane::kLargestPayload <= UINT16_MAX && std::endian::native == std::endian::little);
+  return static_cast<std::uint64_t>(frame.kind) | (std::uint64_t{frame.slot} << 16U) |
+         (std::uint64_t{frame.payload} << 32U);
+}
+
 /// What `Lane::asked` holds.
 struct Request {
   static Request from(std::uint64_t word) {
@@ -55,15 +62,20 @@ bool Outlet::write(const Frame& frame, std::span<const std::byte> payload) {
   Lane& to = lane();
   const std::uint64_t begin = to.written.read();
   const std::uint64_t end = begin + room_for(frame);
-  if (end - read_as_last_seen_ > Lane::kRingBytes) read_as_last_seen_ = to.read.read();
-  if (end - read_as_last_seen_ > Lane::kRingBytes) return false;
+  // The line after the frame must be free too.
+  if (end - read_as_last_seen_ >= Lane::kRingBytes) read_as_last_seen_ = to.read.read();
+  if (end - read_as_last_seen_ >= Lane::kRingBytes) return false;
   if (frame.kind == Frame::Kind::offer) publish(to.offers[frame.slot], frame.id);
 
   const std::size_t at = (begin % Lane::kRingBytes) + sizeof frame;
   const std::size_t before_wrap = std::min(payload.size(), Lane::kRingBytes - at);
-  std::memcpy(&to.ring[at - sizeof frame], &frame, sizeof frame);
+  if (end < data_until_ && to.is_stamped(end)) to.first_word(end) = 0;
+  if (end - begin > kLine) data_until_ = end + Lane::kRingBytes;
   copy(payload.first(before_wrap), &to.ring[at]);
   copy(payload.subspan(before_wrap), to.ring.data());
+  const std::array rest{frame.tag, frame.bytes, frame.id};
+  std::memcpy(&to.ring[at - sizeof rest], &rest, sizeof rest);
+  to.first_word(begin).store(first_word_of(frame) | Lane::stamp(begin), std::memory_order_release);
   to.written.write(end);
   claim_line(to.ring[(end + kAheadBytes) % Lane::kRingBytes]);
   if (!mirrored()) return true;
@@ -93,15 +105,6 @@ bool Outlet::withdraw(std::uint16_t slot, std::uint64_t id) {
   return true;
 }
 
-void Inlet::refresh() {
-  // Both lines are then on their way at once.
-  __builtin_prefetch(&lane().ring[position() % Lane::kRingBytes]);
-  written_as_last_seen_ = lane().written.read();
-  const std::uint64_t end = std::min(written_as_last_seen_, position() + kAheadBytes);
-  for (std::uint64_t at = position() + kLine; at < end; at += kLine)
-    __builtin_prefetch(&lane().ring[at % Lane::kRingBytes]);
-}
-
 void Inlet::pop(const Frame& frame, std::span<std::byte> into) {
   const std::span<const std::byte> ring = lane().ring;
   const std::uint64_t begin = lane().read.read();
@@ -111,8 +114,9 @@ void Inlet::pop(const Frame& frame, std::span<std::byte> into) {
   copy(ring.subspan(at, before_wrap), into.data());
   copy(ring.first(bytes - before_wrap), into.data() + before_wrap);
   advance(lane().read, begin + room_for(frame), read_shared_);
-  if (begin + kAheadBytes < written_as_last_seen_)
-    __builtin_prefetch(&ring[(begin + kAheadBytes) % Lane::kRingBytes]);
+  // The longer a stream has kept ahead of it, the less likely is it to take a line from the sender.
+  const std::uint64_t ahead = std::min<std::uint64_t>(++behind_ / 2 * kLine, kAheadBytes / 2);
+  if (ahead > 0) __builtin_prefetch(&ring[(position() + ahead) % Lane::kRingBytes]);
 }
 
 void Inlet::consume(std::uint64_t weight) {

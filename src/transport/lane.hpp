@@ -64,6 +64,22 @@ struct Lane {
     bool wanted;  ///< False if the message does not fit the buffer.
   };
 
+  /// In shared memory the receiver polls the next frame itself, so that a small message takes one
+  /// cache line's trip. A frame's first word is written last, and has a stamp in the upper bits of
+  /// `payload`. The sender sees to it that no old data passes for one.
+  static constexpr unsigned kStampShift = 48;
+  static std::uint64_t stamp(std::uint64_t position) {
+    return ((position / kRingBytes) | 0x8000U) << kStampShift;
+  }
+  std::atomic_ref<std::uint64_t> first_word(std::uint64_t position) {
+    return std::atomic_ref(reinterpret_cast<std::uint64_t&>(ring[position % kRingBytes]));
+  }
+  bool is_stamped(std::uint64_t position) {
+    return (first_word(position).load(std::memory_order_acquire) ^ stamp(position)) >>
+               kStampShift ==
+           0;
+  }
+
   alignas(kApart) Mark written;
   alignas(kApart) Mark read;
   alignas(kApart) Mark consumed;  ///< The weight of all whole messages that receives have taken.
@@ -88,7 +104,7 @@ class LaneEnd {
   [[nodiscard]] bool mirrored() const { return mirror_ != nullptr; }
   /// Wakes the peer after news. A mirror does that when the news arrives.
   void ring() const {
-    if (!mirrored()) peers_bell_->ring();
+    if (!mirrored()) peers_bell_->tap();
   }
 
  protected:
@@ -129,6 +145,7 @@ class Outlet : public LaneEnd {
  private:
   std::uint64_t read_as_last_seen_ = 0;
   std::uint64_t answers_read_ = 0;
+  std::uint64_t data_until_ = 0;  ///< From here on, every line of the ring began a frame a lap ago.
 };
 
 /// The receiver's end.
@@ -138,15 +155,15 @@ class Inlet : public LaneEnd {
 
   using LaneEnd::LaneEnd;
 
-  /// Whether all frames up to the last `refresh` have been removed.
-  [[nodiscard]] bool exhausted() const { return position() == written_as_last_seen_; }
-  /// Looks how far the sender is. That takes a cache line from it, and stalls its next write.
-  void refresh();
-  /// The first frame, as of the last `refresh`.
-  [[nodiscard]] std::optional<Frame> peek() const {
-    if (exhausted()) return std::nullopt;
+  /// The first frame.
+  [[nodiscard]] std::optional<Frame> peek() {
+    if (mirrored() ? lane().written.read() == position() : !lane().is_stamped(position())) {
+      behind_ = 0;
+      return std::nullopt;
+    }
     Frame frame;
     std::memcpy(&frame, &lane().ring[position() % Lane::kRingBytes], sizeof frame);
+    frame.payload &= UINT16_MAX;
     // Nothing after a malformed frame can be read, so its receives end at their deadlines.
     if (frame.payload > Lane::kLargestPayload || frame.slot >= Lane::kOffers) return std::nullopt;
     return frame;
@@ -171,7 +188,7 @@ class Inlet : public LaneEnd {
  private:
   void advance(Mark& mark, std::uint64_t value, std::uint64_t& shared);
 
-  std::uint64_t written_as_last_seen_ = 0;
+  unsigned behind_ = 0;  ///< Frames that it has removed since it last found none.
   std::uint64_t read_shared_ = 0;
   std::uint64_t consumed_shared_ = 0;
 };

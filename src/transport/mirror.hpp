@@ -35,8 +35,14 @@ class Mirror {
   Mirror& operator=(Mirror&&) = delete;
   virtual ~Mirror() = default;
 
-  /// `bytes` are where they were written. They are for `reader` alone, or for all.
-  virtual void wrote(std::span<const std::byte> bytes, std::optional<Rank> reader) = 0;
+  /// Has `bytes` written at `place` in the copy of `reader`, or in all. This rank's own memory need
+  /// not have them there.
+  virtual void write(const std::byte* place, std::span<const std::byte> bytes,
+                     std::optional<Rank> reader) = 0;
+  /// For bytes that are in place.
+  void wrote(std::span<const std::byte> bytes, std::optional<Rank> reader) {
+    write(bytes.data(), bytes, reader);
+  }
 
   /// Sends off what has been written. It is cheap if nothing has.
   virtual void flush() {}

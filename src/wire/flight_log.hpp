@@ -3,6 +3,7 @@
 #include <array>
 #include <atomic>
 #include <bit>
+#include <cstddef>
 #include <cstdint>
 #include <string>
 #include <string_view>
@@ -52,6 +53,14 @@ class FlightLog {
     std::atomic<std::uint64_t>& held = slots_[ticket % kEntries].stamp;
     if (held.load(std::memory_order_relaxed) != stamp(ticket, Stage::pending)) return;
     held.store(stamp(ticket, succeeded ? Stage::done : Stage::failed), std::memory_order_relaxed);
+  }
+
+  /// Gives the entry another number, unless a later one has begun. It takes no atomic instruction.
+  bool renumber(std::uint64_t ticket, std::uint64_t number) {
+    if (begun_.load(std::memory_order_relaxed) != ticket) return false;
+    slots_[ticket % kEntries].words[offsetof(Entry, number) / sizeof number].store(
+        number, std::memory_order_relaxed);
+    return true;
   }
 
   /// What the rank is doing, to follow its name: "is in barrier #3 on group "world"".

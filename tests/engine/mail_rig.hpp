@@ -18,9 +18,10 @@ struct Wires final : transport::Mirror {
     Bytes bytes;
   };
 
-  void wrote(std::span<const std::byte> bytes, std::optional<Rank> reader) override {
+  void write(const std::byte* place, std::span<const std::byte> bytes,
+             std::optional<Rank> reader) override {
     const std::size_t peer = index_of(reader.value());
-    const auto offset = bytes.data() - reinterpret_cast<std::byte*>(own[peer].get());
+    const auto offset = place - reinterpret_cast<std::byte*>(own[peer].get());
     const std::size_t there = (offset + sizeof(transport::Lane)) % sizeof(transport::Lanes);
     under_way.push_back(
         {reinterpret_cast<std::byte*>(theirs[peer]) + there, {bytes.begin(), bytes.end()}});

@@ -38,8 +38,9 @@ std::vector<Buffer> simulate(std::size_t ranks, const std::function<void(Schedul
     const std::optional<Reduce>& reduce = schedules[rank].reduce;
     each_byte(rank, reduce ? reduce->input : Stretch{}, [&](auto at, auto offset) {
       Sum sum{{rank, offset}};
-      for (std::size_t peer = 0; peer < ranks; ++peer)
-        sum.merge(Sum(cells[{rank_at(peer), reduce->cell}][at]));
+      for (std::size_t peer = 0; peer < ranks; ++peer) {
+        if (peer != rank) sum.merge(Sum(cells[{rank_at(peer), reduce->cell}][at]));
+      }
       if (reduce->output) outputs[rank][reduce->output->begin + at] = sum;
       if (reduce->home) cells[{*reduce->home, reduce->cell}][at] = sum;
     });
@@ -97,6 +98,9 @@ TEST(Schedule, ReduceAndGatherReachAllOrTheRoot) {
           ranks, bytes, [&](Schedule& s, Place place) { reduce(s, place, bytes, 16, root, home); },
           [&](std::size_t, std::size_t to) { return served(to) ? Route({0, 0}) : Route(); });
     }
+    expect_routes(
+        ranks, bytes, [&](Schedule& s, Place) { reduce_everywhere(s, bytes); },
+        [&](std::size_t, std::size_t) { return Route({0, 0}); });
     expect_routes(
         ranks, bytes, [&](Schedule& s, Place place) { gather(s, place, bytes, {bytes}, root); },
         [&](std::size_t from, std::size_t to) {

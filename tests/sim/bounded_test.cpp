@@ -4,6 +4,7 @@
 #include <gtest/gtest.h>
 
 #include <list>
+#include <set>
 
 #include "sim/job.hpp"
 
@@ -68,6 +69,23 @@ TEST(Bounded, ALateRankIsNamedAtTheDeadlineAndNoSooner) {
   EXPECT_GE(run.elapsed, Seconds(20));
   EXPECT_LT(run.elapsed, Seconds(21));
   EXPECT_TRUE(run.warnings.empty());
+}
+
+TEST(Bounded, ATreeHidesNoLateRankAndBlamesNoOther) {
+  constexpr int kRanks = 7;
+  for (int pair = 0; pair < kRanks * kRanks; ++pair) {
+    const std::set late{pair / kRanks, pair % kRanks};
+    int impatient = kRanks - 1;
+    while (late.contains(impatient)) --impatient;
+    std::vector<std::vector<int>> blamed;
+    Job job({.ranks = kRanks, .radix = 2}, [&](Process& process) {
+      if (late.contains(process.rank())) process.pause(std::chrono::seconds(7));
+      const Seconds timeout(process.rank() == impatient ? 5 : 60);
+      blamed.push_back(process.run({.options = {.timeout = timeout}}).error().ranks());
+    });
+    job.settle();
+    EXPECT_EQ(blamed, std::vector(kRanks, std::vector(late.begin(), late.end())));
+  }
 }
 
 TEST(Bounded, OneWarningComesAfterThirtySeconds) {

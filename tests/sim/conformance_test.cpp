@@ -161,6 +161,27 @@ TEST(ManyRanks, SmallDataTakesTheRingsOnceItsSumIsLarge) {
   expect_all_right({.ranks = 19, .chunk_bytes = 0}, shapes);
 }
 
+TEST(ManyRanks, ARelayGivesTheBitsOfTheOneTree) {
+  for (const auto& [ranks, radix] : std::array<std::pair<std::size_t, std::size_t>, 6>{
+           {{3, 2}, {7, 2}, {9, 2}, {21, 4}, {9, 8}, {19, 8}}}) {
+    std::vector<Shape> shapes;
+    // A relay takes 1,024 of these, from each rank or from all together.
+    for (const std::size_t count :
+         {std::size_t{0}, std::size_t{3}, 1024 / ranks, (1024 / ranks) + 1}) {
+      for (const Collective kind : every_collective()) shapes.push_back({kind, count});
+    }
+    for (const Collective kind : {allreduce, reduce, broadcast}) {
+      for (const std::size_t count : {1024, 1025}) shapes.push_back({kind, count});
+    }
+    for (auto type = DataType::boolean; is_known(type); type = successor(type)) {
+      for (auto op = Op::sum; is_known(op); op = successor(op)) {
+        if (kernels::can_reduce(type, op)) shapes.push_back({allreduce, 9, type, op});
+      }
+    }
+    expect_all_right({.seed = ranks, .ranks = ranks, .chunk_bytes = 0, .radix = radix}, shapes);
+  }
+}
+
 TEST(Reproducible, OneElementHasTheSameBitsAnywhereInAnyMessage) {
   constexpr std::size_t kRanks = 7;
   constexpr std::array<float, kRanks> kValues{1, 1e8F, -1e8F, 1, 3, -1, 1};

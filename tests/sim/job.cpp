@@ -85,7 +85,7 @@ void Job::hear(Rank rank) {
 }
 
 Network& Job::network(GroupId group, const std::vector<Rank>& members) {
-  const auto [entry, made] = networks_.try_emplace(group, members, random());
+  const auto [entry, made] = networks_.try_emplace(group, members, random(), setup_.radix);
   if (made) live_networks_.push_back(&entry->second);
   return entry->second;
 }

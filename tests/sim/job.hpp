@@ -29,6 +29,8 @@ struct Setup {
   wire::Routine routine{};
   /// Answers each offer, a little later, or stays silent. Its `offer` is filled in.
   std::function<std::optional<recovery::Choice>(const recovery::Offer&)> orchestrator{};
+  std::optional<std::size_t>
+      radix{};  ///< Of every group's tree, which is otherwise left to chance.
 };
 
 class Job final : public Stage {

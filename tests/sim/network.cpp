@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "base/bytes.hpp"
 #include "base/check.hpp"
 #include "os/zeros.hpp"
 
@@ -11,9 +12,13 @@ namespace standfast::sim {
 using transport::Board;
 using transport::Panel;
 
-Network::Network(const std::vector<Rank>& members, std::mt19937_64& random) {
+Network::Network(const std::vector<Rank>& members, std::mt19937_64& random,
+                 std::optional<std::size_t> radix) {
   constexpr std::array<unsigned, 4> kSpeeds{1, 8, 64, 64};
-  const bool linked = random() % 2 == 0;
+  constexpr std::array<std::size_t, 4> kRadices{2, 2, 4, Board::kRadix};
+  const std::uint64_t kind = random();
+  const bool linked = radix || kind % 2 == 0;
+  radix_ = radix.value_or(kRadices[kind / 2 % kRadices.size()]);
   for (std::size_t index = 0; index < members.size(); ++index) {
     End& end = *(ends_[members[index]] = std::make_shared<End>());
     end.memory = os::map_zeros(Board::bytes_for(members.size())).value();
@@ -34,7 +39,7 @@ Board Network::board(Rank rank) const {
   Board::Copies copies(ends_.size());
   for (std::size_t index = 0; index < copies.size() && end->only_panel; ++index)
     copies[index] = {end->memory, reinterpret_cast<Panel*>(end->memory.get()) + index};
-  return {end->memory, std::move(copies), end};
+  return {end->memory, std::move(copies), end, radix_};
 }
 
 std::span<Network::Link> Network::links_from(Rank rank) {
@@ -47,13 +52,14 @@ void Network::lose_sender(Rank rank, std::mt19937_64& random) {
 }
 
 void Network::Link::deliver() {
-  std::ranges::copy(frames.front().bytes, destination + frames.front().offset);
+  copy_bytes(frames.front().bytes, destination + frames.front().offset);
   frames.pop_front();
 }
 
-void Network::End::wrote(std::span<const std::byte> bytes, std::optional<Rank> reader) {
+void Network::End::write(const std::byte* place, std::span<const std::byte> bytes,
+                         std::optional<Rank> reader) {
   if (bytes.empty()) return;
-  const auto offset = static_cast<std::size_t>(bytes.data() - memory.get());
+  const auto offset = static_cast<std::size_t>(place - memory.get());
   SF_CHECK(!only_panel || offset / sizeof(Panel) == *only_panel);
   for (Link& link : links) {
     if (reader.value_or(link.to_in_group) == link.to_in_group)

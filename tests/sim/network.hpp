@@ -15,7 +15,8 @@ class Process;
 
 /// The boards of one group, one for each member, and the links between them. Unlike shared memory,
 /// a link takes its time, and loses what a dead sender had not yet got across. Chance
-/// decides whether the ranks behave as on one host, or as on several.
+/// decides whether the ranks behave as on one host, or as on several, and then whether they meet
+/// through a tree.
 class Network {
  public:
   struct Frame {
@@ -34,8 +35,9 @@ class Network {
     Process* reader = nullptr;
   };
 
-  /// All ranks here are world ranks.
-  Network(const std::vector<Rank>& members, std::mt19937_64& random);
+  /// All ranks here are world ranks. With a `radix`, they are as on several hosts.
+  Network(const std::vector<Rank>& members, std::mt19937_64& random,
+          std::optional<std::size_t> radix = {});
 
   [[nodiscard]] transport::Board board(Rank rank) const;
   /// None, for a rank that is no member.
@@ -46,7 +48,8 @@ class Network {
 
  private:
   struct End final : transport::Mirror {
-    void wrote(std::span<const std::byte> bytes, std::optional<Rank> reader) override;
+    void write(const std::byte* place, std::span<const std::byte> bytes,
+               std::optional<Rank> reader) override;
 
     std::shared_ptr<std::byte> memory;
     std::optional<std::size_t> only_panel;  ///< That it may write, if the boards are `linked`.
@@ -54,6 +57,7 @@ class Network {
   };
 
   std::map<Rank, std::shared_ptr<End>> ends_;
+  std::size_t radix_ = transport::Board::kRadix;
 };
 
 }  // namespace standfast::sim

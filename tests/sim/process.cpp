@@ -145,6 +145,8 @@ void Process::take_order() {
             tell_controller(wire::Report{engine_of(stop.group)->stop()});
           },
           [&](const wire::Verdict& verdict) { engine_of(verdict.group)->settle(verdict); },
+          [&](const wire::Muster& muster) { engine_of(muster.group)->answer(muster); },
+          [&](const wire::Absentees& absentees) { engine_of(absentees.group)->hear(absentees); },
           [&](const wire::Granted& granted) {
             engine::Engine& engine = add(granted.members, name_ranks(granted.members)).engine;
             engine.install(granted.group, order.board.value());

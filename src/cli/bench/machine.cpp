@@ -1,7 +1,6 @@
 #include "cli/bench/machine.hpp"
 
 #include <fmt/core.h>
-#include <sched.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -9,35 +8,17 @@
 #include <atomic>
 #include <cerrno>
 #include <cstring>
-#include <fstream>
 #include <thread>
 #include <vector>
 
+#include "agent/binding.hpp"
 #include "base/limits.hpp"
 #include "cli/bench/measure.hpp"
+#include "os/cores.hpp"
 #include "os/system.hpp"
 
 namespace standfast::cli::bench {
 namespace {
-
-bool is_first_of_its_core(int cpu) {
-  std::ifstream siblings(
-      fmt::format("/sys/devices/system/cpu/cpu{}/topology/thread_siblings_list", cpu));
-  int first = 0;
-  return !(siblings >> first) || first == cpu;
-}
-
-/// Those that this thread may run on. A core's second hardware thread comes after all first ones.
-std::vector<int> allowed_cores() {
-  cpu_set_t allowed{};
-  ::sched_getaffinity(0, sizeof allowed, &allowed);
-  std::vector<int> cores;
-  for (int cpu = 0; cpu < CPU_SETSIZE; ++cpu) {
-    if (CPU_ISSET(cpu, &allowed)) cores.push_back(cpu);
-  }
-  std::ranges::stable_partition(cores, is_first_of_its_core);
-  return cores;
-}
 
 /// Two threads count upward in turn in one cache line.
 class Rally {
@@ -69,11 +50,8 @@ class Rally {
 }  // namespace
 
 void bind_to_core(int rank, int ranks) {
-  const std::vector<int> cores = allowed_cores();
-  if (cores.size() < static_cast<std::size_t>(ranks)) return;
-  cpu_set_t one{};
-  CPU_SET(cores[rank], &one);
-  ::sched_setaffinity(0, sizeof one, &one);
+  const os::Processors share = agent::share_of(os::by_core(os::processors_of(0)), rank, ranks, 1);
+  if (!share.empty()) os::bind_thread(0, {share.front()});
 }
 
 bool is_bound() { return os::core_count() == 1; }

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 
+#include "base/bytes.hpp"
 #include "base/text.hpp"
 #include "base/try.hpp"
 
@@ -42,7 +43,7 @@ Status Council::follow(std::span<std::uint64_t> words) const {
   const std::span bytes = std::as_writable_bytes(words);
   const Result<Bytes> all = gather(bytes);
   SF_TRY(all);
-  std::ranges::copy(std::span(all.value()).first(bytes.size()), bytes.begin());
+  copy_bytes(std::span(all.value()).first(bytes.size()), bytes.data());
   return {};
 }
 
