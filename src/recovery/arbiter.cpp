@@ -1,7 +1,6 @@
 #include "recovery/arbiter.hpp"
 
 #include <algorithm>
-#include <utility>
 
 namespace standfast::recovery {
 
@@ -23,11 +22,12 @@ bool Arbiter::despair(const std::string& reason, bool fatal) {
 }
 
 void Arbiter::take_stock() {
-  if (!job_.seats.any(&Seat::survivor) && !job_.reserves.outlive_ranks())
+  if (job_.seats.census().survivors == 0 && !job_.reserves.outlive_ranks())
     despair("no rank with a good copy of the state is left");
-  for (const Rank rank : job_.seats.where(&Seat::lost)) {
-    Seat& seat = job_.seats[rank];
-    if (!std::exchange(seat.charged, true)) charge(rank, seat.fault.value());
+  if (job_.seats.census().uncharged == 0) return;
+  for (const Rank rank : job_.seats.where(&Seat::uncharged)) {
+    job_.seats.edit(rank)->charged = true;
+    charge(rank, job_.seats[rank].fault.value());
   }
 }
 
@@ -79,7 +79,7 @@ Choice Arbiter::built_in() const {
 std::optional<Strategy> Arbiter::choose() {
   take_stock();
   advised_ = counsel_.wanted() && !leaving();
-  if (advised_ && job_.seats.any(&Seat::on_its_way)) return std::nullopt;
+  if (advised_ && job_.seats.census().on_their_way > 0) return std::nullopt;
   const std::optional<Choice> choice =
       advised_ ? counsel_.consult(job_.now, {0, job_.view.id, job_.frontier, {}, possible()},
                                   job_.seats.where(&Seat::member), job_.effects)
@@ -95,7 +95,10 @@ std::optional<Strategy> Arbiter::choose() {
 }
 
 void Arbiter::follow(const Choice& choice) {
-  for (const Rank rank : choice.faulty) job_.seats[rank].damaged = job_.seats[rank].spoiled = true;
+  for (const Rank rank : choice.faulty) {
+    const Seats::Edit seat = job_.seats.edit(rank);
+    seat->damaged = seat->spoiled = true;
+  }
   if (choice.strategy == Strategy::exit) job_.end_loop(reason());
   if (choice.strategy > Strategy::shrink) return;
 

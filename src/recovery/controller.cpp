@@ -55,7 +55,7 @@ void Controller::take(const Vacant& event) {
   bool news = false;
   for (const Rank rank : job_.seats.where(&Seat::fresh)) {
     const bool vacant = std::ranges::count(event.ranks, rank) > 0;
-    news = (!std::exchange(job_.seats[rank].vacant, vacant) && vacant) || news;
+    news = (!std::exchange(job_.seats.edit(rank)->vacant, vacant) && vacant) || news;
   }
   if (news && can_shrink(event.ranks)) procedure_.restart();
 }
@@ -106,7 +106,7 @@ void Controller::hear(Rank rank, const wire::Alarm& alarm) {
     for (const Rank culprit : culprits) {
       job_.effects.emplace_back(Reported{{culprit, alarm.kind, failure.text}});
       if (alarm.kind == FaultKind::memory || alarm.kind == FaultKind::corrupted)
-        job_.seats[culprit].damaged = true;
+        job_.seats.edit(culprit)->damaged = true;
     }
     job_.groups.world().complain(failure, job_.effects);
   }
@@ -133,10 +133,10 @@ void Controller::hear(Rank rank, const wire::Ready& ready) {
     arbiter_.charge(rank, {Loss::crashed, "could not go on between two steps", false});
     procedure_.restart();
   }
-  job_.seats[rank].ready = ready;
-  job_.seats[rank].kept = ready.kept;
+  job_.seats.edit(rank)->ready = ready;
+  job_.seats.edit(rank)->kept = ready.kept;
   // A vault is a step ahead of a vote that failed, so it counts only if its rank knows no better.
-  const bool alone = !job_.seats.any(&Seat::survivor) && !ready.kept.own.empty();
+  const bool alone = job_.seats.census().survivors == 0 && !ready.kept.own.empty();
   job_.frontier =
       std::max(job_.frontier, ready.step.value_or(alone ? ready.kept.own.back() : Step{}));
   if (job_.loop == Situation::Loop::over) job_.effects.emplace_back(Send{rank, job_.refusal()});
@@ -150,8 +150,10 @@ void Controller::hear(Rank /*rank*/, const wire::Committed& committed) {
   if (committed.view != job_.view.id) return;
   // A report of this view may have come first, and then its checkpoint is still to be loaded.
   if (running()) job_.reserves.note_repaired();
-  if (!job_.seats.any(&Seat::ready)) job_.reserves.note_going_on();
-  for (const Rank rank : job_.groups.world().members()) job_.seats[rank].newcomer = false;
+  if (job_.seats.census().ready == 0) job_.reserves.note_going_on();
+  if (job_.seats.census().newcomers > 0) {
+    for (const Rank rank : job_.groups.world().members()) job_.seats.edit(rank)->newcomer = false;
+  }
   if (broken_since_ && running()) {
     job_.effects.emplace_back(Recovered{committed.step, job_.now - *broken_since_, job_.planned});
     broken_since_.reset();
@@ -213,19 +215,20 @@ void Controller::decide() {
 }
 
 bool Controller::gathering() const {
-  return job_.seats.any(&Seat::ready) && job_.seats.any(&Seat::awaited);
+  return job_.seats.census().ready > 0 && job_.seats.census().awaited > 0;
 }
 
 void Controller::exclude_late() {
   const wire::Failure* cause = veto();
   if (cause != nullptr && cause->kind == ErrorKind::timeout) {
     // They have had their time already.
-    for (const Rank rank : only(cause->culprits, job_.seats.where(&Seat::survivor)))
-      lose(rank, {Loss::killed, "missed the deadline of a collective"}, true);
+    for (const Rank rank : cause->culprits) {
+      if (job_.seats[rank].survivor())
+        lose(rank, {Loss::killed, "missed the deadline of a collective"}, true);
+    }
   }
-  const std::string limit = name_duration(job_.policy.arrival_deadline);
-  const auto is_late = [&](const Seat& seat) { return seat.awaited() && job_.now >= seat.due; };
-  for (const Rank rank : job_.seats.where(is_late)) {
+  for (const Rank rank : job_.seats.late(job_.now)) {
+    const std::string limit = name_duration(job_.policy.arrival_deadline);
     if (job_.seats[rank].asked && procedure_.asks_vault(rank)) {
       procedure_.give_up_on(rank, "its host did not answer within " + limit);
     } else {

@@ -21,7 +21,7 @@ class Controller {
 
   /// The rank has no host yet, so its time to get ready has not begun.
   void postpone(Instant now, Rank rank) {
-    if (!job_.seats[rank].asked) job_.seats[rank].due = now + job_.policy.arrival_deadline;
+    if (!job_.seats[rank].asked) job_.seats.edit(rank)->due = now + job_.policy.arrival_deadline;
   }
 
   /// Whether the ranks are inside their protected loop, and a lost one would be replaced.

@@ -1,6 +1,5 @@
 #include "recovery/group.hpp"
 
-#include <algorithm>
 #include <utility>
 
 namespace standfast::recovery {
@@ -11,10 +10,6 @@ void send(const std::set<Rank>& ranks, const wire::ToRank& message, Effects& out
 }
 
 }  // namespace
-
-bool Group::has(Rank rank) const {
-  return std::ranges::count(members_, rank) > 0 && !departed_.contains(rank);
-}
 
 void Group::attach(Rank rank, Effects& out) {
   attached_.insert(rank);
@@ -31,7 +26,7 @@ void Group::subscribe(Rank rank, Effects& out) {
 
 void Group::depart(Rank rank, const std::string& account, bool clean,
                    const wire::Progress* progress, Effects& out) {
-  if (!has(rank)) return;
+  if (present_.erase(rank) == 0) return;
   attached_.erase(rank);
   subscribed_.erase(rank);
   stop(out);

@@ -16,7 +16,8 @@ namespace standfast::recovery {
 class Group {
  public:
   Group() = default;
-  Group(GroupId id, std::vector<Rank> members) : id_(id), members_(std::move(members)) {}
+  Group(GroupId id, std::vector<Rank> members)
+      : id_(id), members_(std::move(members)), present_(members_.begin(), members_.end()) {}
 
   // What it has to say is added to `out`.
 
@@ -43,22 +44,23 @@ class Group {
   bool decide(Effects& out);
 
   [[nodiscard]] const std::vector<Rank>& members() const { return members_; }
-  [[nodiscard]] bool has(Rank rank) const;
-  [[nodiscard]] bool deserted() const { return departed_.size() == members_.size(); }
+  [[nodiscard]] bool has(Rank rank) const { return present_.contains(rank); }
+  [[nodiscard]] bool deserted() const { return present_.empty(); }
   /// Null while it runs.
   [[nodiscard]] const membership::Agreement* agreement() const {
     return agreement_ ? &*agreement_ : nullptr;
   }
   [[nodiscard]] const std::optional<wire::Verdict>& verdict() const { return verdict_; }
 
-  SF_FIELDS(id_, members_, attached_, subscribed_, departed_, silenced_, early_reports_, agreement_,
-            stopped_at_, verdict_, headcounts_)
+  SF_FIELDS(id_, members_, present_, attached_, subscribed_, departed_, silenced_, early_reports_,
+            agreement_, stopped_at_, verdict_, headcounts_)
 
  private:
   void stop(Effects& out);
 
   GroupId id_{};
   std::vector<Rank> members_;
+  std::set<Rank> present_;  ///< The members that have not departed.
   std::set<Rank> attached_;
   std::set<Rank> subscribed_;
   std::map<Rank, wire::Departed> departed_;

@@ -45,7 +45,7 @@ std::optional<std::vector<wire::Move>> moves_for(std::span<const Shards> sets,
       const std::vector<Rank> good = only(holders, sources);
       std::size_t turn = set;
       for (const Rank rank : only(holders, members)) {
-        if (std::ranges::count(good, rank) == 0)
+        if (!std::ranges::binary_search(sources, rank))
           moves.push_back({set, good[turn++ % good.size()], rank});
       }
     }

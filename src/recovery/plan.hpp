@@ -20,7 +20,7 @@ struct Holding {
   bool newcomer = false;  ///< It needs no own state.
 };
 
-// `members` are in ascending order.
+// `members` and `sources` are in ascending order.
 
 /// At the newest step, if each shard has a good copy there, and each rank its own state.
 std::optional<wire::Plan> plan_from_memory(std::span<const Shards> sets,

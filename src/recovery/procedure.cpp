@@ -24,12 +24,11 @@ void Procedure::restart() {
 }
 
 void Procedure::hear(Rank rank, const wire::Done& done) {
-  Seat& seat = job_.seats[rank];
   if (!command_ || done.view != command_->view || done.task != command_->task ||
-      !std::exchange(seat.asked, false))
+      !std::exchange(job_.seats.edit(rank)->asked, false))
     return;
-  seat.spoiled = seat.spoiled || done.hit;
-  if (done.task == Task::survey) seat.kept = done.kept;
+  if (done.hit) job_.seats.edit(rank)->spoiled = true;
+  if (done.task == Task::survey) job_.seats.edit(rank)->kept = done.kept;
   if (done.failure.empty()) return;
   if (done.task == Task::stop || done.task == Task::clean) {
     arbiter_.despair(job_.view.name(rank) + " " + done.failure, true);
@@ -41,7 +40,8 @@ void Procedure::hear(Rank rank, const wire::Done& done) {
 
 bool Procedure::asks_vault(Rank rank) const {
   return command_ && command_->task >= Task::survey &&
-         (command_->task != Task::dump || std::ranges::count(command_->plan.sources, rank) == 0);
+         (command_->task != Task::dump ||
+          !std::ranges::binary_search(command_->plan.sources, rank));
 }
 
 void Procedure::give_up_on(Rank rank, const std::string& failure) {
@@ -50,8 +50,8 @@ void Procedure::give_up_on(Rank rank, const std::string& failure) {
 
 void Procedure::advance() {
   if (!strategy_) strategy_ = arbiter_.choose();
-  while (strategy_ && job_.protecting() && !job_.seats.any(&Seat::asked) &&
-         !job_.seats.any(&Seat::on_its_way) && next_phase()) {
+  while (strategy_ && job_.protecting() && job_.seats.census().asked == 0 &&
+         job_.seats.census().on_their_way == 0 && next_phase()) {
   }
 }
 
@@ -62,7 +62,7 @@ bool Procedure::next_phase() {
   } else if (command_->task == Task::stop) {
     ask_survivors(Task::clean);
   } else if (strategy_ < Strategy::restart) {
-    if (job_.seats.any(&Seat::awaited)) return false;
+    if (job_.seats.census().awaited > 0) return false;
     install();
   } else if (!dump_failure_.empty() || command_->task == Task::seal) {
     conclude();

@@ -34,18 +34,49 @@ class Seats {
 
     [[nodiscard]] bool member() const { return !absent; }
     [[nodiscard]] bool lost() const { return !absent && fault; }
+    [[nodiscard]] bool uncharged() const { return lost() && !charged; }
     [[nodiscard]] bool survivor() const { return !fault && !fresh; }
     [[nodiscard]] bool stranded() const { return survivor() && ready && ready->stranded; }
     [[nodiscard]] bool awaited() const { return asked || (!fault && !ready); }
     [[nodiscard]] bool on_its_way() const { return survivor() && !ready; }
   };
 
-  Seats(const membership::View& view, Groups& groups, Effects& effects)
-      : view_(view), groups_(groups), effects_(effects), seats_(view.holders.size()) {}
+  /// How many seats are of each kind that every event asks about, so that none has to look at all.
+  struct Census {
+    int newcomers = 0;
+    int uncharged = 0;
+    int survivors = 0;
+    int ready = 0;
+    int asked = 0;
+    int awaited = 0;
+    int on_their_way = 0;
+    SF_FIELDS(newcomers, uncharged, survivors, ready, asked, awaited, on_their_way)
+  };
 
-  Seat& operator[](Rank rank) { return seats_[index_of(rank)]; }
+  /// The only way to change a seat, which is out of the census for as long as this lives.
+  class Edit {
+   public:
+    Edit(Seats& seats, Seat& seat) : seats_(seats), seat_(seat) { seats_.count(seat_, -1); }
+    Edit(const Edit&) = delete;
+    Edit& operator=(const Edit&) = delete;
+    Edit(Edit&&) = delete;
+    Edit& operator=(Edit&&) = delete;
+    ~Edit() { seats_.enrol(seat_); }
+
+    Seat& operator*() const { return seat_; }
+    Seat* operator->() const { return &seat_; }
+
+   private:
+    Seats& seats_;
+    Seat& seat_;
+  };
+
+  Seats(const membership::View& view, Groups& groups, Effects& effects);
+
+  Edit edit(Rank rank) { return {*this, seats_[index_of(rank)]}; }
   const Seat& operator[](Rank rank) const { return seats_[index_of(rank)]; }
   [[nodiscard]] std::size_t size() const { return seats_.size(); }
+  [[nodiscard]] const Census& census() const { return census_; }
 
   /// In ascending order.
   template <typename Test>
@@ -61,6 +92,8 @@ class Seats {
     return std::ranges::any_of(
         seats_, [&](const Seat& seat) { return static_cast<bool>(std::invoke(test, seat)); });
   }
+  /// Those that are awaited, and due. In ascending order.
+  std::vector<Rank> late(Instant now);
   /// Of the members.
   [[nodiscard]] std::vector<Holding> holdings() const;
 
@@ -82,13 +115,18 @@ class Seats {
   /// All members run again.
   void resume();
 
-  SF_FIELDS(seats_)
+  SF_FIELDS(seats_, census_, first_due_)
 
  private:
+  void count(const Seat& seat, int weight);
+  void enrol(const Seat& seat);
+
   const membership::View& view_;
   Groups& groups_;
   Effects& effects_;
   std::vector<Seat> seats_;
+  Census census_;
+  Instant first_due_ = Instant::max();  ///< No seat that is awaited is due earlier.
 };
 
 }  // namespace standfast::recovery

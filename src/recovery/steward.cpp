@@ -53,8 +53,9 @@ void Steward::exit(const std::string& reason) {
 }
 
 void Steward::hear(Rank rank, const wire::Done& done) {
-  job_.seats[rank].kept = done.kept;
-  if (!parking_ || !std::exchange(job_.seats[rank].asked, false) || done.failure.empty()) return;
+  job_.seats.edit(rank)->kept = done.kept;
+  if (!parking_ || !std::exchange(job_.seats.edit(rank)->asked, false) || done.failure.empty())
+    return;
   parking_ = false;
   job_.seats.forget_questions();
   for (const Wish wish : {Wish::dump, Wish::migrate})
@@ -62,14 +63,13 @@ void Steward::hear(Rank rank, const wire::Done& done) {
 }
 
 void Steward::attend() {
-  const std::vector<Rank> members = job_.seats.where(&Seat::member);
   if (job_.wishes.hold() && !std::exchange(asked_, true)) {
-    for (const Rank rank : members) {
+    for (const Rank rank : job_.seats.where(&Seat::member)) {
       if (!job_.seats[rank].ready) job_.effects.emplace_back(Send{rank, wire::Hold{}});
     }
   }
-  if (job_.seats.any(&Seat::awaited)) {
-    job_.wishes.grant(Wish::proceed, job_.held_at());
+  if (job_.seats.census().awaited > 0) {
+    if (job_.wishes.has(Wish::proceed)) job_.wishes.grant(Wish::proceed, job_.held_at());
     return;
   }
   job_.reserves.note_repaired();
