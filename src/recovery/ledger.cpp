@@ -104,11 +104,7 @@ Orders Ledger::finish() {
 
 /// What the controller has to hear because of how things now stand.
 std::optional<Event> Ledger::next_event() {
-  const auto& hosts = placement_.hosts();
-  const auto first = std::ranges::find_if(hosts, [&](const Applicant& host) {
-    return host.orchestrated && placement_.usable(host.host.id);
-  });
-  const HostId adviser = first != hosts.end() ? first->host.id : HostId{};
+  const HostId adviser = placement_.adviser();
   if (std::exchange(adviser_, adviser) != adviser) return Advised{adviser != HostId{}};
 
   placement_.fill_vacancies(orders_);

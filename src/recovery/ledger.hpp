@@ -31,6 +31,7 @@ class Ledger {
   Orders tick(Instant now);
 
   [[nodiscard]] membership::Roll roll() const;
+  [[nodiscard]] bool over() const { return over_; }
   [[nodiscard]] const membership::Terms& terms() const { return terms_; }
   [[nodiscard]] const Placement& placement() const { return placement_; }
   [[nodiscard]] const Controller& controller() const { return controller_; }

@@ -19,18 +19,43 @@ Placement::Placement(std::vector<Applicant> hosts)
     : hosts_(std::move(hosts)),
       most_hosts_(hosts_.size()),
       checkpoints_(!hosts_.front().terms.routine.checkpoint_dir.empty()) {
+  index_hosts();
   for (const Applicant& host : hosts_) {
+    const HostId buddy = buddy_for(id_of(host));
     for (std::uint32_t berth = 0; berth < host.ranks.size(); ++berth) {
       const std::size_t rank = index_of(host.ranks[berth]);
       seats_.resize(std::max(seats_.size(), rank + 1));
-      seats_[rank] = {id_of(host), berth, host.berths[berth].space, {}, buddy_for(id_of(host))};
+      seats_[rank] = {id_of(host), berth, host.berths[berth].space, {}, buddy};
     }
   }
 }
 
+void Placement::index_hosts() {
+  places_.clear();
+  for (std::size_t place = 0; place < hosts_.size(); ++place)
+    places_.emplace(id_of(hosts_[place]), place);
+  choose_adviser();
+  stuck_ = false;
+}
+
+void Placement::choose_adviser() {
+  const auto first = std::ranges::find_if(
+      hosts_, [&](const Applicant& host) { return host.orchestrated && usable(id_of(host)); });
+  adviser_ = first != hosts_.end() ? id_of(*first) : HostId{};
+}
+
+void Placement::index_seat(Rank rank) {
+  if (seat(rank).vacant()) {
+    vacant_.insert(rank);
+  } else {
+    vacant_.erase(rank);
+  }
+  stuck_ = false;
+}
+
 const Applicant* Placement::find(HostId host) const {
-  const auto found = std::ranges::find(hosts_, host, id_of);
-  return found != hosts_.end() ? &*found : nullptr;
+  const auto found = places_.find(host);
+  return found != places_.end() ? &hosts_[found->second] : nullptr;
 }
 
 bool Placement::usable(HostId host) const {
@@ -39,9 +64,20 @@ bool Placement::usable(HostId host) const {
 
 void Placement::add(const Applicant& host, Orders& out) {
   hosts_.push_back(host);
+  index_hosts();
   most_hosts_ = std::max(most_hosts_, hosts_.size());
   fill_vacancies(out);
   find_buddies(out);
+}
+
+void Placement::drain(HostId host) {
+  draining_.insert(host);
+  if (host == adviser_) choose_adviser();
+}
+
+void Placement::close(HostId host) {
+  closing_.insert(host);
+  if (host == adviser_) choose_adviser();
 }
 
 void Placement::remove(HostId host, Orders& out) {
@@ -49,6 +85,7 @@ void Placement::remove(HostId host, Orders& out) {
   draining_.erase(host);
   closing_.erase(host);
   gone_.insert(host);
+  index_hosts();
   for (Seat& seat : seats_) seat.lose(host);
   find_buddies(out);
 }
@@ -58,6 +95,7 @@ void Placement::note_joined(Instant now, Rank rank, Orders& out) {
   seat.joined = now;
   if (!std::exchange(seat.homeless, false)) return;
   seat.former = seat.source = {};
+  index_seat(rank);
   if (seat.buddy == seat.host) seat.buddy = {};
   if (seat.buddy != HostId{}) out.emplace_back(Guard{{rank, seat.tenure}, seat.buddy, seat.host});
   find_buddies(out);
@@ -65,7 +103,14 @@ void Placement::note_joined(Instant now, Rank rank, Orders& out) {
 
 void Placement::note_copied(HostId from, Rank rank, HostId buddy) {
   Seat& seat = seats_[index_of(rank)];
-  if (seat.guardian() == from && seat.buddy == buddy) seat.guarded = true;
+  if (seat.guardian() != from || seat.buddy != buddy) return;
+  seat.guarded = true;
+  index_seat(rank);
+}
+
+void Placement::note_removed(Rank rank) {
+  seats_[index_of(rank)].removed = true;
+  index_seat(rank);
 }
 
 void Placement::earmark(std::span<const Rank> ranks) {
@@ -90,6 +135,7 @@ void Placement::replace(Instant now, Rank rank, Orders& out) {
   }
   if (was_absent || seat.host != HostId{}) seat.vacated = now;
   seat.leave_host();
+  index_seat(rank);
   fill_vacancies(out);
 }
 
@@ -102,6 +148,7 @@ void Placement::drop(Rank rank, Orders& out) {
   seat.promote_buddy();
   // Both may be draining, so the copy goes to a host that stays.
   if (!usable(seat.buddy)) seat.buddy = {};
+  index_seat(rank);
   find_buddies(out);
 }
 
@@ -110,6 +157,7 @@ void Placement::place(Rank rank, Spot spot, Orders& out) {
   if (spot.first != seat.host) seat.leave_host();
   std::tie(seat.host, seat.berth) = spot;
   if (seat.homeless) seat.source = seat.host == seat.former ? seat.former : seat.keeper();
+  index_seat(rank);
   out.emplace_back(order_for(rank));
 }
 
@@ -119,13 +167,13 @@ Place Placement::order_for(Rank rank) const {
 }
 
 void Placement::fill_vacancies(Orders& out) {
-  const std::vector<Rank> ranks = vacancies();
-  if (ranks.empty()) return;
+  if (vacant_.empty() || stuck_) return;
   std::set<Spot> taken = occupied();
-  for (const Rank rank : ranks) {
+  for (const Rank rank : vacancies()) {
     const std::optional<Spot> spot = orphaned(rank) ? std::nullopt : spot_for(seat(rank), taken);
     if (spot) place(rank, *taken.insert(*spot).first, out);
   }
+  stuck_ = true;
 }
 
 std::set<Placement::Spot> Placement::occupied() const {
@@ -173,7 +221,7 @@ bool Placement::needs(HostId host) const {
 
 /// The next host in order: on another machine, if there is one.
 HostId Placement::buddy_for(HostId host) const {
-  const std::size_t own = std::ranges::find(hosts_, host, id_of) - hosts_.begin();
+  const std::size_t own = places_.at(host);
   HostId neighbour{};
   for (std::size_t hop = 1; hop < hosts_.size(); ++hop) {
     const Applicant& next = hosts_[(own + hop) % hosts_.size()];
@@ -211,10 +259,6 @@ std::vector<Rank> Placement::ranks_on(HostId host) const {
   return where([&](const Seat& seat) { return seat.host == host; });
 }
 
-std::vector<Rank> Placement::vacancies() const {
-  return where([](const Seat& seat) { return seat.vacant(); });
-}
-
 bool Placement::orphaned(Rank rank) const {
   return !checkpoints_ && seat(rank).keeper() == HostId{};
 }
@@ -237,14 +281,15 @@ membership::Roll Placement::roll() const {
 /// Hosts are in the order of their lowest ranks, so one that takes another's ranks takes its index.
 wire::Layout Placement::layout() const {
   wire::Layout layout;
+  std::map<HostId, std::uint32_t> indices;
   for (const Seat& seat : seats_) {
     const Applicant* host = find(seat.host);
-    auto known = std::ranges::find(layout.hosts, seat.host, &wire::Host::id);
-    if (known == layout.hosts.end())
-      known = layout.hosts.insert(known, host != nullptr ? host->host : wire::Host{seat.host});
-    layout.sites.push_back(
-        {static_cast<std::uint32_t>(known - layout.hosts.begin()), seat.berth, seat.space,
-         host != nullptr ? host->berths[seat.berth].port : std::uint16_t{0}, seat.tenure});
+    const auto [known, first] =
+        indices.try_emplace(seat.host, static_cast<std::uint32_t>(layout.hosts.size()));
+    if (first) layout.hosts.push_back(host != nullptr ? host->host : wire::Host{seat.host});
+    layout.sites.push_back({known->second, seat.berth, seat.space,
+                            host != nullptr ? host->berths[seat.berth].port : std::uint16_t{0},
+                            seat.tenure});
   }
   return layout;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <set>
 #include <span>
@@ -23,14 +24,14 @@ class Placement {
 
   void add(const membership::Applicant& host, Orders& out);
   /// It takes no further ranks, and keeps its own only if they have nowhere else to go.
-  void drain(HostId host) { draining_.insert(host); }
-  void close(HostId host) { closing_.insert(host); }
+  void drain(HostId host);
+  void close(HostId host);
   /// Its ranks keep their seats until they are replaced.
   void remove(HostId host, Orders& out);
 
   void note_joined(Instant now, Rank rank, Orders& out);
   void note_copied(HostId from, Rank rank, HostId buddy);
-  void note_removed(Rank rank) { seats_[index_of(rank)].removed = true; }
+  void note_removed(Rank rank);
   /// These are to move when they are replaced.
   void earmark(std::span<const Rank> ranks);
   void forget_earmarks();
@@ -51,6 +52,8 @@ class Placement {
   [[nodiscard]] bool has_lost_hosts() const { return hosts_.size() < most_hosts_; }
   /// Whether it is a member, and is neither draining nor closing.
   [[nodiscard]] bool usable(HostId host) const;
+  /// The lowest usable host that has an orchestrator, or none.
+  [[nodiscard]] HostId adviser() const { return adviser_; }
   [[nodiscard]] bool all_closing() const { return closing_.size() == hosts_.size(); }
   [[nodiscard]] const std::vector<Seat>& seats() const { return seats_; }
   [[nodiscard]] const Seat& seat(Rank rank) const { return seats_[index_of(rank)]; }
@@ -66,7 +69,7 @@ class Placement {
   }
   [[nodiscard]] std::vector<Rank> ranks_on(HostId host) const;
   /// The ranks that wait for a host.
-  [[nodiscard]] std::vector<Rank> vacancies() const;
+  [[nodiscard]] std::vector<Rank> vacancies() const { return {vacant_.begin(), vacant_.end()}; }
   /// Whether no host has its vault, and no checkpoint can stand in.
   [[nodiscard]] bool orphaned(Rank rank) const;
   /// Whether other hosts than their own have berths for these, beside all who need one already.
@@ -78,7 +81,8 @@ class Placement {
   [[nodiscard]] membership::Roll roll() const;
   [[nodiscard]] wire::Layout layout() const;
 
-  SF_FIELDS(hosts_, draining_, closing_, gone_, most_hosts_, seats_, checkpoints_)
+  SF_FIELDS(hosts_, draining_, closing_, gone_, most_hosts_, seats_, checkpoints_, places_,
+            adviser_, vacant_, stuck_)
 
  private:
   using Spot = std::pair<HostId, std::uint32_t>;
@@ -89,6 +93,10 @@ class Placement {
   [[nodiscard]] std::optional<Spot> spot_for(const Seat& seat, const std::set<Spot>& taken) const;
   void place(Rank rank, Spot spot, Orders& out);
   void find_buddies(Orders& out);
+  void index_hosts();
+  void choose_adviser();
+  /// After a change to the rank's seat that may make or end a vacancy, or help to fill one.
+  void index_seat(Rank rank);
 
   std::vector<membership::Applicant> hosts_;  ///< The lowest first.
   std::set<HostId> draining_;
@@ -97,6 +105,12 @@ class Placement {
   std::size_t most_hosts_ = 0;
   std::vector<Seat> seats_;
   bool checkpoints_ = false;
+
+  // What follows from the above, and is asked for with every entry.
+  std::map<HostId, std::size_t> places_;  ///< In `hosts_`.
+  HostId adviser_{};
+  std::set<Rank> vacant_;
+  bool stuck_ = false;  ///< Nothing has changed since the vacancies were last tried.
 };
 
 }  // namespace standfast::recovery

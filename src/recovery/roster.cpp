@@ -66,8 +66,10 @@ std::optional<Finished> Roster::resumption() const {
 }
 
 std::optional<Finished> Roster::ending() const {
-  const auto is_running = [](const Seat& seat) { return !seat.holder.status; };
-  if (std::ranges::any_of(seats_, is_running)) return std::nullopt;
+  for (std::size_t tried = 0; tried < seats_.size(); ++tried) {
+    if (!seats_[witness_].holder.status) return std::nullopt;
+    witness_ = (witness_ + 1) % seats_.size();
+  }
   if (resumption_) return resumption();
   Finished ending = first_failure();
   if (gave_up_) ending = {std::max(ending.status, 1), *gave_up_};

@@ -69,6 +69,7 @@ class Roster {
   std::size_t faults_ = 0;
   std::optional<std::string> gave_up_;
   std::optional<std::string> resumption_;
+  mutable std::size_t witness_ = 0;  ///< Where `ending` last found a holder running. Only a hint.
 };
 
 }  // namespace standfast::recovery
