@@ -153,11 +153,12 @@ end:
   od
 }
 
-/* Nobody learns the last slot from another, since that could only keep it from doing harm. */
+/* Chosen and Carried are one step here: Carried names a `proposal`, which is written only once.
+ * Nobody learns the last slot from another, since that could only keep it from doing harm. */
 proctype Learner(byte h) {
 end:
   do
-  :: d_step {  /* Council::hear(Chosen) */
+  :: d_step {  /* Council::learn */
        host[h].applied + 1 < SLOTS && chosen[host[h].applied + 1] != 0 ->
        host[h].applied++;
        host[h].accepted = 0

@@ -13,17 +13,15 @@ constexpr std::ptrdiff_t kTurns = 5;
 }  // namespace
 
 Council::Council(Instant now, Minutes minutes, Apply apply)
-    : send_(std::move(minutes.send)),
+    : post_(std::move(minutes.post)),
       minutes_(std::move(minutes)),
       apply_(std::move(apply)),
       now_(now),
       in_touch_(now) {
-  minutes_.send = [this](HostId to, const Debate& message) {
-    if (to == minutes_.self) {
-      inbox_.emplace_back(to, message);
-    } else {
-      send_(to, message);
-    }
+  minutes_.post = [this](std::span<const HostId> to, const Debate& message) {
+    std::vector<HostId> others(to.begin(), to.end());
+    if (std::erase(others, minutes_.self) > 0) inbox_.emplace_back(minutes_.self, message);
+    if (!others.empty()) post_(others, message);
   };
   const bool founding = minutes_.standing.applied == Slot{};
   wait_to_stand(founding && minutes_.roll.voters.front() == minutes_.self ? 0 : kTurns);
@@ -151,7 +149,10 @@ void Council::hear(HostId from, const Accept& accept) {
   highest_round_ = std::max(highest_round_, accept.ballot.round);
   if (accept.decree.slot < minutes_.next()) {
     minutes_.update(from, Slot{number(accept.decree.slot) - 1});
-  } else if (accept.decree.slot == minutes_.next() && accept.ballot >= promised_) {
+    return;
+  }
+  offers_[accept.ballot] = accept.decree;
+  if (accept.decree.slot == minutes_.next() && accept.ballot >= promised_) {
     promised_ = accept.ballot;
     accepted_ = accept;
     minutes_.send(from, Accepted{accept.ballot, accept.decree.slot});
@@ -162,8 +163,15 @@ void Council::hear(HostId from, const Accepted& accepted) {
   if (chair_) chair_->hear(from, accepted);
 }
 
-void Council::hear(HostId /*from*/, const Chosen& chosen) {
-  const Decree& decree = chosen.decree;
+void Council::hear(HostId /*from*/, const Chosen& chosen) { learn(chosen.decree); }
+
+void Council::hear(HostId /*from*/, const Carried& carried) {
+  const auto offer = offers_.find(carried.ballot);
+  if (offer != offers_.end() && offer->second.slot == carried.slot)
+    learn(offers_.extract(offer).mapped());
+}
+
+void Council::learn(const Decree& decree) {
   if (decree.slot != minutes_.next()) return;
   Standing& standing = minutes_.standing;
   Decree counted{decree.slot, decree.time, {}, decree.silent};
@@ -178,6 +186,7 @@ void Council::hear(HostId /*from*/, const Chosen& chosen) {
   standing.time = decree.time;
   standing.recent.push_back(decree);
   accepted_.reset();
+  std::erase_if(offers_, [&](const auto& offer) { return offer.second.slot <= decree.slot; });
   minutes_.roll = apply_(counted);
   std::erase_if(standing.motions, [&](const auto& each) { return !minutes_.roll.has(each.first); });
 

@@ -2,6 +2,7 @@
 
 #include <deque>
 #include <functional>
+#include <map>
 #include <optional>
 #include <utility>
 
@@ -59,17 +60,19 @@ class Council {
   void hear(HostId from, const Accept& accept);
   void hear(HostId from, const Accepted& accepted);
   void hear(HostId from, const Chosen& chosen);
+  void hear(HostId from, const Carried& carried);
   void hear(HostId from, const Beat& beat);
   void hear(HostId from, const Pulse& pulse);
   void hear(HostId from, const Motion& motion);
 
+  void learn(const Decree& decree);
   void stand();
   void wait_to_stand(int beats);
   void pulse(HostId to);
   void note_touch();
   [[nodiscard]] bool leading() const { return chair_ && chair_->seated(); }
 
-  Minutes::Send send_;
+  Minutes::Post post_;
   Minutes minutes_;
   Apply apply_;
   Instant now_;
@@ -78,6 +81,8 @@ class Council {
 
   Ballot promised_;
   std::optional<Accept> accepted_;  ///< For the next slot.
+  /// The last that each ballot has proposed for an open slot, whether or not it was accepted.
+  std::map<Ballot, Decree> offers_;
   std::uint64_t highest_round_ = 0;
   std::deque<Motion> unapplied_;  ///< Its own.
   std::uint64_t submitted_ = 0;

@@ -20,15 +20,16 @@ enum class Slot : std::uint64_t {};
 
 /// Who takes part in the choice of the next decree. It follows from the decrees before.
 struct Roll {
-  std::vector<HostId> hosts;
+  std::set<HostId> hosts;
   std::vector<HostId> voters;  ///< The lowest first.
   bool waiting = false;        ///< A deadline is running, so decrees must come even with no motion.
   bool over = false;           ///< The job has ended.
 
-  [[nodiscard]] bool has(HostId host) const { return std::ranges::count(hosts, host) > 0; }
+  [[nodiscard]] bool has(HostId host) const { return hosts.contains(host); }
 
   /// A majority of the voters, or exactly half with the lowest. Any two quorums share a host.
   [[nodiscard]] bool is_quorum(const std::set<HostId>& present) const {
+    if (2 * present.size() < voters.size()) return false;
     const auto votes = std::ranges::count_if(voters, [&](HostId v) { return present.contains(v); });
     return 2 * votes > std::ssize(voters) ||
            (votes > 0 && 2 * votes == std::ssize(voters) && present.contains(voters.front()));
@@ -96,6 +97,13 @@ struct Chosen {
   SF_FIELDS(decree)
 };
 
+/// Stands for Chosen, to a host that has been sent the Accept. A ballot has one decree for a slot.
+struct Carried {
+  Ballot ballot;
+  Slot slot{};
+  SF_FIELDS(ballot, slot)
+};
+
 /// The controller's heartbeat.
 struct Beat {
   Ballot ballot;
@@ -113,6 +121,7 @@ struct Pulse {
   SF_FIELDS(promised, count, applied)
 };
 
-using Debate = std::variant<Prepare, Promise, Accept, Accepted, Chosen, Beat, Pulse, Motion>;
+using Debate =
+    std::variant<Prepare, Promise, Accept, Accepted, Chosen, Beat, Pulse, Motion, Carried>;
 
 }  // namespace standfast::membership

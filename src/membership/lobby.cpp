@@ -6,7 +6,6 @@
 #include <tuple>
 #include <utility>
 
-#include "base/limits.hpp"
 #include "base/try.hpp"
 #include "membership/council.hpp"
 
@@ -66,8 +65,8 @@ Doorman::Answer Doorman::ask(Instant now, const Applicant& applicant, const Term
                                "all hosts one --rdzv-id",
                                applicant.command, worker->command)};
   }
-  if (present.size() >= limits::kHosts)
-    return {false, fmt::format("a job has at most {} hosts", limits::kHosts)};
+  if (present.size() >= capacity_.hosts)
+    return {false, fmt::format("a job has at most {} hosts", capacity_.hosts)};
   const auto rival =
       std::ranges::find_if(present, [&](const Applicant& each) { return each.rivals(applicant); });
   if (rival == present.end()) return {true};
@@ -78,16 +77,26 @@ Doorman::Answer Doorman::ask(Instant now, const Applicant& applicant, const Term
   return {false, fmt::format("node rank {} is held by {}", *rival->node_rank, rival->name())};
 }
 
+Lobby::Lobby(Applicant founder, Capacity capacity)
+    : terms_(founder.terms), doorman_(capacity), present_{std::move(founder)} {
+  note_change();
+}
+
 std::optional<std::string> Lobby::hear(Instant now, const Knock& knock) {
   const HostId id = knock.applicant.host.id;
   if (!guests_.contains(id)) {
-    if (workers() == 0 && !knock.applicant.standby) terms_ = knock.applicant.terms;
+    if (workers_ == 0 && !knock.applicant.standby) terms_ = knock.applicant.terms;
     const Doorman::Answer answer = doorman_.ask(now, knock.applicant, terms_, present_);
     if (!answer.admitted) return answer.refusal;
     present_.push_back(knock.applicant);
-    called_ = false;
+    note_change();
   }
   guests_[id] = {now, knock.roll_call};
+  if (knock.roll_call == roll_call_) {
+    unanswered_.erase(id);
+  } else {
+    unanswered_.insert(id);
+  }
   return std::nullopt;
 }
 
@@ -95,34 +104,34 @@ void Lobby::tick(Instant now) {
   std::erase_if(guests_, [&](const auto& entry) {
     if (now - entry.second.heard < terms_.heartbeat_timeout) return false;
     std::erase_if(present_, [&](const Applicant& each) { return each.host.id == entry.first; });
-    called_ = false;
+    note_change();
     return true;
   });
 }
 
-std::size_t Lobby::workers() const {
-  return std::ranges::count(present_, false, &Applicant::standby);
+void Lobby::note_change() {
+  workers_ = std::ranges::count(present_, false, &Applicant::standby);
+  called_ = false;
 }
 
 std::optional<std::uint64_t> Lobby::call_roll(Instant now) {
-  if (workers() < terms_.hosts) enough_since_.reset();
-  if (workers() < terms_.hosts || called_) return std::nullopt;
+  if (workers_ < terms_.hosts) enough_since_.reset();
+  if (workers_ < terms_.hosts || called_) return std::nullopt;
   enough_since_ = enough_since_.value_or(now);
   if (present_.size() < terms_.expected && now - *enough_since_ < terms_.heartbeat_timeout)
     return std::nullopt;
   called_ = true;
-  return ++roll_call_;
-}
-
-bool Lobby::complete() const {
-  return called_ && std::ranges::all_of(guests_, [&](const auto& entry) {
-           return entry.second.roll_call == roll_call_;
-         });
+  ++roll_call_;
+  unanswered_.clear();
+  for (const auto& [id, guest] : guests_) {
+    if (guest.roll_call != roll_call_) unanswered_.insert(id);
+  }
+  return roll_call_;
 }
 
 std::string Lobby::describe() const {
   constexpr std::size_t kShown = 16;
-  std::string text = fmt::format("{} of {} hosts came", workers(), terms_.hosts);
+  std::string text = fmt::format("{} of {} hosts came", workers_, terms_.hosts);
   std::size_t shown = 0;
   for (const Applicant& host : present_) {
     if (host.standby || ++shown > kShown) continue;
@@ -132,15 +141,19 @@ std::string Lobby::describe() const {
   return text;
 }
 
-Result<std::vector<Applicant>> number_ranks(std::vector<Applicant> applicants, std::size_t hosts) {
+Result<std::vector<Applicant>> number_ranks(std::vector<Applicant> applicants, std::size_t hosts,
+                                            Capacity capacity) {
   // Those with a node rank take their places, and the others fill the gaps in the order of names.
   std::ranges::sort(applicants, {}, [](const Applicant& each) {
     return std::tuple(each.standby, !each.node_rank, each.host.name, each.pid);
   });
   std::vector<Applicant> first(hosts);
   std::vector<Applicant> rest;
+  auto gap = first.begin();
   for (Applicant& applicant : applicants) {
-    auto place = std::ranges::find(first, HostId{}, [](const Applicant& a) { return a.host.id; });
+    gap =
+        std::ranges::find(gap, first.end(), HostId{}, [](const Applicant& a) { return a.host.id; });
+    auto place = gap;
     if (applicant.node_rank && *applicant.node_rank < hosts)
       place = first.begin() + *applicant.node_rank;
     if (applicant.standby || place == first.end()) {
@@ -152,8 +165,8 @@ Result<std::vector<Applicant>> number_ranks(std::vector<Applicant> applicants, s
 
   std::size_t size = 0;
   for (const Applicant& host : first) size += host.berths.size();
-  if (size > limits::kRanks)
-    return refuse(fmt::format("a job has at most {} ranks, not {}", limits::kRanks, size));
+  if (size > capacity.ranks)
+    return refuse(fmt::format("a job has at most {} ranks, not {}", capacity.ranks, size));
   if (std::ranges::all_of(first, [](const Applicant& host) { return host.ranks.empty(); }))
     number_in_order(first);
   SF_TRY(check_named_ranks(first, size));

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <map>
+#include <span>
 #include <vector>
 
 #include "membership/debate.hpp"
@@ -20,9 +21,11 @@ struct Standing {
 
 /// What one host knows to have been chosen.
 struct Minutes {
-  using Send = std::function<void(HostId, const Debate&)>;
+  using Post = std::function<void(std::span<const HostId>, const Debate&)>;
 
   [[nodiscard]] Slot next() const { return successor(standing.applied); }
+
+  void send(HostId host, const Debate& message) const { post({&host, 1}, message); }
 
   /// Sends a host that has applied `theirs` the decrees that it lacks.
   void update(HostId host, Slot theirs) const {
@@ -39,7 +42,7 @@ struct Minutes {
 
   HostId self{};
   Duration timeout{};  ///< A host that is silent for so long is lost.
-  Send send;           ///< To any host, this one too.
+  Post post;           ///< To any hosts, this one too.
   Standing standing;
   Roll roll;
 };

@@ -25,7 +25,7 @@ bool blames_a_link(const Entry& entry) {
 void Delegate::open_lobby(Instant now) {
   now_ = now;
   if (admitted() || lobby_ || failed_) return;
-  lobby_.emplace(self_);
+  lobby_.emplace(self_, capacity_);
   tend_lobby();
 }
 
@@ -75,7 +75,10 @@ void Delegate::submit(Instant now, const Entry& entry) {
   council_->submit(now, wire::encode(entry));
 }
 
-void Delegate::send(HostId to, const Talk& talk) const { listener_.send(to, wire::encode(talk)); }
+void Delegate::post(std::span<const HostId> to, const Talk& talk) const {
+  const Bytes bytes = wire::encode(talk);
+  for (const HostId host : to) listener_.send(host, bytes);
+}
 
 void Delegate::hear(HostId from, const Knock& knock) {
   if (lobby_) {
@@ -84,7 +87,7 @@ void Delegate::hear(HostId from, const Knock& knock) {
     return;
   }
   // After the end, it is likely to be looking for the next job at this port.
-  if (!admitted() || ledger_->roll().over) return;
+  if (!admitted() || ledger_->over()) return;
   const Placement& placement = ledger_->placement();
   if (placement.has_lost(from)) {
     send(from, Refuse{"the job has gone on without it"});
@@ -137,14 +140,16 @@ void Delegate::hear(HostId from, const Remark& remark) {
 
 void Delegate::tend_lobby() {
   const auto tell_all = [&](const Talk& talk) {
+    std::vector<HostId> others;
     for (const Applicant& host : lobby_->present()) {
-      if (host.host.id != id()) send(host.host.id, talk);
+      if (host.host.id != id()) others.push_back(host.host.id);
     }
+    post(others, talk);
   };
   if (const auto number = lobby_->call_roll(now_)) tell_all(RollCall{*number});
   if (!lobby_->complete()) return;
 
-  const auto hosts = membership::number_ranks(lobby_->present(), lobby_->hosts());
+  const auto hosts = membership::number_ranks(lobby_->present(), lobby_->hosts(), capacity_);
   if (!hosts.ok()) {
     tell_all(Refuse{hosts.error().message()});
     fail(hosts.error().message());
@@ -161,13 +166,14 @@ void Delegate::enter(std::unique_ptr<Ledger> ledger, const membership::Standing&
   doors_.clear();
   ledger_ = std::move(ledger);
   for (const Applicant& host : ledger_->placement().hosts()) listener_.introduce(host);
-  council_.emplace(now_,
-                   membership::Minutes{id(), ledger_->terms().heartbeat_timeout,
-                                       [this](HostId to, const membership::Debate& debate) {
-                                         send(to, Remark{founder_, debate});
-                                       },
-                                       standing, ledger_->roll()},
-                   [this](const membership::Decree& decree) { return apply(decree); });
+  council_.emplace(
+      now_,
+      membership::Minutes{id(), ledger_->terms().heartbeat_timeout,
+                          [this](std::span<const HostId> to, const membership::Debate& debate) {
+                            post(to, Remark{founder_, debate});
+                          },
+                          standing, ledger_->roll()},
+      [this](const membership::Decree& decree) { return apply(decree); });
   listener_.admitted();
   const Placement& placement = ledger_->placement();
   act(placement.briefing(id()));

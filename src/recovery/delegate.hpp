@@ -50,8 +50,11 @@ class Delegate {
     std::function<void(const membership::Decree&)> applied{};
   };
 
-  Delegate(membership::Applicant self, Listener listener)
-      : self_(std::move(self)), listener_(std::move(listener)) {}
+  Delegate(membership::Applicant self, Listener listener, membership::Capacity capacity = {})
+      : self_(std::move(self)),
+        listener_(std::move(listener)),
+        capacity_(capacity),
+        doorman_(capacity) {}
 
   /// An orchestrator has registered with this host. Before all else but `tick`.
   void mark_orchestrated() { self_.orchestrated = true; }
@@ -82,7 +85,9 @@ class Delegate {
   void hear(HostId from, const Admit& admission);
   void hear(HostId from, const Remark& remark);
 
-  void send(HostId to, const Talk& talk) const;
+  void send(HostId to, const Talk& talk) const { post({&to, 1}, talk); }
+  /// It is encoded once.
+  void post(std::span<const HostId> to, const Talk& talk) const;
   void tend_lobby();
   void enter(std::unique_ptr<Ledger> ledger, const membership::Standing& standing);
   membership::Roll apply(const membership::Decree& decree);
@@ -92,6 +97,7 @@ class Delegate {
 
   membership::Applicant self_;
   Listener listener_;
+  membership::Capacity capacity_;
   Instant now_;
   bool failed_ = false;
 

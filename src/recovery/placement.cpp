@@ -270,7 +270,7 @@ membership::Roll Placement::roll() const {
   std::size_t room = kFewestVoters - std::min(kFewestVoters, holders.size());
   membership::Roll roll;
   for (const Applicant& host : hosts_) {
-    roll.hosts.push_back(id_of(host));
+    roll.hosts.insert(id_of(host));
     const bool holds = holders.contains(id_of(host));
     if (holds || room > 0) roll.voters.push_back(id_of(host));
     if (!holds && room > 0) --room;
