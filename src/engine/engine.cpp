@@ -118,12 +118,7 @@ bool Engine::meet(Operation& operation) {
       complete({}, Owed::output);
       return true;
     }
-    if (Relay* relay = exchange_.relay()) {
-      relay->begin({}, {});
-      operation.waiting_since.reset();
-      phase_ = Phase::confirming;
-      return true;
-    }
+    if (exchange_.relay() != nullptr) return begin_confirming();
     pipeline_.prepare_confirmation();
   }
   pipeline_.start(exchange_.longest());
@@ -134,6 +129,7 @@ bool Engine::meet(Operation& operation) {
 
 bool Engine::move(Operation& operation) {
   const bool moved = pipeline_.advance(operation);
+  if (exchange_.relay() != nullptr && pipeline_.holds_output()) return begin_confirming();
   if (pipeline_.confirmed()) {
     complete({}, Owed::nothing);
     return true;
@@ -141,6 +137,14 @@ bool Engine::move(Operation& operation) {
   blocker_ = pipeline_.blocker();
   if (moved) operation.waiting_since.reset();
   return moved;
+}
+
+bool Engine::begin_confirming() {
+  exchange_.relay()->begin({}, {});
+  first_->waiting_since.reset();
+  phase_ = Phase::confirming;
+  confirm();
+  return true;
 }
 
 bool Engine::confirm() {

@@ -83,6 +83,7 @@ class Engine final : public Machine {
   bool pull_triggers();
   bool meet(Operation& operation);
   bool move(Operation& operation);
+  bool begin_confirming();
   bool confirm();
   void complete(Status status, Owed owed);
   void fail_all(const wire::Failure& cause);

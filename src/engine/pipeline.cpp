@@ -17,13 +17,14 @@ using transport::Panel;
 constexpr std::size_t kDepth = 4;                  // Rounds in flight.
 constexpr std::size_t kRoundsAtATime = 8;          // Then the caller gets to look at other things.
 constexpr std::size_t kStreamingFrom = 16 * kMiB;  // Such an output would only empty the cache.
-static_assert(Panel::kRingBytes / kDepth / limits::kRanks >= limits::kCustomElementBytes);
+constexpr std::size_t kSpreadFrom = kMiB;  // Sending so much takes a root longer than a round.
+static_assert(Panel::kShortRingBytes / kDepth / limits::kRanks >= limits::kCustomElementBytes);
 
 /// Small chunks let the stages overlap sooner, and large ones need fewer hand-overs. With count
 /// tables no rank knows the length yet. Over a link a hand-over costs more than any chunk's
 /// copying.
 std::size_t preferred_chunk(std::size_t length, bool linked) {
-  if (linked) return Panel::kRingBytes / kDepth;
+  if (linked) return 256 * kKiB;
   constexpr std::size_t kLargest = 32 * kKiB;
   return length == 0 ? kLargest : std::clamp(length / 4, 8 * kKiB, kLargest);
 }
@@ -45,9 +46,9 @@ void Pipeline::prepare(const Operation& operation) {
   const std::size_t wanted = settings_.chunk_bytes != 0
                                  ? settings_.chunk_bytes
                                  : preferred_chunk(schedule_.length, board_.linked());
-  chunk_ = std::min(wanted, Panel::kRingBytes / kDepth / schedule_.cells) / grain * grain;
+  chunk_ = std::min(wanted, board_.ring_bytes() / kDepth / schedule_.cells) / grain * grain;
   store_ = store_for(operation);
-  stage(operation, 0);
+  if (!board_.radix()) stage(operation, 0);
 }
 
 void Pipeline::plan(const Operation& operation, std::size_t grain) {
@@ -58,7 +59,11 @@ void Pipeline::plan(const Operation& operation, std::size_t grain) {
       prepare_confirmation();
       break;
     case wire::Pattern::broadcast:
-      schedule::broadcast(schedule_, place_, operation.bytes, root);
+      if (board_.linked() && place_.size > 2 && operation.bytes * place_.size >= kSpreadFrom) {
+        schedule::broadcast_in_blocks(schedule_, place_, operation.bytes, root);
+      } else {
+        schedule::broadcast(schedule_, place_, operation.bytes, root);
+      }
       break;
     case wire::Pattern::gather:
       schedule::gather(schedule_, place_, operation.input.size(), operation.output_layout(), only);
@@ -94,13 +99,9 @@ void Pipeline::prepare_confirmation() { schedule_.reset(1, 0); }
 void Pipeline::start(std::size_t longest) {
   base_ += rounds_;
   rounds_ = std::max<std::size_t>((std::max(schedule_.length, longest) + chunk_ - 1) / chunk_, 1);
-  staged_.own = staged_.all = 1;
+  staged_.own = staged_.all = board_.radix() ? 0 : 1;
   reduced_.own = reduced_.all = 0;
   collected_.own = collected_.all = 0;
-  if (!board_.radix()) return;
-  // There has been no notice to publish the first round.
-  staged_.own = staged_.all = 0;
-  pass(staged_);
 }
 
 bool Pipeline::advance(Operation& operation) {
@@ -146,7 +147,10 @@ bool Pipeline::reached(Stage& stage, std::uint64_t rounds) {
 }
 
 void Pipeline::pass(Stage& stage) {
-  board_.publish(board_.panel(place_.rank).*stage.mark, base_ + ++stage.own);
+  ++stage.own;
+  // The last rounds free no slot that anyone needs, and a relay confirms for less.
+  if (&stage == &collected_ && board_.radix() && stage.own + kDepth > rounds_) return;
+  board_.publish(board_.panel(place_.rank).*stage.mark, base_ + stage.own);
 }
 
 std::byte* Pipeline::cell(Rank rank, std::size_t round, std::size_t index) const {
@@ -156,12 +160,16 @@ std::byte* Pipeline::cell(Rank rank, std::size_t round, std::size_t index) const
 void Pipeline::stage(const Operation& operation, std::size_t round) {
   for (const schedule::Stage& move : schedule_.stages) {
     const Stretch part = move.input.chunk(round, chunk_);
-    std::byte* to = cell(place_.rank, round, move.cell);
-    const std::span from(operation.input.data() + part.begin, part.size());
-    if (board_.is_seen(move.reader))
-      kernels::copy(to, from.data(), from.size(), kernels::Store::cached);
-    board_.share(to, from, move.reader);
+    hand_on(cell(place_.rank, round, move.cell), {operation.input.data() + part.begin, part.size()},
+            move.reader);
   }
+}
+
+void Pipeline::hand_on(std::byte* own_cell, std::span<const std::byte> bytes,
+                       std::optional<Rank> reader) const {
+  if (board_.is_seen(reader))
+    kernels::copy(own_cell, bytes.data(), bytes.size(), kernels::Store::cached);
+  board_.share(own_cell, bytes, reader);
 }
 
 /// False while a user's function is at work on it.
@@ -169,6 +177,12 @@ bool Pipeline::reduce(Operation& operation, std::size_t round) {
   const schedule::Reduce& move = schedule_.reduce.value();
   const Stretch part = move.input.chunk(round, chunk_);
   if (part.size() == 0) return true;
+  if (move.source) {
+    const std::byte* from = cell(*move.source, round, move.cell);
+    kernels::copy(&operation.output[part.begin], from, part.size(), store_);
+    hand_on(cell(place_.rank, round, move.cell), {from, part.size()}, move.reader);
+    return true;
+  }
   for (std::size_t rank = 0; rank < place_.size; ++rank) {
     inputs_[rank] = cell(rank_at(rank), round, move.cell);
   }

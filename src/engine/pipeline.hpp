@@ -41,8 +41,8 @@ class Pipeline {
   /// For a new board.
   void reset() { base_ = rounds_ = 0; }
 
-  /// Plans the operation, and stages its first round. That needs no peer, and may come before the
-  /// signatures agree: the notice is what publishes it, or else `start`.
+  /// Plans the operation. Unless the group has a relay, it also stages the first round. That needs
+  /// no peer, and may come before the signatures agree: the notice is what publishes it.
   void prepare(const Operation& operation);
   /// Plans a confirmation round alone, for an operation whose output is in place.
   void prepare_confirmation();
@@ -53,7 +53,7 @@ class Pipeline {
   bool advance(Operation& operation);
 
   [[nodiscard]] bool holds_output() const { return collected_.own == rounds_; }
-  /// Whether all ranks do.
+  /// Whether all ranks do. Not for a group with a relay, which finds that out itself.
   bool confirmed() { return holds_output() && reached(collected_, rounds_); }
   /// The rank that held up the oldest round at the last look.
   [[nodiscard]] Rank blocker() const { return blocker_; }
@@ -72,6 +72,8 @@ class Pipeline {
   void pass(Stage& stage);
   [[nodiscard]] std::byte* cell(Rank rank, std::size_t round, std::size_t index) const;
   void stage(const Operation& operation, std::size_t round);
+  void hand_on(std::byte* own_cell, std::span<const std::byte> bytes,
+               std::optional<Rank> reader) const;
   bool reduce(Operation& operation, std::size_t round);
   bool call_back(Operation& operation, const kernels::Reduction& reduction);
   void collect(const Operation& operation, std::size_t round);

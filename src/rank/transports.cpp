@@ -124,10 +124,14 @@ Result<Board> Transports::board(GroupId group, std::span<const Rank> members, co
   SF_TRY(made);
   const std::shared_ptr<Conduit>& mirror = made.value();
   if (!mirror) return transport::shm::attach_board(file, members.size());
-  const std::size_t bytes = Board::bytes_for(mirror->sharing());
+  const std::size_t bytes = Board::bytes_for(mirror->sharing(), true);
+  if (!everywhere_) SF_TRY(os::reserve(file, 0, bytes));  // The agent has made it for short rings.
   const auto memory = everywhere_ ? os::map_zeros(bytes) : os::map(file, bytes);
   SF_TRY(memory);
-  Board linked(memory.value(), mirror->copies(&Copy::panel), mirror);
+  const bool one_host =
+      std::ranges::all_of(members, [&](Rank member) { return layout_.together(member, rank_); });
+  Board linked(memory.value(), mirror->copies(&Copy::panel), mirror,
+               one_host ? Board::kRadixOnOneHost : Board::kRadix);
   mirror->show(linked.panel(mirror->place()));
   return linked;
 }

@@ -52,6 +52,7 @@ struct Reduce {
   /// If others need the result, it goes into that cell of this rank's slot.
   std::optional<Rank> home;
   std::optional<Rank> reader{};  ///< Who reads the result, if not everyone.
+  std::optional<Rank> source{};  ///< If its cell alone is the result. `input` is then the output.
 };
 
 /// Copies a rank's part for itself.
@@ -111,5 +112,7 @@ void gather(Schedule& schedule, Place place, std::size_t bytes, Layout output,
 void scatter(Schedule& schedule, Place place, Layout input, std::size_t bytes, Rank root);
 void alltoall(Schedule& schedule, Place place, Layout input, Layout output);
 void broadcast(Schedule& schedule, Place place, std::size_t bytes, Rank root);
+/// For at least two ranks.
+void broadcast_in_blocks(Schedule& schedule, Place place, std::size_t bytes, Rank root);
 
 }  // namespace standfast::schedule

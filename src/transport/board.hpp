@@ -57,7 +57,10 @@ struct alignas(kApart) Notice {
 struct Panel {
   /// A rank is at most two notices ahead of another, which may still read its last completed one.
   static constexpr std::size_t kNotices = 4;
-  static constexpr std::size_t kRingBytes = 512 * limits::kKiB;
+  /// Enough in flight for a fast link, in chunks that are worth a system call.
+  static constexpr std::size_t kRingBytes = 2 * limits::kMiB;
+  /// Without links only so much of it exists, which stays in cache.
+  static constexpr std::size_t kShortRingBytes = 512 * limits::kKiB;
 
   alignas(kApart) os::Doorbell doorbell;
   /// How many rounds it has taken through each stage, over all operations of the view.
@@ -76,28 +79,36 @@ class Board {
   /// By rank in the group. Null for the ranks that share the memory, which has them in this order.
   using Copies = std::vector<std::shared_ptr<Panel>>;
 
-  /// Sending to so many ranks takes about as long as a message's trip between two hosts.
+  /// A tree is quickest if sending to a whole team takes about as long as one message's trip.
+  /// Between hosts that is several sends. Within one, the trip is nothing but the two ends' work.
   static constexpr std::size_t kRadix = 8;
+  static constexpr std::size_t kRadixOnOneHost = 2;
 
   /// For so many ranks that share it.
-  static constexpr std::size_t bytes_for(std::size_t ranks) { return ranks * sizeof(Panel); }
+  static constexpr std::size_t bytes_for(std::size_t ranks, bool linked = false) {
+    return ranks * (linked ? sizeof(Panel) : offsetof(Panel, ring) + Panel::kShortRingBytes);
+  }
 
   Board() = default;
   Board(const std::shared_ptr<std::byte>& memory, Copies copies,
         std::shared_ptr<Mirror> mirror = nullptr, std::size_t radix = kRadix)
       : panels_(std::move(copies)), mirror_(std::move(mirror)), radix_(radix) {
-    auto* next = reinterpret_cast<Panel*>(memory.get());
+    sharing_ = static_cast<std::size_t>(std::ranges::count(panels_, nullptr));
+    std::size_t seat = 0;
     for (std::shared_ptr<Panel>& each : panels_) {
       copied_.push_back(each != nullptr);
-      if (!each) each = {memory, next++};
+      if (!each)
+        each = {memory, reinterpret_cast<Panel*>(memory.get() + bytes_for(seat++, linked()))};
     }
-    sharing_ = static_cast<std::size_t>(std::ranges::count(copied_, false));
   }
 
   [[nodiscard]] Panel& panel(Rank rank) const { return *panels_[index_of(rank)]; }
   /// Whether some panels are copies, which is so for all ranks of a group or for none. A rank may
   /// then write only its own panel.
   [[nodiscard]] bool linked() const { return sharing_ < panels_.size(); }
+  [[nodiscard]] std::size_t ring_bytes() const {
+    return linked() ? Panel::kRingBytes : Panel::kShortRingBytes;
+  }
   /// Whether `reader`, or any other rank, reads this rank's panel itself and no copy.
   [[nodiscard]] bool is_seen(std::optional<Rank> reader) const {
     return reader ? !copied_[index_of(*reader)] : sharing_ > 1;

@@ -8,7 +8,7 @@ import pytest
 from networks import Network, needs_root
 from real_jobs import FAULTY, HEALTHY, LINKS, PROTECTED, Job, name_of, one_error, run
 
-RANKS = 19  # Ranks 0, 8 and 16 lead the others.
+RANKS = 16  # On one host, they make a tree of pairs.
 OVER_LINKS = {"ranks": RANKS, "flags": ["--transport", LINKS]}
 # On two cores, so many processes keep each other waiting.
 PATIENT = ("--heartbeat-timeout", "20s")
@@ -50,7 +50,7 @@ def test_a_barrier_links_a_rank_only_to_its_neighbours():
             return sum("socket:" in name for name in names) - 2  # Its agent's, and its listener.
 
         # Two ranks that dial each other at once have a second connection for a moment.
-        expected = [{0: 9, 8: 9, 16: 4}.get(rank, 1) for rank in range(RANKS)]
+        expected = [4, 1, 2, 1, 3, 1, 2, 1] * 2
         job.until(lambda _: [sockets(rank) for rank in range(RANKS)] == expected)
 
 
@@ -80,7 +80,7 @@ def test_a_timeout_names_the_late_rank_and_none_that_waits_for_it(victim):
     assert f"{name_of(outcome, victim)} did not arrive within 0.5 s" in error["text"]
 
 
-@pytest.mark.parametrize(("seed", "victim"), [(0, 0), (5, 8), (1, 18)])
+@pytest.mark.parametrize(("seed", "victim"), [(0, 0), (5, 8), (1, 15)])
 def test_a_kill_in_mid_stream_is_one_error_on_all_survivors(seed, victim):
     with Job(FAULTY, "stream", f"seed={seed}", **OVER_LINKS) as job:
         os.kill(job.reported("running", RANKS)[victim], signal.SIGKILL)

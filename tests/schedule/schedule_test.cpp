@@ -41,6 +41,7 @@ std::vector<Buffer> simulate(std::size_t ranks, const std::function<void(Schedul
       for (std::size_t peer = 0; peer < ranks; ++peer) {
         if (peer != rank) sum.merge(Sum(cells[{rank_at(peer), reduce->cell}][at]));
       }
+      if (reduce->source) sum = cells[{*reduce->source, reduce->cell}][at];
       if (reduce->output) outputs[rank][reduce->output->begin + at] = sum;
       if (reduce->home) cells[{*reduce->home, reduce->cell}][at] = sum;
     });
@@ -132,10 +133,12 @@ TEST(Schedule, BroadcastWritesToAllButItsRoot) {
     const std::size_t root = bytes % ranks;
     Buffer sent;
     for (std::size_t at = 0; at < bytes; ++at) sent[at].emplace(root, at);
-    const auto outputs = simulate(
-        ranks, [&](Schedule& s, Place place) { broadcast(s, place, bytes, rank_at(root)); });
-    for (std::size_t rank = 0; rank < ranks; ++rank) {
-      RC_ASSERT(outputs[rank] == (rank == root ? Buffer() : sent));
+    for (const auto plan : {broadcast, ranks > 1 ? broadcast_in_blocks : broadcast}) {
+      const auto outputs =
+          simulate(ranks, [&](Schedule& s, Place place) { plan(s, place, bytes, rank_at(root)); });
+      for (std::size_t rank = 0; rank < ranks; ++rank) {
+        RC_ASSERT(outputs[rank] == (rank == root ? Buffer() : sent));
+      }
     }
   });
 }

@@ -173,6 +173,7 @@ TEST(ManyRanks, ARelayGivesTheBitsOfTheOneTree) {
     for (const Collective kind : {allreduce, reduce, broadcast}) {
       for (const std::size_t count : {1024, 1025}) shapes.push_back({kind, count});
     }
+    shapes.push_back({broadcast, (limits::kMiB / sizeof(float) / ranks) + 1});  // In blocks.
     for (auto type = DataType::boolean; is_known(type); type = successor(type)) {
       for (auto op = Op::sum; is_known(op); op = successor(op)) {
         if (kernels::can_reduce(type, op)) shapes.push_back({allreduce, 9, type, op});

@@ -21,7 +21,7 @@ Network::Network(const std::vector<Rank>& members, std::mt19937_64& random,
   radix_ = radix.value_or(kRadices[kind / 2 % kRadices.size()]);
   for (std::size_t index = 0; index < members.size(); ++index) {
     End& end = *(ends_[members[index]] = std::make_shared<End>());
-    end.memory = os::map_zeros(Board::bytes_for(members.size())).value();
+    end.memory = os::map_zeros(Board::bytes_for(members.size(), linked)).value();
     if (linked) end.only_panel = index;
   }
   for (const Rank from : members) {
