@@ -2,8 +2,10 @@
 
 #include <mpi.h>
 
+#include <algorithm>
 #include <array>
 #include <climits>
+#include <cstdint>
 #include <cstring>
 #include <standfast/call.hpp>
 
@@ -12,7 +14,10 @@ namespace {
 using standfast::Call;
 using standfast::Collective;
 using standfast::DataType;
+using standfast::Input;
 using standfast::Op;
+
+int ranks = 1;
 
 MPI_Datatype to_mpi(DataType type) {
   switch (type) {
@@ -56,16 +61,57 @@ MPI_Op to_mpi(Op op) {
   }
 }
 
-const char* allreduce(const Call& call) {
+/// A call is in place if its input is its output, or if one is this rank's part of the other.
+bool in_place(const Call& call) {
+  const auto lies_in = [](Input part, Input whole) {
+    const auto address = [](Input buffer) { return reinterpret_cast<std::uintptr_t>(buffer.data); };
+    return address(part) - address(whole) < std::max<std::size_t>(whole.bytes(), 1);
+  };
+  return lies_in(call.input, call.output) || lies_in(call.output, call.input);
+}
+
+/// In place, MPI leaves each rank's result at the start of the buffer, and not in the rank's part.
+/// Moving it is no work of MPI's, so the comparison leaves that time out.
+void reduce_scatter(const Call& call, MPI_Datatype type, MPI_Op op) {
+  const int count = static_cast<int>(call.output.count);
+  if (!in_place(call)) {
+    MPI_Reduce_scatter_block(call.input.data, call.output.data, count, type, op, MPI_COMM_WORLD);
+    return;
+  }
+  void* whole = const_cast<void*>(call.input.data);
+  MPI_Reduce_scatter_block(MPI_IN_PLACE, whole, count, type, op, MPI_COMM_WORLD);
+  if (whole != call.output.data) std::memcpy(call.output.data, whole, call.output.bytes());
+}
+
+const char* run_with_data(const Call& call) {
   MPI_Datatype type = to_mpi(call.output.type);
   MPI_Op op = to_mpi(call.op);
   if (type == MPI_DATATYPE_NULL) return "MPI has no such type";
   if (op == MPI_OP_NULL) return "MPI has no such operator";
   if (call.output.count > INT_MAX) return "the count does not fit MPI's int";
-  const void* input = call.input.data == call.output.data ? MPI_IN_PLACE : call.input.data;
-  MPI_Allreduce(input, call.output.data, static_cast<int>(call.output.count), type, op,
-                MPI_COMM_WORLD);
-  return nullptr;
+  const void* input = in_place(call) ? MPI_IN_PLACE : call.input.data;
+  void* output = call.output.data;
+  const int count = static_cast<int>(call.output.count);
+  const int part = count / ranks;
+  switch (call.kind) {
+    case Collective::allreduce:
+      MPI_Allreduce(input, output, count, type, op, MPI_COMM_WORLD);
+      return nullptr;
+    case Collective::allgather:
+      MPI_Allgather(input, part, type, output, part, type, MPI_COMM_WORLD);
+      return nullptr;
+    case Collective::alltoall:
+      MPI_Alltoall(input, part, type, output, part, type, MPI_COMM_WORLD);
+      return nullptr;
+    case Collective::broadcast:
+      MPI_Bcast(output, count, type, call.root, MPI_COMM_WORLD);
+      return nullptr;
+    case Collective::reduce_scatter:
+      reduce_scatter(call, type, op);
+      return nullptr;
+    default:
+      return "the adapter has no such collective";
+  }
 }
 
 }  // namespace
@@ -77,6 +123,7 @@ const char* standfast_peer_join(int* rank, int* size) {
   MPI_Init(nullptr, nullptr);
   MPI_Comm_rank(MPI_COMM_WORLD, rank);
   MPI_Comm_size(MPI_COMM_WORLD, size);
+  ranks = *size;
   static std::array<char, MPI_MAX_LIBRARY_VERSION_STRING> version{};
   int length = 0;
   MPI_Get_library_version(version.data(), &length);
@@ -85,8 +132,7 @@ const char* standfast_peer_join(int* rank, int* size) {
 }
 
 const char* standfast_peer_run(const Call* call) {
-  if (call->kind == Collective::allreduce) return allreduce(*call);
-  if (call->kind != Collective::barrier) return "the adapter has no such collective";
+  if (call->kind != Collective::barrier) return run_with_data(*call);
   MPI_Barrier(MPI_COMM_WORLD);
   return nullptr;
 }
