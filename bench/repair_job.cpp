@@ -20,17 +20,9 @@ namespace {
 
 using standfast::Loop;
 using standfast::Status;
+using trial::bytes_of;
 
 constexpr std::uint64_t kRepeats = 5;
-
-/// A field of /proc/self/status.
-double bytes_of(const std::string& field) {
-  std::ifstream status("/proc/self/status");
-  for (std::string line; std::getline(status, line);) {
-    if (line.starts_with(field)) return std::stod(line.substr(field.size() + 1)) * 1024;
-  }
-  return 0;
-}
 
 /// A spare allocates its state while the ranks run, and a kill in the first second would wait for
 /// it.

@@ -11,12 +11,9 @@
 // put. A wrong word ends the program with status 1.
 #pragma once
 
-#include <sched.h>
-
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
-#include <iostream>
 #include <span>
 #include <string>
 #include <vector>
@@ -60,17 +57,6 @@ inline Plan read_plan(std::span<char*> command) {
   return plan;
 }
 
-/// Binds the calling thread to a core of its own, unless a launcher has done so.
-inline void take_core(int rank) {
-  cpu_set_t cores;
-  trial::require(::sched_getaffinity(0, sizeof cores, &cores) == 0, "cannot list the cores");
-  int before = rank % CPU_COUNT(&cores);
-  for (std::size_t core = 0; core < CPU_SETSIZE; ++core) {
-    if (CPU_ISSET(core, &cores) && before-- != 0) CPU_CLR(core, &cores);
-  }
-  trial::require(::sched_setaffinity(0, sizeof cores, &cores) == 0, "cannot bind to a core");
-}
-
 template <Library L>
 class Workload {
  public:
@@ -87,7 +73,7 @@ class Workload {
   }
 
   void run() {
-    take_core(library_.rank());
+    trial::take_core(library_.rank());
     if (plan_.pattern == "latency") {
       time("blocking", 2 * operations_, output_, [&] { ping_pong(); });
     } else if (plan_.pattern == "put") {
@@ -126,9 +112,7 @@ class Workload {
       check(arrived);
     }
     if (!leads()) return;
-    std::ranges::sort(times);
-    const double each = times[times.size() / 2] * 1e9 / static_cast<double>(operations);
-    std::cout << "result " << way << ' ' << each << '\n';
+    trial::print_result(way, trial::median(times) / static_cast<double>(operations));
   }
 
   void check(Words arrived) const {

@@ -1,18 +1,22 @@
-// What the two programs of repair.py share: the state, the kill, and the log of figures.
+// What the programs of this folder share: the clock, the ways to give figures, and test data.
 #pragma once
 
 #include <fcntl.h>
+#include <sched.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <chrono>
 #include <csignal>
 #include <cstdint>
 #include <cstdlib>
+#include <fstream>
 #include <iostream>
 #include <random>
 #include <span>
 #include <string>
 #include <thread>
+#include <vector>
 
 namespace trial {
 
@@ -29,6 +33,46 @@ inline void require(bool condition, const char* complaint) {
   if (condition) return;
   std::cerr << complaint << '\n';
   std::_Exit(1);
+}
+
+inline cpu_set_t allowed_cores() {
+  cpu_set_t cores;
+  require(::sched_getaffinity(0, sizeof cores, &cores) == 0, "cannot list the cores");
+  return cores;
+}
+
+inline int core_count() {
+  const cpu_set_t cores = allowed_cores();
+  return CPU_COUNT(&cores);
+}
+
+/// Binds the calling thread to a core of its own, unless a launcher has done so.
+inline void take_core(int rank) {
+  cpu_set_t cores = allowed_cores();
+  int before = rank % CPU_COUNT(&cores);
+  for (std::size_t core = 0; core < CPU_SETSIZE; ++core) {
+    if (CPU_ISSET(core, &cores) && before-- != 0) CPU_CLR(core, &cores);
+  }
+  require(::sched_setaffinity(0, sizeof cores, &cores) == 0, "cannot bind to a core");
+}
+
+/// A field of /proc/self/status.
+inline double bytes_of(const std::string& field) {
+  std::ifstream status("/proc/self/status");
+  for (std::string line; std::getline(status, line);) {
+    if (line.starts_with(field)) return std::stod(line.substr(field.size() + 1)) * 1024;
+  }
+  return 0;
+}
+
+inline double median(std::vector<double> samples) {
+  std::ranges::sort(samples);
+  return samples[samples.size() / 2];
+}
+
+/// Prints `result NAME NANOSECONDS`.
+inline void print_result(const std::string& name, double seconds) {
+  std::cout << "result " << name << ' ' << seconds * 1e9 << '\n';
 }
 
 /// A line for each figure, written at once so that it outlives a process that is killed.
