@@ -1,107 +1,96 @@
 """Launches `standfast bench` for Standfast and each peer in turn, and reports the ratios."""
 
 import json
-import os
-import time
 from collections import Counter
 from collections.abc import Sequence
-from statistics import median
 from typing import Any
 
 from contenders import OURS, Contender
-from launching import LIMIT_SECONDS, STANDFAST, BenchError, Enclosure, TooSlow, run
-from ratios import Launch, group_by_distance, medians, ratio
-from tables import figure, size_name, table
+from launching import BenchError, Enclosure
+from ratios import Launch, medians, ratio
+from rounds import Race, alternate
+from tables import MIB, figure, size_name, table
+from targets import Target
 
-PLACEMENTS = {"out_of_place": "", "in_place": " in place"}
-GRACE_SECONDS = 20.0
+IN_PLACE = " in place"
+LARGE = 16 * MIB
+OTHERS = {
+    "allgather": Target.ALLGATHER,
+    "reduce_scatter": Target.REDUCE_SCATTER,
+    "alltoall": Target.ALLTOALL,
+    "broadcast": Target.BROADCAST,
+    "barrier": Target.BARRIER,
+}
+# Two have no second form. For the third, mpi_peer.cpp adds a copy that is no work of MPI's.
+NOT_IN_PLACE = ("broadcast", "barrier", "reduce_scatter")
+
+
+def allreduce_target(ranks: int, size: int, tcp: bool) -> Target | None:
+    if tcp:
+        return None if ranks not in (2, 4) else Target.TCP if size < LARGE else Target.TCP_LARGE
+    if ranks != 2:
+        return {4: Target.ALLREDUCE_4, 8: Target.ALLREDUCE_8}.get(ranks)
+    return Target.ALLREDUCE_TINY if size == 8 else Target.ALLREDUCE if size >= 1024 else None
+
+
+def flags_for(sizes: Sequence[int]) -> list[str]:
+    """With the usual ten calls or more, the largest sizes would take most of the whole run."""
+    few = ["--warmup_iters=1", "--iters=3"] if min(sizes) > LARGE else []
+    return [f"--sizes={','.join(map(str, sizes))}", *few]
+
+
+def bands(sizes: Sequence[int]) -> list[list[int]]:
+    """The sizes that share a launch. The cores seldom move during a short one."""
+    both = [size for size in sizes if size <= LARGE], [size for size in sizes if size > LARGE]
+    return [band for band in both if band]
 
 
 def measure(
-    contenders: Sequence[Contender], flags: Sequence[str], rounds: int, enclosure: Enclosure
-) -> list[Launch]:
-    """Each round begins with another contender, so that none always runs in another's wake."""
-    launches: list[Launch] = []
+    everyone: Sequence[Contender], sizes: Sequence[int], rounds: int, enclosure: Enclosure
+) -> Race:
     libraries: dict[str, None] = {}
-    running = list(contenders)
-    our_seconds = 0.0
-    for number in range(rounds):
-        first = number % len(running)
-        for contender in [*running[first:], *running[:first]]:
-            # A peer that spins on shared cores can take minutes, and is nobody's best peer then.
-            droppable = contender.name != OURS and len(running) > 2
-            limit = GRACE_SECONDS + 10 * our_seconds if droppable else LIMIT_SECONDS
-            before, start = probe(), time.monotonic()
-            try:
-                output = enclosure.run(
-                    [*contender.command, *flags, "--json"], contender.variables, limit
-                )
-            except TooSlow:
-                if not droppable:
-                    raise
-                print(f" {contender.name} took over {limit:.0f} s, and is left out.", flush=True)
-                running.remove(contender)
-                launches = [launch for launch in launches if launch.contender != contender.name]
-                continue
-            if contender.name == OURS:
-                our_seconds = max(our_seconds, time.monotonic() - start)
-            result = _read_result(contender.name, output)
-            libraries[" ".join(result["library"].split())] = None
-            launches.append(Launch(contender.name, number, before, probe(), _times(result)))
-        print(".", end="", flush=True)
-    print(f" {'; '.join(libraries)}. Every result was right.")
-    return launches
+
+    def launch(who: Contender, limit: float) -> dict[str, float]:
+        result = run_bench(who, sizes, enclosure, limit)
+        libraries[" ".join(result["library"].split())] = None
+        return _times(result, sizes)
+
+    race = alternate(everyone, rounds, launch)
+    print(f"{'; '.join(libraries)}. Every result was right.")
+    return race
 
 
-def probe() -> float:
-    """The nanoseconds that a cache line takes between two cores."""
-    if len(os.sched_getaffinity(0)) == 1:
-        return 0
-    return float(json.loads(run([STANDFAST, "bench", "cache-line", "--json"]))["time_ns"])
-
-
-def _read_result(name: str, output: str) -> Any:
-    # UCX prints its warnings on standard output.
-    start = output.find('{\n  "collective"')
+def run_bench(who: Contender, sizes: Sequence[int], enclosure: Enclosure, limit: float) -> Any:
+    """The JSON of one launch."""
+    output = enclosure.run([*who.command, *flags_for(sizes), "--json"], who.variables, limit)
+    start = output.find('{\n  "collective"')  # UCX prints its warnings on standard output.
     if start < 0:
-        raise BenchError(f"{name} printed no result:\n{output}")
+        raise BenchError(f"{who.name} printed no result:\n{output}")
     return json.JSONDecoder().raw_decode(output, start)[0]
 
 
-def _times(result: Any) -> dict[str, float]:
+def _times(result: Any, sizes: Sequence[int]) -> dict[str, float]:
+    """Named by the size that was asked for, which a launch rounds down to whole elements."""
+    placements = {"out_of_place": "", "in_place": IN_PLACE}
+    if result["collective"] in NOT_IN_PLACE:
+        del placements["in_place"]
     return {
-        size_name(row["size"]) + suffix: row[placement]["time_us"]
-        for placement, suffix in PLACEMENTS.items()
-        for row in result["results"]
+        size_name(size) + suffix: row[placement]["time_us"]
+        for placement, suffix in placements.items()
+        for size, row in zip(sizes, result["results"], strict=True)
     }
 
 
-def report(launches: Sequence[Launch]) -> str:
+def report(race: Race, unit: str = "us") -> str:
     """A table for each distance between the cores at which every contender ran."""
-    peers = list(dict.fromkeys(x.contender for x in launches if x.contender != OURS))
-    sections = []
-    compared = 0
-    for group in group_by_distance(launches):
-        if {launch.contender for launch in group} == {OURS, *peers}:
-            latency = median(launch.latency for launch in group)
-            sections.append(f"While a cache line took {latency:.0f} ns:\n{_table(group, peers)}")
-            compared += len(group)
-    if not sections:
-        return (
-            "The contenders did not all run at any one distance between the cores, so this is NOT\n"
-            f"like with like. More --rounds would help.\n{_table(launches, peers)}"
-        )
-    if compared < len(launches):
-        sections.append(
-            f"{len(launches) - compared} of {len(launches)} launches are left out: the cores moved "
-            "during them, or not all contenders ran at their distance."
-        )
-    return "\n\n".join(sections)
+    if not race.peers:
+        raise BenchError("no peer ran, so there is no ratio")
+    return race.report(lambda launches: _table(launches, race.peers, unit))
 
 
-def _table(launches: Sequence[Launch], peers: Sequence[str]) -> str:
+def _table(launches: Sequence[Launch], peers: Sequence[str], unit: str) -> str:
     names = [OURS, *peers]
-    rows = [["median, us", *names, "best peer", "ratio", "spread"]]
+    rows = [[f"median, {unit}", *names, "best peer", "ratio", "spread"]]
     for row in launches[0].times:
         times = medians(launches, row)
         lead = ratio(launches, row, OURS, peers)

@@ -1,168 +1,95 @@
 """Measures Standfast beside its peers. A ratio above 1 means that Standfast is faster."""
 
-import argparse
+import io
 import os
 import signal
 import sys
+import time
+import traceback
+from collections.abc import Callable, Mapping
+from pathlib import Path
 
-import collectives
-import contenders
+import fault_parts
+import flags
 import launching
-import messages
+import own_parts
+import peer_parts
 import peers
-import protection
-import recovery
-import repair
-import torch_backend
-import torchft_settings
-from launching import BenchError, Enclosure
-
-
-def compare_allreduce(args: argparse.Namespace, enclosure: Enclosure, tcp: bool = False) -> None:
-    flags = [f"--sizes={args.sizes}", *(["--huge-pages"] if args.huge_pages else [])]
-    open_mpi = peers.install("openmpi", args.system_peers)
-    mpich = peers.install("mpich", args.system_peers)
-    pages = "huge" if args.huge_pages else "ordinary"
-    for ranks in args.ranks:
-        way = "TCP" if tcp else "shared memory"
-        print(f"\nAllreduce, float32 sum, {ranks} ranks, {way}, {pages} pages", flush=True)
-        theirs = [*contenders.open_mpi(open_mpi, ranks, tcp), contenders.mpich(mpich, ranks, tcp)]
-        everyone = [contenders.standfast(ranks, tcp), *theirs]
-        launches = collectives.measure(everyone, flags, args.rounds or 9, enclosure)
-        print(collectives.report(launches), flush=True)
-
-
-def compare_messages(args: argparse.Namespace, enclosure: Enclosure) -> None:
-    pace = messages.Pace(args.launch_ms / 1000, args.burst)
-    theirs = None if args.alone else messages.Peers(args.system_peers)
-    for name in args.row or messages.ROWS:
-        row = messages.ROWS[name]
-        way = "TCP" if row.tcp else "shared memory"
-        print(f"\n{row.title}, {messages.RANKS} ranks, {way}, {row.unit}", flush=True)
-        if theirs is None:
-            print(messages.alone(row, pace, enclosure), flush=True)
-        else:
-            everyone = [messages.ours(row, pace), *theirs.of(row, pace)]
-            launches = messages.measure(everyone, args.rounds or 5, enclosure)
-            print(messages.report(row, launches), flush=True)
-
-
-def compare_torch(args: argparse.Namespace, enclosure: Enclosure) -> None:
-    print(
-        f"\ndist.all_reduce and a DDP step on {torch_backend.RANKS} ranks. "
-        "The targets: 10x at 8 B, 5x at 16 MiB, 1x for the step.",
-        flush=True,
-    )
-    print(collectives.report(torch_backend.measure(args.rounds or 3, enclosure)), flush=True)
-
-
-def compare_protect(args: argparse.Namespace, enclosure: Enclosure) -> None:
-    print(f"\nThe cost of protect with no fault, for DDP on {protection.RANKS} ranks.", flush=True)
-    print(protection.report(protection.measure(args.pairs, enclosure)), flush=True)
-
-
-def compare_recovery(args: argparse.Namespace, enclosure: Enclosure) -> None:
-    print(
-        f"\nThe demo's training on {recovery.RANKS} ranks, with SIGKILL for rank {recovery.VICTIM} "
-        f"in step {recovery.STEPS_BEFORE_KILL}.\nStandfast has a warm spare. torchrun has Gloo and "
-        f"a checkpoint every {recovery.CHECKPOINT_EVERY} steps.\n"
-        f"torchft has Gloo, a new process at once, and {torchft_settings.DESCRIPTION}.",
-        flush=True,
-    )
-    kills = {
-        contenders.OURS: recovery.under_standfast(recovery.EXAMPLES / "train.py", enclosure),
-        recovery.TORCHRUN: lambda: recovery.under_torchrun(enclosure),
-        recovery.TORCHFT: lambda: recovery.under_torchft(enclosure),
-        recovery.SHARDED: recovery.under_standfast(launching.BENCH / "train_fsdp.py", enclosure),
-    }
-    print(recovery.report(recovery.measure(kills, args.runs or 2)))
-    print("Standfast ended with the bits of a run without the kill.", flush=True)
-
-
-def compare_repair(args: argparse.Namespace, enclosure: Enclosure) -> None:
-    size = args.state_mib * repair.MIB
-    rig = repair.rig(enclosure)
-    open_mpi = peers.install("openmpi", args.system_peers)
-    try:
-        ulfm = repair.Ulfm(open_mpi, enclosure)
-    except BenchError:
-        ulfm = None
-        print("\nThis Open MPI cannot build a program for ULFM, which came with version 5.")
-    print(f"\nRepairs in C++ on {repair.RANKS} ranks: median (range).", flush=True)
-    times, replaced = repair.kills(rig, ulfm, size, args.runs or 3)
-    print(times, repair.copies(rig, size), sep="\n\n", flush=True)
-    sharded = rig.ours("sharded", size, 2, "--spares=1")
-    print("\n" + repair.memory({"replicated": replaced, "sharded, private memory": [sharded]}))
-    print("Every result was right.", flush=True)
-
-
-def compare_over_tcp(args: argparse.Namespace, enclosure: Enclosure) -> None:
-    compare_allreduce(args, enclosure, tcp=True)
-
+from launching import BENCH, LIBRARIES, ROOT, BenchError
+from running import Run
+from scoreboard import Scoreboard
 
 PARTS = {
-    "allreduce": compare_allreduce,
-    "tcp": compare_over_tcp,
-    "messages": compare_messages,
-    "torch": compare_torch,
-    "protect": compare_protect,
-    "recovery": compare_recovery,
-    "repair": compare_repair,
+    "limits": own_parts.compare_with_limits,
+    "allreduce": peer_parts.compare_allreduce,
+    "huge-pages": peer_parts.compare_on_huge_pages,
+    "collectives": peer_parts.compare_collectives,
+    "tcp": peer_parts.compare_over_tcp,
+    "messages": peer_parts.compare_messages,
+    "start": peer_parts.compare_start,
+    "trend": own_parts.compare_with_trend,
+    "footprint": own_parts.measure_footprint,
+    "torch": peer_parts.compare_torch,
+    "protect": fault_parts.compare_protect,
+    "recovery": fault_parts.compare_recovery,
+    "repair": fault_parts.compare_repair,
 }
 
 
-def positive(text: str) -> int:
-    if not text.isdecimal() or int(text) < 1:
-        raise argparse.ArgumentTypeError(f"'{text}' is not a whole number above 0")
-    return int(text)
+def run_parts(parts: Mapping[str, Callable[[Run], None]], run: Run, file: Path) -> None:
+    """A part that fails keeps the figures that it has, and the next one runs."""
+    for name, part in parts.items():
+        start = time.monotonic()
+        try:
+            part(run)
+        except Exception as error:
+            why = str(error) if isinstance(error, BenchError) else traceback.format_exc()
+            print(f"The part `{name}` failed: {why}")
+            run.board.failures[name] = why.strip().rpartition("\n")[2]
+        finally:
+            run.board.save(file)
+        print(f"The part `{name}` took {time.monotonic() - start:.0f} s.")
 
 
-def positives(text: str) -> list[int]:
-    return [positive(item) for item in text.split(",")]
+def describe_machine() -> str:
+    lines = Path("/proc/cpuinfo").read_text().splitlines()
+    models = (line.partition(": ")[2] for line in lines if line.startswith("model name"))
+    return f"{len(os.sched_getaffinity(0))} cores of {next(models, os.uname().machine)}"
 
 
-def parse_arguments() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(description=__doc__, exit_on_error=False)
-    add = parser.add_argument
-    add("--only", choices=PARTS, help="run just this part")
-    add("--rounds", type=positive, help="launches of each library (9; in `messages` 5; `torch` 3)")
-    add("--ranks", type=positives, default="2,4", help="the allreduce's rank counts (2,4)")
-    add("--sizes", default="8,1K,64K,1M,16M", help="the allreduce's sizes (8,1K,64K,1M,16M)")
-    add("--huge-pages", action="store_true", help="put the allreduce's buffers on huge pages")
-    add("--row", choices=messages.ROWS, action="append", help="just these rows of `messages`")
-    add("--alone", action="store_true", help="in `messages`, one launch of Standfast and no peer")
-    add("--burst", type=positive, default=64, help="small messages or puts between waits (64)")
-    add("--launch-ms", type=positive, default=200, help="how long a launch of `messages` is (200)")
-    add("--system-peers", action="store_true", help="use the system's MPIs, not conda-forge's")
-    add("--pairs", type=positive, default=150, help="steps of each twin in `protect` (150)")
-    add("--runs", type=positive, help="kills under each launcher (3; in `recovery` 2)")
-    add("--state-mib", type=positive, default=1024, help="a rank's state in `repair` (1024)")
-    try:
-        args, unknown = parser.parse_known_args()
-    except argparse.ArgumentError as error:
-        raise BenchError(str(error)) from None
-    if unknown:
-        raise BenchError(f"there is no flag {unknown[0]}; see --help")
-    return args
+def draw(figures: Path, folder: Path) -> None:
+    variables = {"PYTHONPATH": str(peers.install_matplotlib())}
+    print(launching.run([sys.executable, BENCH / "plots.py", figures, folder], variables), end="")
 
 
-def main() -> None:
-    args = parse_arguments()
-    if not launching.STANDFAST.exists():
-        raise BenchError(f"{launching.STANDFAST} is missing: run `make setup`")
-    enclosure = launching.in_namespace() or launching.by_preloading(launching.LIBRARIES)
-    cores = len(os.sched_getaffinity(0))
-    print(f"Cores: {cores}. Load: {os.getloadavg()[0]:.1f}. Network: {enclosure.description}.")
-    print("A ratio is the best peer's time over Standfast's: above 1, Standfast is faster.")
-    for name, compare in PARTS.items():
-        if args.only in (None, name):
-            compare(args, enclosure)
+def main() -> int:
+    args = flags.parse(__doc__, PARTS)
+    chosen = {name: part for name, part in PARTS.items() if name in (args.only or PARTS)}
+    # A run of some parts does not overwrite the figures of a whole one.
+    file = args.load or LIBRARIES / f"{'-'.join(['figures', *(args.only or [])])}.json"
+    if args.load:
+        board = Scoreboard.load(file)
+    else:
+        if not launching.STANDFAST.exists():
+            raise BenchError(f"{launching.STANDFAST} is missing: run `make setup`")
+        enclosure = launching.in_namespace() or launching.by_preloading(LIBRARIES)
+        board = Scoreboard(describe_machine(), list(chosen))
+        print(f"{board.machine}. Load: {os.getloadavg()[0]:.1f}. Network: {enclosure.description}.")
+        print("A ratio is the best peer's time over Standfast's: above 1, Standfast is faster.")
+        run_parts(chosen, Run(args, enclosure, board), file)
+    if board.scores or board.failures:
+        print(f"\nThe targets, on {board.machine}\n{board.closing_table()}\nFigures: {file}")
+    if args.docs or not args.only:
+        draw(file, ROOT / "docs" if args.docs else LIBRARIES)
+    return 1 if board.failures else 0
 
 
 if __name__ == "__main__":
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that a launch is ended too.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(line_buffering=True)
     try:
-        main()
+        sys.exit(main())
     except BenchError as error:
         sys.exit(f"bench: {error}")
     except KeyboardInterrupt:

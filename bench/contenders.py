@@ -2,6 +2,7 @@
 
 import os
 import sys
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -45,13 +46,30 @@ class Contender:
     variables: dict[str, str]
 
 
-def standfast(ranks: int, tcp: bool = False) -> Contender:
-    flags = [f"--ranks={ranks}", f"--transport={'tcp' if tcp else 'shm'}"]
-    return Contender(OURS, [STANDFAST, "bench", "allreduce", *flags], MALLOC)
+def standfast(ranks: int, tcp: bool = False, work: Sequence[str] = ("allreduce",)) -> Contender:
+    """`work` is a collective of `standfast bench`, with any flags."""
+    return Contender(OURS, [STANDFAST, "bench", *work, f"--ranks={ranks}", _transport(tcp)], MALLOC)
 
 
-def standfast_run(ranks: int) -> Command:
-    return [STANDFAST, "run", "-n", str(ranks)]
+def for_collective(
+    mpis: Mapping[str, Mpi], ranks: int, tcp: bool, work: Sequence[str]
+) -> list[Contender]:
+    """Standfast and all its peers, each under `standfast bench`."""
+
+    def through_adapter(family: str) -> Command:
+        # With --ranks, a launcher that starts several jobs of one rank each is an error.
+        return [STANDFAST, "bench", *work, "--peer", mpis[family].adapter, f"--ranks={ranks}"]
+
+    return [
+        standfast(ranks, tcp, work),
+        *open_mpi(mpis["openmpi"], ranks, tcp, through_adapter("openmpi")),
+        mpich(mpis["mpich"], ranks, tcp, through_adapter("mpich")),
+    ]
+
+
+def standfast_run(ranks: int, tcp: bool | None = None) -> Command:
+    """With no `tcp`, the transport is left to it."""
+    return [STANDFAST, "run", "-n", str(ranks), *([] if tcp is None else [_transport(tcp)])]
 
 
 def torchrun(ranks: int, logs: Path) -> Command:
@@ -60,8 +78,8 @@ def torchrun(ranks: int, logs: Path) -> Command:
     return [*launcher, *meeting, f"--log-dir={logs}"]
 
 
-def open_mpi(mpi: Mpi, ranks: int, tcp: bool, program: Command = ()) -> list[Contender]:
-    """Those of its configurations that this build has. With no `program`, they run an allreduce."""
+def open_mpi(mpi: Mpi, ranks: int, tcp: bool, program: Command) -> list[Contender]:
+    """Those of its configurations that this build has."""
     components = run([mpi.mpiexec.with_name("ompi_info")])
     # Open MPI counts cores where the others count hardware threads, so it may always oversubscribe.
     launcher: Command = [mpi.mpiexec, "--allow-run-as-root", "--oversubscribe"]
@@ -74,7 +92,7 @@ def open_mpi(mpi: Mpi, ranks: int, tcp: bool, program: Command = ()) -> list[Con
     return contenders
 
 
-def mpich(mpi: Mpi, ranks: int, tcp: bool, program: Command = ()) -> Contender:
+def mpich(mpi: Mpi, ranks: int, tcp: bool, program: Command) -> Contender:
     # Without these, a rank spins out its time slice while the one that it waits for has no core.
     throttle = {
         "MPIR_CVAR_CH4_PROGRESS_THROTTLE": "1",
@@ -89,18 +107,13 @@ def _peer(
     name: str, mpi: Mpi, launcher: Command, ranks: int, settings: dict[str, str], program: Command
 ) -> Contender:
     binding = ["--bind-to", "none" if _crowded(ranks) else "core"]
-    # With --ranks, a launcher that starts several jobs of one rank each is an error.
-    allreduce: Command = [
-        STANDFAST,
-        "bench",
-        "allreduce",
-        "--peer",
-        mpi.adapter,
-        f"--ranks={ranks}",
-    ]
-    command = [*launcher, *binding, "-n", str(ranks), *(program or allreduce)]
+    command = [*launcher, *binding, "-n", str(ranks), *program]
     shared = {"UCX_TLS": "sm,self", "LD_PRELOAD": ":".join(map(str, mpi.preloads))}
     return Contender(name, command, MALLOC | shared | settings)
+
+
+def _transport(tcp: bool) -> str:
+    return f"--transport={'tcp' if tcp else 'shm'}"
 
 
 def _crowded(ranks: int) -> bool:

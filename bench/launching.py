@@ -75,6 +75,15 @@ def build_program(source: str, program: Path, flags: Sequence[str]) -> Path:
     return program
 
 
+def our_program(name: str) -> Path:
+    """It is compiled only if it is stale, since that takes longer than a launch."""
+    program = LIBRARIES / name
+    sources = [BENCH / f"{name}.cpp", *BENCH.glob("*.hpp"), *(ROOT / "include/standfast").iterdir()]
+    if program.exists() and all(x.stat().st_mtime < program.stat().st_mtime for x in sources):
+        return program
+    return build_program(f"{name}.cpp", program, WITH_STANDFAST)
+
+
 def build_library(source: str, library: Path, flags: Sequence[str] = ()) -> Path:
     return build_program(source, library, ["-shared", *flags])
 
@@ -95,18 +104,13 @@ class Enclosure:
         return run([*self.prefix, *command], {**variables, "LD_PRELOAD": preload}, limit)
 
 
-def in_namespace() -> Enclosure | None:
-    """None where the system does not permit it."""
+def in_namespace(congestion: str = "") -> Enclosure | None:
+    """None where the system does not permit it, or that TCP congestion control in it."""
     if shutil.which("unshare") is None:
         return None
+    inside: Command = [sys.executable, "-S", BENCH / "raise_loopback.py", congestion]
     for as_root in ([], ["--map-root-user"]):
-        prefix: Command = [
-            "unshare",
-            *as_root,
-            "--net",
-            sys.executable,
-            BENCH / "raise_loopback.py",
-        ]
+        prefix: Command = ["unshare", *as_root, "--net", *inside]
         if subprocess.run([*prefix, "true"], capture_output=True, check=False).returncode == 0:
             return Enclosure("a namespace that has only loopback", prefix)
     return None

@@ -5,6 +5,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,6 +16,7 @@ SYSTEM_PACKAGES = {"openmpi": ["openmpi-bin", "libopenmpi-dev"], "mpich": ["mpic
 TORCHFT = "torchft==0.2.0"
 # All that it requires but PyTorch. It cannot be imported without them, nor with 1.46.
 TORCHFT_NEEDS = ["opentelemetry-sdk==1.39.*", "opentelemetry-exporter-otlp-proto-http==1.39.*"]
+MATPLOTLIB = "matplotlib==3.10.*"  # The last for Python 3.10.
 
 
 @dataclass(frozen=True)
@@ -54,16 +56,24 @@ def find_perftest(open_mpi: Mpi) -> Path | None:
 
 def install_torchft() -> Path:
     """Returns a folder for PYTHONPATH. It has no PyTorch, so torchft runs on the project's."""
-    folder = _home(f"torchft-{sys.implementation.cache_tag}")
-    packages = [TORCHFT, *TORCHFT_NEEDS]
+    return _from_pip("torchft", ["--no-deps", TORCHFT], TORCHFT_NEEDS)
+
+
+def install_matplotlib() -> Path:
+    """Returns a folder for PYTHONPATH."""
+    return _from_pip("matplotlib", [MATPLOTLIB])
+
+
+def _from_pip(name: str, *installs: Sequence[str]) -> Path:
+    folder = _home(f"{name}-{sys.implementation.cache_tag}")
+    packages = [word for words in installs for word in words if not word.startswith("-")]
     record = folder / "installed"
     if not record.exists() or record.read_text().split() != packages:
-        print(f"Installing {TORCHFT} in {folder}", flush=True)
+        print(f"Installing {packages[0]} in {folder}", flush=True)
         shutil.rmtree(folder, ignore_errors=True)  # An install that was cut short.
         pip = [sys.executable, "-m", "pip", "install", "--quiet", "--disable-pip-version-check"]
-        options = ["--only-binary=:all:", f"--target={folder}"]
-        run([*pip, *options, "--no-deps", TORCHFT])
-        run([*pip, *options, *TORCHFT_NEEDS])
+        for words in installs:
+            run([*pip, "--only-binary=:all:", f"--target={folder}", *words])
         record.write_text(" ".join(packages))
     return folder
 

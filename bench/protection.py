@@ -10,9 +10,9 @@ from statistics import fmean, median
 from contenders import MALLOC, PYTORCH, standfast_run
 from launching import BENCH, Enclosure
 from tables import figure, table
+from targets import Score, Target
 
 RANKS = 2
-TARGET = 0.02
 RESAMPLES = 1000
 
 Twins = Sequence[Sequence[float]]
@@ -36,32 +36,38 @@ def interval(values: Sequence[float], average: Average) -> tuple[float, float]:
     return averages[RESAMPLES // 40], averages[-1 - RESAMPLES // 40]
 
 
-def verdict(low: float, high: float) -> str:
-    return "met" if high < TARGET else "missed" if low >= TARGET else "not resolved"
+class Cost:
+    """From what each rank wrote."""
 
+    def __init__(self, ranks: Sequence[Mapping[str, Twins]]) -> None:
+        self._ranks = ranks
+        self._step = median(self._slowest("whole", 1))
+        self.scores = [
+            self._share("whole step, mean", "whole", fmean),
+            self._share("whole step, median", "whole", median),
+            self._share("outside the passes, mean", "outside", fmean),
+        ]
 
-def report(ranks: Sequence[Mapping[str, Twins]]) -> str:
-    def slowest(key: str, twin: int) -> list[float]:
-        return [max(step) for step in zip(*(rank[key][twin] for rank in ranks), strict=True)]
+    def report(self) -> str:
+        def row(x: Score, verdict: str = "") -> list[str]:
+            cost = [f"{x.middle * self._step * 1000:+.2f}", f"{x.middle:+.2%}"]
+            return [x.case, *cost, f"{x.low:+.2%} to {x.high:+.2%}", verdict]
 
-    plain = slowest("whole", 1)
-    step = median(plain)
+        rows = [
+            ["added to a step", "ms", "share", "95% interval", Target.PROTECT.show_goal()],
+            *(row(x, x.target.verdict(x.middle, x.low, x.high)) for x in self.scores),
+            row(self._share("control with neither protected, median", "control", median)),
+        ]
+        return (
+            f"{len(self._slowest('whole', 1))} pairs of steps. An unprotected one takes "
+            f"{figure(self._step * 1000)} ms. The twins ended with the same bits.\n{table(rows)}"
+        )
 
-    def row(name: str, key: str, average: Average) -> list[str]:
-        added = [one - other for one, other in zip(slowest(key, 0), slowest(key, 1), strict=True)]
-        low, high = (end / step for end in interval(added, average))
-        cost = [f"{average(added) * 1000:+.2f}", f"{average(added) / step:+.2%}"]
-        judged = "" if key == "control" else verdict(low, high)
-        return [name, *cost, f"{low:+.2%} to {high:+.2%}", judged]
+    def _slowest(self, key: str, twin: int) -> list[float]:
+        return [max(step) for step in zip(*(rank[key][twin] for rank in self._ranks), strict=True)]
 
-    rows = [
-        ["added to a step", "ms", "share", "95% interval", f"under {TARGET:.0%}"],
-        row("whole step, mean", "whole", fmean),
-        row("whole step, median", "whole", median),
-        row("outside the passes and the update, mean", "outside", fmean),
-        row("control with neither protected, median", "control", median),
-    ]
-    return (
-        f"{len(plain)} pairs of steps. An unprotected one takes {figure(step * 1000)} ms. "
-        f"The twins ended with the same bits.\n{table(rows)}"
-    )
+    def _share(self, case: str, key: str, average: Average) -> Score:
+        pairs = zip(self._slowest(key, 0), self._slowest(key, 1), strict=True)
+        added = [(one - other) / self._step for one, other in pairs]
+        step = f"a {figure(self._step * 1000)} ms step"
+        return Score(Target.PROTECT, case, average(added), *interval(added, average), step)

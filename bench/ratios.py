@@ -72,3 +72,10 @@ def ratio(launches: Sequence[Launch], row: str, ours: str, peers: Sequence[str])
     middle = times[best] / times[ours]
     spread = [middle, *(against_nearest(x) for x in launches if x.contender == ours)]
     return Ratio(best, middle, min(spread), max(spread))
+
+
+def paired(ours: Sequence[float], theirs: Sequence[float]) -> tuple[float, float, float]:
+    """Their median time over ours, and the least and the greatest ratio of neighbouring runs."""
+    middle = median(theirs) / median(ours)
+    pairs = [middle, *(their / our for our, their in zip(ours, theirs, strict=False))]
+    return middle, min(pairs), max(pairs)

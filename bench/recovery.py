@@ -14,7 +14,9 @@ import contenders
 import peers
 from contenders import OURS, PYTORCH
 from launching import BENCH, ROOT, BenchError, Command, Enclosure
+from ratios import paired
 from tables import spread, table
+from targets import Score, Target
 
 TORCHRUN = "torchrun"
 TORCHFT = "torchft"
@@ -181,8 +183,14 @@ def report(results: Mapping[str, Sequence[Recovery]]) -> str:
     )
 
 
+def scores(results: Mapping[str, Sequence[Recovery]]) -> list[Score]:
+    ours, theirs = ([run.everyone for run in results[who]] for who in (OURS, TORCHRUN))
+    lost = [run.steps_lost for run in results[OURS]]
+    return [
+        Score(Target.RECOVERY, "a step of all ranks", *paired(ours, theirs), TORCHRUN),
+        Score(Target.STEPS_LOST, "", max(lost), min(lost), max(lost)),
+    ]
+
+
 def _lead(ours: Sequence[float], theirs: Sequence[float]) -> str:
-    """The ratio of the medians, and the range of those of neighbouring launches."""
-    middle = median(theirs) / median(ours)
-    pairs = [middle, *(their / our for our, their in zip(ours, theirs, strict=False))]
-    return f"{middle:.1f}x ({min(pairs):.1f} to {max(pairs):.1f})"
+    return "{:.1f}x ({:.1f} to {:.1f})".format(*paired(ours, theirs))

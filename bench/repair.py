@@ -3,29 +3,29 @@
 import shlex
 import sys
 import tempfile
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from statistics import median
 
+import rounds
 from contenders import MALLOC, OURS
 from launching import (
     BENCH,
     LIBRARIES,
     STANDFAST,
-    WITH_STANDFAST,
     BenchError,
     Command,
     Enclosure,
     build_program,
+    our_program,
 )
 from peers import Mpi
-from tables import figure, size_name, spread, table
+from ratios import paired
+from tables import MIB, figure, size_name, spread, table
+from targets import Score, Target
 
 RANKS = 4
 TINY = 8
-MIB = 1 << 20
 GIB = 1 << 30
 ULFM_LIMIT_SECONDS = 20.0  # And as much again for each GiB.
 ULFM = {
@@ -43,9 +43,7 @@ Figures = Mapping[str, list[float]]
 
 def read_log(text: str, ranks: int) -> Figures:
     """`ranks` must have got to the end, and found their state right."""
-    figures: defaultdict[str, list[float]] = defaultdict(list)
-    for name, value in map(str.split, text.splitlines()):
-        figures[name].append(float(value))
+    figures = rounds.read_log(text)
     if len(figures["right"]) != ranks:
         raise BenchError(f"{len(figures['right'])} ranks ended with right state, not {ranks}")
     return figures
@@ -96,49 +94,67 @@ class Ulfm:
 
 
 def rig(enclosure: Enclosure) -> Rig:
-    return Rig(enclosure, build_program("repair_job.cpp", LIBRARIES / "repair_job", WITH_STANDFAST))
+    return Rig(enclosure, our_program("repair_job"))
 
 
-def kills(rig: Rig, ulfm: Ulfm | None, size: int, runs: int) -> tuple[str, list[Figures]]:
-    """The table, and the launches that replaced a rank with all of the state."""
+def kills(
+    rig: Rig, ulfm: Ulfm | None, size: int, runs: int, scores: list[Score]
+) -> tuple[str, list[Figures]]:
+    """The table, and the launches that replaced a rank with all of the state.
+
+    Like the functions below, it adds its figures to `scores`.
+    """
     rows = [["kill to next good allreduce, ms", OURS, "ULFM", "ratio", "target"]]
     launches: list[Figures] = []
-    for trial, target in (("shrink", "2x"), ("replace", "20x")):
-        for each in (TINY, size):
-            launches, theirs = [], []
-            for _ in range(runs):
-                launches.append(rig.kill(trial, each))
-                try:
-                    theirs += [ulfm.outage(trial, each)] if ulfm else []
-                except BenchError as error:
-                    print(f"A launch of ULFM is left out: {error}", flush=True)
-            ours = list(map(outage, launches))
-            verdict = [spread(theirs), f"{median(theirs) / median(ours):.1f}x"] if theirs else []
-            name = f"{trial}, {size_name(each)}"
-            rows.append([name, spread(ours), *(verdict or ["none", ""]), target])
+    for trial, each, target in (
+        ("shrink", TINY, Target.SHRINK),
+        ("shrink", size, Target.SHRINK),
+        ("replace", TINY, Target.REPLACE),
+        ("replace", size, Target.REPLACE_LARGE),
+    ):
+        launches, theirs = [], []
+        for _ in range(runs):
+            launches.append(rig.kill(trial, each))
+            try:
+                theirs += [ulfm.outage(trial, each)] if ulfm else []
+            except BenchError as error:
+                print(f"A launch of ULFM is left out: {error}", flush=True)
+        ours = list(map(outage, launches))
+        verdict = ["none", ""]
+        if theirs:
+            scores.append(
+                Score(target, f"{size_name(each)} of state", *paired(ours, theirs), "ULFM")
+            )
+            verdict = [spread(theirs), target.show(scores[-1].middle)]
+        rows.append([f"{trial}, {size_name(each)}", spread(ours), *verdict, target.show_goal()])
     return table(rows), launches
 
 
-def copies(rig: Rig, size: int) -> str:
-    def row(name: str, figures: Figures, ours: str, yardstick: str, target: str) -> list[str]:
-        rates = [[size / seconds / 1e9 for seconds in figures[key]] for key in (ours, yardstick)]
-        return [name, *map(spread, rates), f"{median(rates[0]) / median(rates[1]):.0%}", target]
-
+def copies(rig: Rig, size: int, scores: list[Score]) -> str:
     rows = [[f"{size_name(size)}, GB/s", OURS, "yardstick", "share", "target"]]
+
+    def add(target: Target, case: str, figures: Figures, ours: str, yardstick: str) -> None:
+        scores.append(Score(target, case, *paired(figures[ours], figures[yardstick]), yardstick))
+        rates = [[size / seconds / 1e9 for seconds in figures[key]] for key in (ours, yardstick)]
+        verdict = [target.show(scores[-1].middle), target.show_goal()]
+        rows.append([f"{ours} {case}, against a {yardstick}", *map(spread, rates), *verdict])
+
     figures = rig.ours("snapshot", size, 1, "--spares=0")
-    rows.append(row("snapshot, against a memcpy", figures, "snapshot", "memcpy", f"{1 / 1.3:.0%}"))
+    add(Target.SNAPSHOT, "of one rank", figures, "snapshot", "memcpy")
     for transport in ("shm", "tcp"):
         figures = rig.ours("transfer", size, 2, "--spares=0", f"--transport={transport}")
-        name = f"transfer over {transport}, against a stream"
-        rows.append(row(name, figures, "transfer", "stream", "70%"))
+        add(Target.TRANSFER, f"over {transport}", figures, "transfer", "stream")
     return table(rows)
 
 
-def memory(launches: Mapping[str, Sequence[Figures]]) -> str:
-    def peak(runs: Sequence[Figures], who: str) -> str:
-        return figure(max(value for figures in runs for value in figures[who]) / MIB)
+def memory(launches: Mapping[str, Sequence[Figures]], scores: list[Score]) -> str:
+    def peak(name: str, who: str) -> str:
+        peaks = [value / MIB for figures in launches[name] for value in figures[who]]
+        scores.append(Score(target, f"{name}, {who}", max(peaks), min(peaks), max(peaks)))
+        return figure(max(peaks))
 
+    target = Target.REPAIR_MEMORY
     rows = [["peak beyond state and snapshots, MiB", "survivors", "replacement", "target"]]
-    for name, runs in launches.items():
-        rows.append([name, peak(runs, "survivor"), peak(runs, "replacement"), "32"])
+    for name in launches:
+        rows.append([name, peak(name, "survivor"), peak(name, "replacement"), target.show_goal()])
     return table(rows)

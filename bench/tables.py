@@ -1,7 +1,9 @@
 """Figures as text."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from statistics import median
+
+MIB = 1 << 20
 
 
 def figure(value: float) -> str:
@@ -21,8 +23,9 @@ def size_name(size: int) -> str:
     return f"{size} B"
 
 
-def table(rows: Sequence[Sequence[str]]) -> str:
-    """The first column is set to the left, and the others to the right."""
-    first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
-    lines = ([name.ljust(first), *map(str.rjust, cells, widths)] for name, *cells in rows)
+def table(rows: Sequence[Sequence[str]], left: Collection[int] = (0,)) -> str:
+    """The columns in `left` are set to the left, and the others to the right."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    setters = [str.ljust if column in left else str.rjust for column in range(len(widths))]
+    lines = ([put(x, n) for put, x, n in zip(setters, row, widths, strict=True)] for row in rows)
     return "\n".join("  " + "  ".join(line).rstrip() for line in lines)

@@ -6,10 +6,11 @@ from array import array
 from collections.abc import Sequence
 from pathlib import Path
 
-from collectives import probe
 from contenders import MALLOC, OURS, PYTORCH, standfast_run, torchrun
 from launching import BENCH, BenchError, Enclosure
 from ratios import Launch
+from rounds import Race, probe
+from targets import Score, Target
 
 THEIRS = "Gloo"
 RANKS = 2
@@ -36,7 +37,7 @@ def _launch(name: str, number: int, enclosure: Enclosure) -> tuple[Launch, set[b
         return Launch(name, number, before, probe(), times), weights
 
 
-def measure(rounds: int, enclosure: Enclosure) -> list[Launch]:
+def measure(rounds: int, enclosure: Enclosure) -> Race:
     launches = []
     ends: dict[str, set[bytes]] = {OURS: set(), THEIRS: set()}
     for number in range(rounds):
@@ -47,4 +48,10 @@ def measure(rounds: int, enclosure: Enclosure) -> list[Launch]:
         print(".", end="", flush=True)
     gap = max(distance(array("f", a), array("f", b)) for a in ends[OURS] for b in ends[THEIRS])
     print(f" Every sum was right. The final weights differ from {THEIRS}'s by at most {gap:.2g}.")
-    return launches
+    return Race(launches)
+
+
+def scores(race: Race) -> list[Score]:
+    targets = {"8 B": Target.GLOO_TINY, "16 MiB": Target.GLOO_LARGE, "DDP step": Target.DDP_STEP}
+    rows = (row.partition(" of ") for row in race.launches[0].times)
+    return [race.score(targets[row[0]], row[2], "".join(row)) for row in rows if row[0] in targets]

@@ -1,83 +1,22 @@
-"""The arithmetic and the launching behind `make bench`. No peer is needed."""
+"""The parts of `make bench` about faults and PyTorch, and its launching. No peer is needed."""
 
 import random
 import subprocess
 import sys
 from pathlib import Path
 
+import launching
+import protection
 import pytest
-
-BENCH = Path(__file__).parents[2] / "bench"
-sys.path.insert(0, str(BENCH))
-
-import collectives  # noqa: E402
-import contenders  # noqa: E402
-import launching  # noqa: E402
-import protection  # noqa: E402
-import recovery  # noqa: E402
-import repair  # noqa: E402
-import torch_backend  # noqa: E402
-from contenders import OURS  # noqa: E402
-from ratios import Launch, Ratio, group_by_distance, ratio  # noqa: E402
-
-
-def launches(name, times, latency=50):
-    return [Launch(name, i, latency, latency, {"8 B": time}) for i, time in enumerate(times)]
-
-
-def test_the_ratio_is_against_the_peer_with_the_best_median():
-    ours = launches(OURS, [1, 2, 4])
-    once_fastest, steady = launches("A", [0.1, 9, 9]), launches("B", [5, 6, 6])
-    assert ratio(ours + once_fastest + steady, "8 B", OURS, ["A", "B"]) == Ratio("B", 3, 1.5, 5)
-
-
-def test_a_loss_is_a_ratio_below_one():
-    assert ratio(launches(OURS, [4]) + launches("A", [1]), "8 B", OURS, ["A"]).middle == 0.25
-
-
-def test_launches_are_grouped_by_distance_and_unsteady_ones_dropped():
-    near, near_too, far, moved = (
-        Launch(OURS, 0, before, after, {})
-        for before, after in [(50, 52), (60, 55), (220, 230), (220, 50)]
-    )
-    assert group_by_distance([far, moved, near_too, near]) == [[near, near_too], [far]]
-
-
-def test_the_report_sets_no_near_launch_against_a_far_one():
-    near = launches(OURS, [1, 1, 1])
-    far = launches(OURS, [4], latency=200) + launches("A", [6], latency=200)
-    text = collectives.report(near + far)
-    assert "200 ns" in text
-    assert "8 B 4.00 6.00 A 1.50x 1.50 to 1.50" in " ".join(text.split())
-    assert "3 of 5 launches are left out" in text
-
-
-def test_the_report_says_when_nothing_was_alike():
-    text = collectives.report(launches(OURS, [1]) + launches("A", [6], latency=200))
-    assert "NOT\nlike with like" in text
-
-
-def test_rounds_take_turns_and_read_the_commands_json():
-    ours = contenders.standfast(1)
-    twin = contenders.Contender("twin", ours.command, {})
-    flags = ["--sizes=64K", "--iters=1"]
-    done = collectives.measure([ours, twin], flags, 2, launching.Enclosure("none"))
-    assert [launch.contender for launch in done] == [OURS, "twin", "twin", OURS]
-    assert list(done[0].times) == ["64 KiB", "64 KiB in place"]
-
-
-def test_a_peer_that_never_ends_is_left_out(monkeypatch, capsys):
-    def run(command, _variables, _limit):
-        if command[0] == "stuck":
-            raise launching.TooSlow
-        return launching.run(command)
-
-    ours = contenders.standfast(1)
-    peers = [contenders.Contender("A", ["stuck"], {}), contenders.Contender("B", ours.command, {})]
-    monkeypatch.setattr(launching.Enclosure, "run", staticmethod(run))
-    done = collectives.measure([ours, *peers], ["--sizes=64K", "-n1"], 2, launching.Enclosure(""))
-    assert [launch.contender for launch in done] == [OURS, "B", "B", OURS]
-    assert "is left out" in capsys.readouterr().out
+import recovery
+import repair
+import torch_backend
+from contenders import OURS
+from launching import BENCH
+from ratios import Launch
+from rounds import Race
+from tables import MIB
+from targets import Score, Target
 
 
 def log_of(*entries):
@@ -120,6 +59,10 @@ def test_the_recovery_ratio_is_of_medians():
     assert "all ranks, ms 200 (100 to 500) 5,000 (4,000 to 6,000) 8,000 (8,000 to 8,000)" in text
     assert "ratio (spread) 25.0x (12.0 to 40.0) 0.5x (0.5 to 1.0) kill to a step of all" in text
     assert "steps lost 0 10 0 steps without the lost rank 0 0 70" in text
+    assert recovery.scores(results) == [
+        Score(Target.RECOVERY, "a step of all ranks", 25, 12, 40, recovery.TORCHRUN),
+        Score(Target.STEPS_LOST, "", 0, 0, 0),
+    ]
 
 
 def test_only_torchft_may_fail_and_gets_one_line(capsys):
@@ -147,6 +90,17 @@ def test_weights_may_differ_from_gloos_only_by_rounding(wrong):
         torch_backend.distance([0, wrong], [0, 1])
 
 
+def test_gloo_is_judged_at_8_bytes_at_16_mib_and_by_the_step():
+    rows = ["8 B of bf16", "1 MiB of bf16", "16 MiB of bf16", "DDP step"]
+    ours = Launch(OURS, 0, 50, 50, dict.fromkeys(rows, 2))
+    gloo = Launch("Gloo", 0, 50, 50, dict(zip(rows, (40, 20, 10, 4), strict=True)))
+    assert [(x.target, x.case, x.middle) for x in torch_backend.scores(Race([ours, gloo]))] == [
+        (Target.GLOO_TINY, "bf16", 20),
+        (Target.GLOO_LARGE, "bf16", 5),
+        (Target.DDP_STEP, "", 2),
+    ]
+
+
 def twin_times(added, noise):
     """Steps of about 50 ms on a machine that drifts, which must cancel within each pair."""
     draw = random.Random(1)
@@ -160,13 +114,15 @@ def twin_times(added, noise):
     [(0.0005, 0.001, "met"), (0.0015, 0.001, "missed"), (0.0005, 0.01, "not resolved")],
 )
 def test_the_cost_of_protect_is_judged_by_its_whole_interval(added, noise, verdict):
-    *judged, control = protection.report([twin_times(added, noise)]).splitlines()[2:]
+    *judged, control = protection.Cost([twin_times(added, noise)]).report().splitlines()[2:]
     assert [line.endswith(f"  {verdict}") for line in judged] == [True] * 3
     assert control.endswith("+0.00% to +0.00%")
 
 
 def test_the_cost_of_protect_is_that_of_the_slowest_rank():
-    text = " ".join(protection.report([twin_times(0, 0), twin_times(0.002, 0)]).split())
+    cost = protection.Cost([twin_times(0, 0), twin_times(0.002, 0)])
+    assert [score.middle for score in cost.scores] == pytest.approx([0.04] * 3)
+    text = " ".join(cost.report().split())
     assert "takes 50.0 ms" in text
     assert "whole step, mean +2.00 +4.00% +4.00% to +4.00% missed" in text
 
@@ -182,10 +138,12 @@ def test_an_outage_lasts_until_the_slowest_rank_has_a_good_allreduce():
 
 def test_every_trial_of_a_repair_runs_and_finds_its_state_right():
     rig = repair.rig(launching.Enclosure("none"))
-    times, replaced = repair.kills(rig, None, repair.MIB, 1)
+    scores = []
+    times, replaced = repair.kills(rig, None, MIB, 1, scores)
     assert "shrink, 8 B" in times
     assert [len(replaced[0][who]) for who in ("survivor", "replacement")] == [3, 1]
-    assert len(repair.copies(rig, repair.MIB).splitlines()) == 4
+    assert len(repair.copies(rig, MIB, scores).splitlines()) == 4
+    assert [score.target for score in scores] == [Target.SNAPSHOT, *[Target.TRANSFER] * 2]
 
 
 def test_a_failed_or_endless_launch_ends_the_comparison():
@@ -207,13 +165,24 @@ print(os.readlink("/proc/self/ns/net"))
     assert inside != str(Path("/proc/self/ns/net").readlink())
 
 
+def test_congestion_control_is_set_only_in_a_new_namespace():
+    setting = Path("/proc/sys/net/ipv4/tcp_congestion_control")
+    enclosure = launching.in_namespace("reno") or pytest.skip("reno cannot be set in a namespace")
+    assert enclosure.run(["cat", setting], {}) == "reno\n"
+    assert launching.in_namespace("nonesuch") is None
+    with pytest.raises(launching.BenchError, match="this network is not new"):
+        enclosure.run([sys.executable, BENCH / "raise_loopback.py", "reno", "true"], {})
+
+
 def test_without_a_namespace_a_wildcard_address_becomes_loopback(tmp_path):
     script = "import socket; s = socket.socket(); s.bind(('', 0)); print(s.getsockname()[0])"
     enclosure = launching.by_preloading(tmp_path)
     assert enclosure.run([sys.executable, "-c", script], {}) == "127.0.0.1\n"
 
 
-@pytest.mark.parametrize("flag", ["--rounds=0", "--ranks=2,x", "--only=all", "--fast"])
+@pytest.mark.parametrize(
+    "flag", ["--rounds=0", "--ranks=2,x", "--sizes=8X", "--only=all", "--fast"]
+)
 def test_bad_flags_get_one_line(flag):
     command = [sys.executable, BENCH / "compare.py", flag]
     result = subprocess.run(command, capture_output=True, text=True, check=False)

@@ -2,18 +2,15 @@
 
 import subprocess
 import sys
-from pathlib import Path
 
+import launching
+import messages
+import perftest_pair
 import pytest
-
-BENCH = Path(__file__).parents[2] / "bench"
-sys.path.insert(0, str(BENCH))
-
-import launching  # noqa: E402
-import messages  # noqa: E402
-import perftest_pair  # noqa: E402
-from contenders import OURS, Contender  # noqa: E402
-from ratios import Launch  # noqa: E402
+from contenders import OURS, Contender
+from launching import BENCH
+from ratios import Launch
+from rounds import Race
 
 OPEN = launching.Enclosure("none")
 
@@ -58,17 +55,11 @@ def test_every_pattern_notices_wrong_data(tmp_path):
             launching.run([program, pattern, "0", "64"], limit=30)
 
 
-def test_rounds_take_turns_and_only_a_peer_may_fail(monkeypatch, capsys):
-    def printing(name):
-        return Contender(name, ["printf", "a warning\\nresult slow 9\\nresult quick 4\\n"], {})
-
-    monkeypatch.setattr(messages, "probe", lambda: 50)
-    done = messages.measure([printing(OURS), Contender("A", ["true"], {}), printing("B")], 2, OPEN)
-    assert [launch.contender for launch in done] == [OURS, "B", "B", OURS]
-    assert done[0].times == {"slow": 9, "quick": 4, messages.BEST: 4}
-    assert "A is left out: a launch printed no result" in capsys.readouterr().out
-    with pytest.raises(launching.BenchError, match="status 1"):
-        messages.measure([Contender(OURS, ["false"], {})], 1, OPEN)
+def test_a_launch_is_judged_by_its_quickest_way():
+    ours = Contender(OURS, ["printf", "a warning\\nresult slow 9\\nresult quick 4\\n"], {})
+    race = messages.measure([ours, Contender("silent", ["true"], {})], 1, OPEN)
+    assert [launch.times for launch in race.launches] == [{"slow": 9, "quick": 4, messages.BEST: 4}]
+    assert race.left_out == ["silent"]
 
 
 def report(row, *runs):
@@ -77,18 +68,18 @@ def report(row, *runs):
         for name, distance, times in runs
         for number, time in enumerate(times)
     ]
-    return " ".join(messages.report(messages.ROWS[row], launches).split())
+    return " ".join(messages.report(messages.ROWS[row], Race(launches)).split())
 
 
 def test_peers_are_reported_apart_and_the_target_is_judged_against_the_best():
     text = report("put", (OURS, 50, [20, 20]), ("create", 50, [40, 60]), ("allocate", 50, [10, 10]))
     assert "create 2 20.8 (16.7 to 25.0) 2.50x 2.00 to 3.00" in text
-    assert text.endswith("best peer, allocate: 0.50x. The target of 1.0x is missed.")
+    assert text.endswith("best peer, allocate: 0.50x. The target of 1.00x is missed.")
 
 
 def test_a_verdict_says_what_it_rests_on():
     assert report("stream", (OURS, 50, [10, 10]), ("A", 50, [12, 16])).endswith(
-        "1.40x. The target of 1.3x is met, within the spread."
+        "1.40x. The target of 1.30x is met, within the spread."
     )
     assert report("rate", (OURS, 50, [1]), ("A", 200, [6])).startswith("NOT like with like")
     assert report("rate", (OURS, 50, [1])).endswith("the target is not judged.")
