@@ -46,6 +46,9 @@ def run_parts(parts: Mapping[str, Callable[[Run], None]], run: Run, file: Path) 
             why = str(error) if isinstance(error, BenchError) else traceback.format_exc()
             print(f"The part `{name}` failed: {why}")
             run.board.failures[name] = why.strip().rpartition("\n")[2]
+        except KeyboardInterrupt:
+            run.board.failures[name] = "it was interrupted"
+            raise
         finally:
             run.board.save(file)
         print(f"The part `{name}` took {time.monotonic() - start:.0f} s.")

@@ -33,7 +33,7 @@ def compare_recovery(run: Run) -> None:
             launching.BENCH / "train_fsdp.py", run.enclosure
         ),
     }
-    results = recovery.measure(kills, run.args.runs or 2)
+    results = recovery.measure(kills, run.args.runs)
     run.board.scores += recovery.scores(results)
     print(recovery.report(results))
     print("Standfast ended with the bits of a run without the kill.")
@@ -50,7 +50,7 @@ def compare_repair(run: Run) -> None:
         ulfm = None
         print("\nThis Open MPI cannot build a program for ULFM, which came with version 5.")
     print(f"\nRepairs in C++ on {repair.RANKS} ranks: median (range).")
-    times, replaced = repair.kills(rig, ulfm, size, run.args.runs or 3, scores)
+    times, replaced = repair.kills(rig, ulfm, size, run.args.runs, scores)
     print(times)
     print("\n" + repair.copies(rig, size, scores))
     sharded = rig.ours("sharded", size, 2, "--spares=1")

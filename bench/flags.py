@@ -35,7 +35,7 @@ def parse(description: str | None, parts: Collection[str]) -> argparse.Namespace
     parser = argparse.ArgumentParser(description=description, exit_on_error=False)
     add = parser.add_argument
     add("--only", choices=parts, action="append", help="just this part; may be repeated")
-    add("--rounds", type=positive, help="launches of each contender (3; above 16 MiB 2)")
+    add("--rounds", type=positive, help="launches of each contender (2 or 3, by part)")
     add("--ranks", type=positives, help="rank counts of the collectives and `footprint` (by part)")
     add("--sizes", type=sizes, help="sizes of every allreduce but those of `limits` (by part)")
     add("--huge-pages", action="store_true", help="run `allreduce` and `tcp` on huge pages")
@@ -47,7 +47,7 @@ def parse(description: str | None, parts: Collection[str]) -> argparse.Namespace
     add("--rest-ms", type=positive, default=2000, help="a rank's rest in `footprint` (2000)")
     add("--system-peers", action="store_true", help="use the system's MPIs, not conda-forge's")
     add("--pairs", type=positive, default=150, help="steps of each twin in `protect` (150)")
-    add("--runs", type=positive, help="kills under each launcher (3; in `recovery` 2)")
+    add("--runs", type=positive, default=2, help="kills under each launcher (2)")
     add("--state-mib", type=positive, default=1024, help="a rank's state in `repair` (1024)")
     add("--docs", action="store_true", help="draw the plots in docs/")
     add("--load", type=Path, metavar="FILE", help="show a saved run's figures, and measure nothing")

@@ -63,10 +63,10 @@ def compare_collectives(run: Run) -> None:
     for ranks in run.args.ranks or (2, 4):
         for name, target in collectives.OTHERS.items():
             title = f"{name}, {ranks} ranks, shared memory"
-            print(f"\n{title.capitalize()}")
+            print(f"\n{title.replace('_', '-').capitalize()}")
             everyone = contenders.for_collective(run.mpis, ranks, False, [name])
             size = 0 if name == "barrier" else collectives.LARGE
-            race = collectives.measure(everyone, [size], run.rounds(3), run.enclosure)
+            race = collectives.measure(everyone, [size], run.rounds(2), run.enclosure)
             print(collectives.report(run.keep(title, race)))
             for row in race.launches[0].times:
                 case = f"{ranks} ranks{row.removeprefix(size_name(size))}"
@@ -101,6 +101,6 @@ def compare_messages(run: Run) -> None:
 
 def compare_torch(run: Run) -> None:
     print(f"\ndist.all_reduce and a DDP step on {torch_backend.RANKS} ranks")
-    race = run.keep("torch", torch_backend.measure(run.rounds(3), run.enclosure))
+    race = run.keep("torch", torch_backend.measure(run.rounds(2), run.enclosure))
     print(collectives.report(race))
     run.board.scores += torch_backend.scores(race)

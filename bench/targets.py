@@ -37,7 +37,7 @@ class Target(Enum):
     START = "start", "Start to first barrier", 5, "ratio"
     SHRINK = "repair", "Kill to allreduce, shrinking", 2, "ratio"
     REPLACE = "repair", "Kill to allreduce, replacing", 20, "ratio"
-    REPLACE_LARGE = "repair", "The same with a large state", 20, "ratio"
+    REPLACE_LARGE = "repair", "Replacing, with a large state", 20, "ratio"
     RECOVERY = "recovery", "Kill to next step, the demo", 20, "ratio"
     STEPS_LOST = "recovery", "Steps lost to the kill", 0, "count"
     PROTECT = "protect", "Cost of protect", 0.02, "load"

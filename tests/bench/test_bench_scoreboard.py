@@ -66,6 +66,15 @@ def test_a_part_that_fails_loses_no_figure(tmp_path, error):
     assert failure.endswith("why")
 
 
+def test_an_interrupted_run_is_saved_as_such(tmp_path):
+    def interrupt(_run):
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        compare.run_parts({"tcp": interrupt}, Run(None, None, Scoreboard()), tmp_path / "run.json")
+    assert Scoreboard.load(tmp_path / "run.json").failures == {"tcp": "it was interrupted"}
+
+
 @pytest.mark.parametrize("text", [None, "", "[]", '{"scores": [{"target": "SPEED"}]}'])
 def test_another_file_is_refused_by_name(tmp_path, text):
     file = tmp_path / "other.json"
