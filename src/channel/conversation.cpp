@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <limits>
 
 #include "base/check.hpp"
@@ -10,8 +11,9 @@
 namespace standfast::channel {
 namespace {
 
-constexpr std::size_t kMostOwed = 256 * limits::kKiB;  // More is acknowledged at once.
-constexpr std::size_t kTurnBytes = 4 * limits::kMiB;   // After so many, other peers are served.
+constexpr std::size_t kMostOwed = 256 * limits::kKiB;    // More is acknowledged at once.
+constexpr std::size_t kSmallestLoan = 8 * limits::kKiB;  // Less is quicker to copy.
+constexpr std::size_t kTurnBytes = 4 * limits::kMiB;     // After so many, other peers are served.
 
 }  // namespace
 
@@ -43,6 +45,7 @@ bool Conversation::follow(std::unique_ptr<transport::Link> link, const Resume& r
 void Conversation::adopt(std::unique_ptr<transport::Link> link, std::uint64_t round,
                          PeerId dialler) {
   link_ = std::move(link);
+  if (!link_->gathers()) reclaim();
   precedence_ = {round, dialler};
   highest_round_ = std::max(highest_round_, round);
   resume_left_ = 0;
@@ -56,9 +59,11 @@ Header Conversation::stamp(Header::Kind kind, std::size_t size) {
   return {kind, static_cast<std::uint32_t>(size), inbound_.taken()};
 }
 
-void Conversation::send(std::span<const std::byte> head, std::span<const std::byte> body) {
+void Conversation::send(std::span<const std::byte> head, std::span<const std::byte> body,
+                        bool lent) {
   if (closed_) return;
-  outbound_.append(stamp(Header::Kind::frame, head.size() + body.size()), head, body);
+  lent = lent && body.size() >= kSmallestLoan && link_ && link_->gathers();
+  outbound_.append(stamp(Header::Kind::frame, head.size() + body.size()), head, body, lent);
   prompted_ = false;
 }
 
@@ -74,12 +79,27 @@ void Conversation::flush() {
     blocked_ = resume_left_ != 0;
   }
   if (blocked_ || outbound_.all_written()) return;
-  const auto [first, second] = outbound_.unwritten();
-  outbound_.wrote(link_->write(first, second));
+  if (outbound_.has_loans()) {
+    write_with_loans();
+  } else {
+    const auto [first, second] = outbound_.unwritten();
+    outbound_.wrote(link_->write(first, second));
+  }
   blocked_ = !outbound_.all_written();
 }
 
-Conversation::Reading Conversation::read(const Deliver& deliver) {
+void Conversation::write_with_loans() {
+  std::array<Outbound::Piece, transport::Link::kPieces> room;
+  for (std::size_t left = 0; left == 0 && !outbound_.all_written();) {
+    const auto pieces = outbound_.unwritten(room);
+    for (const Outbound::Piece piece : pieces) left += piece.size();
+    const std::size_t taken = link_->write_pieces(pieces);
+    outbound_.wrote(taken);
+    left -= taken;
+  }
+}
+
+Conversation::Reading Conversation::read(const Deliver& deliver, const Place& place) {
   blocked_ = false;
   for (std::size_t total = 0; link_;) {
     if (total >= kTurnBytes) return Reading::unfinished;
@@ -88,6 +108,7 @@ Conversation::Reading Conversation::read(const Deliver& deliver) {
     inbound_.filled(got);
     total += got;
     if (const Reading reading = hand_on(deliver); reading != Reading::drained) return reading;
+    if (place && !closed_) divert(place);
     if (got < room.size()) break;
   }
   if (!link_ || !link_->condition().over()) return Reading::drained;
@@ -114,6 +135,14 @@ Conversation::Reading Conversation::hand_on(const Deliver& deliver) {
   }
   if (owed_ >= (asked ? 1 : kMostOwed)) outbound_.append(stamp(Header::Kind::receipt));
   return Reading::drained;
+}
+
+void Conversation::divert(const Place& place) {
+  const auto header = inbound_.header();
+  if (!header || header->kind != Header::Kind::frame) return;
+  const auto head = inbound_.divertible(*header);
+  if (auto body = head ? place(peer_, *head, header->size - head->size()) : nullptr)
+    inbound_.divert(*header, std::move(body));
 }
 
 bool Conversation::acceptable(const Header& header) {

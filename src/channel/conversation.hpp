@@ -18,6 +18,8 @@ namespace standfast::channel {
 class Conversation {
  public:
   using Deliver = std::function<void(PeerId, std::span<const std::byte>)>;
+  using Place =
+      std::function<std::shared_ptr<std::byte>(PeerId, std::span<const std::byte>, std::size_t)>;
   enum class Reading : std::uint8_t {
     drained,
     unfinished,  ///< Other peers must have their turn. No notice will come for the rest.
@@ -36,12 +38,14 @@ class Conversation {
   bool follow(std::unique_ptr<transport::Link> link, const Resume& resume);
   [[nodiscard]] transport::Link* link() const { return link_.get(); }
 
-  void send(std::span<const std::byte> head, std::span<const std::byte> body);
+  /// If the body is `lent`, it may be read until `reclaim`.
+  void send(std::span<const std::byte> head, std::span<const std::byte> body, bool lent);
+  void reclaim() { outbound_.reclaim(); }
   /// Asks for a receipt, once for each frame.
   void prompt();
   void flush();
   /// After a notice. `deliver` may call anything but `read`, `lead`, `follow` and `tidy`.
-  Reading read(const Deliver& deliver);
+  Reading read(const Deliver& deliver, const Place& place);
 
   /// Acknowledges what no frame has since the last call.
   void tick();
@@ -62,7 +66,9 @@ class Conversation {
  private:
   void adopt(std::unique_ptr<transport::Link> link, std::uint64_t round, PeerId dialler);
   Header stamp(Header::Kind kind, std::size_t size = 0);
+  void write_with_loans();
   Reading hand_on(const Deliver& deliver);
+  void divert(const Place& place);
   bool acceptable(const Header& header);
 
   PeerId self_;

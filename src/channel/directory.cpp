@@ -72,7 +72,7 @@ void Directory::connected(Peer& peer, const Greeting& greeting) {
 }
 
 void Directory::serve(Peer& peer) {
-  const Conversation::Reading reading = peer.conversation.read(listener_.frame);
+  const Conversation::Reading reading = peer.conversation.read(listener_.frame, listener_.place);
   touch(peer);
   peer.unfinished = reading == Conversation::Reading::unfinished;
   if (reading != Conversation::Reading::drained) office_.due = true;

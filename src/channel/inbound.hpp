@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <span>
 
@@ -23,8 +24,13 @@ class Inbound {
   /// That record's frame, if all of it is here. It lasts until `room` or `tidy` is called.
   std::optional<std::span<const std::byte>> take(const Header& header);
 
+  /// The first `kHeadBytes` of that record's frame, if it is large and its rest could be diverted.
+  [[nodiscard]] std::optional<std::span<const std::byte>> divertible(const Header& header) const;
+  /// The rest goes straight to `place`, and `take` gives only the head.
+  void divert(const Header& header, std::shared_ptr<std::byte> place);
+
   [[nodiscard]] Position taken() const { return taken_; }
-  [[nodiscard]] Position received() const { return taken_ + held_.size(); }
+  [[nodiscard]] Position received() const { return taken_ + held_.size() + diverted_; }
 
   /// Gives back memory that has not been needed since the last call.
   void tidy();
@@ -35,7 +41,10 @@ class Inbound {
   void resize(std::size_t bytes);
 
   Storage buffer_;
-  std::span<std::byte> held_;  ///< Received and not taken.
+  std::span<std::byte> held_;         ///< Received and not taken.
+  std::shared_ptr<std::byte> place_;  ///< Of the next record's body, if that is diverted.
+  std::span<std::byte> unfilled_;     ///< Of that place.
+  std::size_t diverted_ = 0;          ///< The bytes that are there.
   Position taken_ = kFirstPosition;
   std::size_t repeated_ = 0;
 };

@@ -38,6 +38,9 @@ struct Header {
   }
 };
 
+/// So much of a large frame is enough to say where the rest belongs.
+inline constexpr std::size_t kHeadBytes = 16;
+
 /// Where one end stands with a peer.
 struct Standing {
   Position received = kFirstPosition;

@@ -178,7 +178,7 @@ void Switchboard::call(const wire::Address& address) {
 void Switchboard::drop(PeerId peer) { Directory::drop(parts_->directory[peer]); }
 
 void Switchboard::send(PeerId peer, std::span<const std::byte> head,
-                       std::span<const std::byte> body) {
+                       std::span<const std::byte> body, bool lent) {
   if (peer == parts_->office.self.id) {
     Bytes& frame = parts_->own_frames.emplace_back(head.begin(), head.end());
     frame.insert(frame.end(), body.begin(), body.end());
@@ -187,9 +187,13 @@ void Switchboard::send(PeerId peer, std::span<const std::byte> head,
   }
   Directory::Peer& entry = parts_->directory[peer];
   const bool wanted = entry.conversation.wants_link();
-  entry.conversation.send(head, body);
+  entry.conversation.send(head, body, lent);
   parts_->directory.touch(entry);
   if (entry.conversation.wants_link() && !wanted) parts_->office.due = true;
+}
+
+void Switchboard::reclaim() {
+  for (auto& [id, peer] : parts_->directory) peer.conversation.reclaim();
 }
 
 void Switchboard::flush() { parts_->flush(); }

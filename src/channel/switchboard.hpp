@@ -42,6 +42,11 @@ class Switchboard {
     std::function<void(PeerId)> shunned;
     /// A Standfast process with a wrong key, job or protocol was turned away. Not for junk.
     std::function<void(const std::string&)> turned_away;
+    /// May be asked, with the first 16 bytes of a large frame, where so many more are to go. Unless
+    /// it answers null, `frame` is given only those 16, once the rest is there. It must call
+    /// nothing.
+    std::function<std::shared_ptr<std::byte>(PeerId, std::span<const std::byte>, std::size_t)>
+        place;
   };
 
   /// A peer that sends more than `largest_frame` is turned away, dropped and reported unreachable.
@@ -64,7 +69,12 @@ class Switchboard {
   void drop(PeerId peer);
 
   /// Queues a copy of one frame, `head` and then `body`, for the next `flush` or `poll`.
-  void send(PeerId peer, std::span<const std::byte> head, std::span<const std::byte> body = {});
+  /// A body that is `lent` may not be copied, so it must stay as it is until `reclaim`, or until
+  /// the peer has the frame. Even then it must stay readable.
+  void send(PeerId peer, std::span<const std::byte> head, std::span<const std::byte> body = {},
+            bool lent = false);
+  /// Copies what it still needs of all that was lent.
+  void reclaim();
   /// Writes what the links take now, with one system call for each.
   void flush();
   /// Accepts, connects, reads, writes and acknowledges what it can, without waiting. False if there

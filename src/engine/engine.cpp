@@ -162,6 +162,7 @@ void Engine::complete(Status status, Owed owed) {
   Operation& operation = *std::exchange(first_, first_->next);
   phase_ = Phase::queued;
   search_ = Search::none;
+  pipeline_.finish();
   if (busy()) first_->waiting_since.reset();
   completed_ = operation.sequence;
   owed_ = owed;

@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <cstring>
 #include <limits>
+#include <utility>
 
 #include "base/bytes.hpp"
+#include "engine/arguments.hpp"
 
 namespace standfast::engine {
 namespace {
@@ -48,6 +50,7 @@ void Pipeline::prepare(const Operation& operation) {
                                  : preferred_chunk(schedule_.length, board_.linked());
   chunk_ = std::min(wanted, board_.ring_bytes() / kDepth / schedule_.cells) / grain * grain;
   store_ = store_for(operation);
+  input_lasts_ = outlasts_its_readers(operation);
   if (!board_.radix()) stage(operation, 0);
 }
 
@@ -92,6 +95,14 @@ void Pipeline::plan(const Operation& operation, std::size_t grain) {
 /// that go from core to core and back that count, and reducing by blocks moves half as many.
 bool Pipeline::reduces_everywhere(const Operation& operation) const {
   return place_.size == 2 && board_.linked() && !operation.combine;
+}
+
+/// Whether what it stages stays unchanged until its readers have it. In place, a reduction by
+/// blocks writes over a block only with the result that its reader has made of it.
+bool Pipeline::outlasts_its_readers(const Operation& operation) const {
+  const wire::Pattern pattern = operation.traits().pattern;
+  return !overlap(operation.input, operation.output) || pattern == wire::Pattern::gather ||
+         (pattern == wire::Pattern::reduce && !schedule_.collects.empty());
 }
 
 void Pipeline::prepare_confirmation() { schedule_.reset(1, 0); }
@@ -161,15 +172,22 @@ void Pipeline::stage(const Operation& operation, std::size_t round) {
   for (const schedule::Stage& move : schedule_.stages) {
     const Stretch part = move.input.chunk(round, chunk_);
     hand_on(cell(place_.rank, round, move.cell), {operation.input.data() + part.begin, part.size()},
-            move.reader);
+            move.reader, input_lasts_);
   }
 }
 
 void Pipeline::hand_on(std::byte* own_cell, std::span<const std::byte> bytes,
-                       std::optional<Rank> reader) const {
-  if (board_.is_seen(reader))
+                       std::optional<Rank> reader, bool lasting) {
+  if (board_.is_seen(reader) && bytes.data() != own_cell)
     kernels::copy(own_cell, bytes.data(), bytes.size(), kernels::Store::cached);
-  board_.share(own_cell, bytes, reader);
+  transport::Mirror* mirror = board_.mirror();
+  if (mirror == nullptr) return;
+  lasting ? mirror->lend(own_cell, bytes, reader) : mirror->write(own_cell, bytes, reader);
+  lent_ = lent_ || lasting;
+}
+
+void Pipeline::finish() {
+  if (std::exchange(lent_, false)) board_.mirror()->reclaim();
 }
 
 /// False while a user's function is at work on it.
@@ -180,7 +198,7 @@ bool Pipeline::reduce(Operation& operation, std::size_t round) {
   if (move.source) {
     const std::byte* from = cell(*move.source, round, move.cell);
     kernels::copy(&operation.output[part.begin], from, part.size(), store_);
-    hand_on(cell(place_.rank, round, move.cell), {from, part.size()}, move.reader);
+    hand_on(cell(place_.rank, round, move.cell), {from, part.size()}, move.reader, false);
     return true;
   }
   for (std::size_t rank = 0; rank < place_.size; ++rank) {
@@ -201,7 +219,8 @@ bool Pipeline::reduce(Operation& operation, std::size_t round) {
   } else if (!call_back(operation, reduction)) {
     return false;
   }
-  if (home != nullptr) board_.share(home, part.size(), move.reader);
+  // The cell is not used again until all have collected it.
+  if (home != nullptr) hand_on(home, {home, part.size()}, move.reader, true);
   return true;
 }
 

@@ -52,6 +52,9 @@ class Pipeline {
   /// Does a bounded amount of what can be done without waiting. False if there was nothing.
   bool advance(Operation& operation);
 
+  /// The operation ends, in whatever way, and its buffers may not be read any more.
+  void finish();
+
   [[nodiscard]] bool holds_output() const { return collected_.own == rounds_; }
   /// Whether all ranks do. Not for a group with a relay, which finds that out itself.
   bool confirmed() { return holds_output() && reached(collected_, rounds_); }
@@ -68,12 +71,13 @@ class Pipeline {
 
   void plan(const Operation& operation, std::size_t grain);
   [[nodiscard]] bool reduces_everywhere(const Operation& operation) const;
+  [[nodiscard]] bool outlasts_its_readers(const Operation& operation) const;
   bool reached(Stage& stage, std::uint64_t rounds);
   void pass(Stage& stage);
   [[nodiscard]] std::byte* cell(Rank rank, std::size_t round, std::size_t index) const;
   void stage(const Operation& operation, std::size_t round);
-  void hand_on(std::byte* own_cell, std::span<const std::byte> bytes,
-               std::optional<Rank> reader) const;
+  void hand_on(std::byte* own_cell, std::span<const std::byte> bytes, std::optional<Rank> reader,
+               bool lasting);
   bool reduce(Operation& operation, std::size_t round);
   bool call_back(Operation& operation, const kernels::Reduction& reduction);
   void collect(const Operation& operation, std::size_t round);
@@ -86,6 +90,8 @@ class Pipeline {
   schedule::Schedule schedule_;
   std::size_t chunk_ = 1;
   kernels::Store store_ = kernels::Store::cached;
+  bool input_lasts_ = false;
+  bool lent_ = false;
   std::uint64_t base_ = 0;  ///< The rounds of all earlier operations.
   std::size_t rounds_ = 0;  ///< Of the last operation that started.
   Stage staged_{&transport::Panel::staged};

@@ -6,6 +6,7 @@
 
 #include "base/bytes.hpp"
 #include "base/try.hpp"
+#include "channel/record.hpp"
 #include "os/zeros.hpp"
 
 namespace standfast::rank {
@@ -15,6 +16,11 @@ using transport::Mark;
 
 /// The doorbell comes before it, and is this rank's own.
 constexpr std::size_t kFirstWritable = offsetof(Copy, panel) + offsetof(transport::Panel, staged);
+
+bool fits(const Patch& patch, std::size_t bytes) {
+  return patch.offset >= kFirstWritable && patch.offset <= sizeof(Copy) &&
+         bytes <= sizeof(Copy) - patch.offset;
+}
 
 Error malformed() { return {ErrorKind::peer_failed, "it sent a malformed frame"}; }
 
@@ -41,9 +47,7 @@ Status Copies::apply(channel::PeerId peer, std::span<const std::byte> frame) {
   if (frame.size() < sizeof patch) return malformed();
   std::memcpy(&patch, frame.data(), sizeof patch);
   const std::span<const std::byte> bytes = frame.subspan(sizeof patch);
-  if (patch.offset < kFirstWritable || patch.offset > sizeof(Copy) ||
-      bytes.size() > sizeof(Copy) - patch.offset)
-    return malformed();
+  if (!fits(patch, bytes.size())) return malformed();
   if (patch.group < first_ || retired_.contains(patch.group)) return {};
 
   if (groups_.size() >= kKnownGroups && !groups_.contains(patch.group)) make_room();
@@ -65,6 +69,18 @@ Status Copies::apply(channel::PeerId peer, std::span<const std::byte> frame) {
     group.desk->ring();
   }
   return {};
+}
+
+std::shared_ptr<std::byte> Copies::place(channel::PeerId peer, std::span<const std::byte> head,
+                                         std::size_t bytes) {
+  Patch patch;
+  static_assert(sizeof patch == channel::kHeadBytes);
+  std::memcpy(&patch, head.data(), sizeof patch);
+  const auto group = groups_.find(patch.group);
+  if (!fits(patch, bytes) || group == groups_.end()) return nullptr;
+  const auto copy = group->second.copies.find(peer);
+  if (copy == group->second.copies.end()) return nullptr;
+  return {copy->second, reinterpret_cast<std::byte*>(copy->second.get()) + patch.offset};
 }
 
 void Copies::make_room() {

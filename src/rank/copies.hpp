@@ -40,6 +40,10 @@ class Copies {
   /// more from that peer can be trusted.
   Status apply(channel::PeerId peer, std::span<const std::byte> frame);
 
+  /// Where so many bytes after this head belong. Null if `apply` must see the frame whole.
+  std::shared_ptr<std::byte> place(channel::PeerId peer, std::span<const std::byte> head,
+                                   std::size_t bytes);
+
   /// Frames for the group are stale from now on.
   void retire(GroupId group);
   void retire_before(GroupId first);

@@ -82,6 +82,7 @@ Links::Links(const wire::Welcome& welcome, std::unique_ptr<transport::Medium> me
     switchboard_->drop(peer);  // A later mark would vouch for data that is missing.
     report(peer, applied.error());
   };
+  listener.place = std::bind_front(&Copies::place, &copies_);
   listener.unreachable = [this](PeerId peer, const Error& error) { report(peer, error); };
   // The secret is what tells this job from others.
   switchboard_.emplace(channel::Switchboard::Identity{peer_at(welcome.layout, rank_), "data",
@@ -98,6 +99,17 @@ void Links::send(PeerId peer, const Patch& patch, std::span<const std::byte> byt
   switchboard_->send(peer, std::as_bytes(std::span(&patch, 1)), bytes);
   if (owed) owed_.emplace(patch.group, peer);
   unflushed_.store(true, std::memory_order_relaxed);
+}
+
+void Links::lend(PeerId peer, const Patch& patch, std::span<const std::byte> bytes) {
+  const Lock lock = acquire();
+  if (switchboard_) switchboard_->send(peer, std::as_bytes(std::span(&patch, 1)), bytes, true);
+  unflushed_.store(true, std::memory_order_relaxed);
+}
+
+void Links::reclaim() {
+  const Lock lock = acquire();
+  if (switchboard_) switchboard_->reclaim();
 }
 
 void Links::flush() {

@@ -48,6 +48,8 @@ class Links {
   /// For the next `flush`. If it is `owed`, `linger` waits until the peer has it.
   void send(channel::PeerId peer, const Patch& patch, std::span<const std::byte> bytes, bool owed);
   // As for a mirror:
+  void lend(channel::PeerId peer, const Patch& patch, std::span<const std::byte> bytes);
+  void reclaim();
   void flush();
   bool fetch();
   void hand_over();

@@ -46,29 +46,40 @@ class Transports::Conduit final : public transport::Mirror {
   void write(const std::byte* place, std::span<const std::byte> bytes,
              std::optional<Rank> reader) override {
     if (bytes.empty()) return;
-    if (reader) {
-      send(members_[index_of(*reader)], place, bytes);
-      return;
-    }
-    for (const Remote& member : members_) send(member, place, bytes);
+    for (const Remote& to : readers(reader)) send(to, place, bytes);
   }
+  /// Only a board's.
+  void lend(const std::byte* place, std::span<const std::byte> bytes,
+            std::optional<Rank> reader) override {
+    if (bytes.empty()) return;
+    for (const Remote& to : readers(reader)) {
+      if (to.copy) links_.lend(to.peer, in_panel(place), bytes);
+    }
+  }
+  void reclaim() override { links_.reclaim(); }
   void flush() override { links_.flush(); }
   bool fetch() override { return links_.fetch(); }
   void hand_over() override { links_.hand_over(); }
 
  private:
+  [[nodiscard]] std::span<const Remote> readers(std::optional<Rank> only) const {
+    return only ? std::span(members_).subspan(index_of(*only), 1) : std::span(members_);
+  }
+  [[nodiscard]] Patch in_panel(const std::byte* place) const {
+    const auto offset =
+        static_cast<std::size_t>(place - reinterpret_cast<const std::byte*>(panel_));
+    return {group_, offsetof(Copy, panel) + offset};
+  }
   void send(const Remote& to, const std::byte* place, std::span<const std::byte> bytes) {
     if (!to.copy) return;
-    const auto after = [&](const void* start) {
-      return static_cast<std::size_t>(place - static_cast<const std::byte*>(start));
-    };
     if (panel_ != nullptr) {
-      links_.send(to.peer, {group_, offsetof(Copy, panel) + after(panel_)}, bytes, false);
+      links_.send(to.peer, in_panel(place), bytes, false);
       return;
     }
     // The lane that leads out from here leads in there.
     const transport::Lanes& lanes = to.copy->lanes;
-    const std::size_t offset = after(&lanes);
+    const auto offset =
+        static_cast<std::size_t>(place - reinterpret_cast<const std::byte*>(&lanes));
     const bool outward = offset >= offsetof(transport::Lanes, out);
     const std::size_t there =
         outward ? offset - sizeof(transport::Lane) : offset + sizeof(transport::Lane);

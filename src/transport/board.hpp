@@ -132,12 +132,6 @@ class Board {
     mirror_->wrote({static_cast<const std::byte*>(first), bytes}, reader);
   }
 
-  /// The same for bytes that are still elsewhere.
-  void share(const std::byte* place, std::span<const std::byte> bytes,
-             std::optional<Rank> reader) const {
-    if (mirror_ != nullptr) mirror_->write(place, bytes, reader);
-  }
-
   void publish(Mark& mark, std::uint64_t value) const {
     mark.write(value);
     share(&mark, sizeof mark);

@@ -34,6 +34,9 @@ class Link {
     [[nodiscard]] bool over() const { return stage >= Stage::ended; }
   };
 
+  using Piece = std::span<const std::byte>;
+  static constexpr std::size_t kPieces = 32;
+
   Link() = default;
   Link(const Link&) = delete;
   Link& operator=(const Link&) = delete;
@@ -48,6 +51,10 @@ class Link {
   /// next notice, with at least as much in the first span.
   virtual std::size_t write(std::span<const std::byte> first,
                             std::span<const std::byte> second) = 0;
+  /// Whether it has `write_pieces`, and lets what that leaves be offered again in any other pieces.
+  [[nodiscard]] virtual bool gathers() const { return false; }
+  /// As `write`, for at most `kPieces`.
+  virtual std::size_t write_pieces(std::span<const Piece> /*pieces*/) { return 0; }
   /// A proof of `claim` that only the job's processes can make. It is the same at both ends of an
   /// open link, and of no use on any other.
   [[nodiscard]] virtual std::string token(std::string_view claim) const = 0;

@@ -44,6 +44,14 @@ class Mirror {
     write(bytes.data(), bytes, reader);
   }
 
+  /// As `write`, but it may go on reading the bytes until `reclaim`. They must not change until
+  /// then, unless their readers are known to have them.
+  virtual void lend(const std::byte* place, std::span<const std::byte> bytes,
+                    std::optional<Rank> reader) {
+    write(place, bytes, reader);
+  }
+  virtual void reclaim() {}
+
   /// Sends off what has been written. It is cheap if nothing has.
   virtual void flush() {}
   /// Puts in place what has arrived. False if there was nothing.

@@ -102,15 +102,23 @@ class FakeNetwork {
 
     std::size_t write(std::span<const std::byte> first,
                       std::span<const std::byte> second) override {
+      return write_pieces(std::array{first, second});
+    }
+
+    [[nodiscard]] bool gathers() const override { return wire_->serial % 4 != 0; }
+
+    std::size_t write_pieces(std::span<const Piece> pieces) override {
       FakeNetwork& network = medium_.network;
       std::string bytes;
-      for (const auto part : {first, second}) {
+      std::size_t offered = 0;
+      for (const Piece part : pieces) {
+        offered += part.size();
         const std::size_t size = std::min(part.size(), room() - bytes.size());
         if (size != 0) bytes.append(reinterpret_cast<const char*>(part.data()), size);
       }
       if (network.tamper) network.tamper(bytes);
       end_.flight += bytes;
-      end_.wants_room = bytes.size() < first.size() + second.size();
+      end_.wants_room = bytes.size() < offered;
       ++network.writes;
       network.written += bytes.size();
       return bytes.size();

@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
+#include <deque>
 #include <functional>
 #include <map>
 #include <memory>
@@ -16,6 +17,7 @@
 
 #include "base/ids.hpp"
 #include "base/limits.hpp"
+#include "channel/record.hpp"
 #include "channel/switchboard.hpp"
 
 namespace standfast::channel {
@@ -40,13 +42,26 @@ class Party {
                           bool final) { (final ? refusals : misses).push_back(error.message()); },
             .unreachable = [this](PeerId, const Error& error) { unreachable.push_back(error); },
             .shunned = [this](PeerId peer) { shunned.push_back(peer); },
-            .turned_away = [this](const std::string& text) { turned_away.push_back(text); }});
+            .turned_away = [this](const std::string& text) { turned_away.push_back(text); },
+            .place = [this](PeerId from, auto, std::size_t bytes) { return place(from, bytes); }});
   }
 
   void send(PeerId to, std::size_t size) {
     const Bytes frame = pattern(id, sent[to]++, size);
     sent_bytes[to] += size;
     board->send(to, std::span(frame).first(size / 3), std::span(frame).subspan(size / 3));
+  }
+
+  /// The frame may go straight from here to its place, since it has no padding.
+  void lend(PeerId to, std::size_t size) {
+    const Bytes& frame = lent_.emplace_back(pattern(id, sent[to]++, size / 16 * 16));
+    sent_bytes[to] += frame.size();
+    board->send(to, std::span(frame).first(size / 30), std::span(frame).subspan(size / 30), true);
+  }
+  void reclaim() {
+    board->reclaim();
+    for (Bytes& frame : lent_) std::memset(frame.data(), 0, frame.size());
+    lent_.clear();
   }
 
   [[nodiscard]] bool has_all_from(Party& other) {
@@ -63,9 +78,22 @@ class Party {
   std::vector<std::string> misses, refusals, turned_away;
   std::vector<Error> unreachable;
   std::function<void(PeerId)> on_frame;
+  std::size_t placed = 0;  ///< Frames.
+
+ private:
+  std::deque<Bytes> lent_;  ///< Before the board, which may read them as it ends.
+  std::map<PeerId, std::shared_ptr<Bytes>> places_;
+
+ public:
   std::optional<Switchboard> board;
 
  private:
+  std::shared_ptr<std::byte> place(PeerId from, std::size_t bytes) {
+    if (got[from] % 4 == 3) return nullptr;
+    const auto frame = places_[from] = std::make_shared<Bytes>(kHeadBytes + bytes);
+    return {frame, frame->data() + kHeadBytes};
+  }
+
   /// Its period is a prime, so no shift by a buffer's size goes unseen.
   static Bytes pattern(PeerId from, std::size_t index, std::size_t size) {
     Bytes frame(size);
@@ -80,6 +108,13 @@ class Party {
   }
 
   void receive(PeerId from, std::span<const std::byte> frame) {
+    const auto whole = places_.extract(from);
+    if (whole) {
+      ++placed;
+      EXPECT_EQ(frame.size(), kHeadBytes);
+      std::memcpy(whole.mapped()->data(), frame.data(), kHeadBytes);
+      frame = *whole.mapped();
+    }
     const Bytes expected = pattern(from, got[from]++, frame.size());
     EXPECT_TRUE(frame.empty() || std::memcmp(frame.data(), expected.data(), frame.size()) == 0)
         << "frame " << got[from] << " from " << number(from);

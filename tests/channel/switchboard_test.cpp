@@ -111,6 +111,29 @@ TEST(Channel, DeliversEachFrameOnceAndInOrderThroughAnyFaults) {
   }
 }
 
+TEST(Channel, FramesThatAreLentAndPlacedArriveWholeThroughAnyFaults) {
+  for (unsigned seed = 0; seed < 30 && !HasFailure(); ++seed) {
+    SCOPED_TRACE(seed);
+    Pair pair(seed);
+    FakeNetwork& network = pair.network;
+    network.erratic = true;
+    network.capacity = (8 * limits::kKiB) << (seed % 8);
+    for (int moment = 0; moment < 1000; ++moment) {
+      const std::size_t luck = network.draw(200);
+      if (luck < 10) pair.a.lend(pair.b.id, 16 + network.draw(100'000));
+      if (luck == 10) {
+        for (int burst = 0; burst < 20; ++burst) pair.a.lend(pair.b.id, 10'000);
+      }
+      if (luck > 10 && luck < 20) pair.a.send(pair.b.id, network.draw(100));
+      if (luck == 20 || luck == 21) network.reset_one();
+      if (luck == 22 || luck == 23) pair.a.reclaim();
+      pair.step();
+    }
+    ASSERT_TRUE(pair.delivers(20s));
+    EXPECT_GT(pair.b.placed, 0U);
+  }
+}
+
 TEST(Channel, ResumesAfterAResetAtEveryByte) {
   for (std::size_t byte = 1; byte < 500 && !HasFailure(); ++byte) {
     SCOPED_TRACE(byte);

@@ -64,5 +64,19 @@ TEST_F(Frames, ThatLeadOutsideACopyAreRefused) {
   EXPECT_TRUE(copies.apply(PeerId{1}, frame(1, sizeof(Copy) - 8, 7)).ok());
 }
 
+TEST_F(Frames, HaveAPlaceOnlyInsideALivingCopy) {
+  const auto place = [&](std::uint64_t group, std::uint64_t offset, std::size_t bytes) {
+    const Bytes head = frame(group, offset, 0);
+    return copies.place(PeerId{1}, std::span(head).first(sizeof(Patch)), bytes);
+  };
+  const std::shared_ptr<Copy> copy = copies.of(GroupId{1}, PeerId{1}).value();
+  EXPECT_EQ(static_cast<void*>(place(1, kStaged, 100).get()), &copy->panel.staged);
+  EXPECT_EQ(place(1, sizeof(Copy) - 99, 100), nullptr);
+  EXPECT_EQ(place(1, 0, 100), nullptr);
+  EXPECT_EQ(place(2, kStaged, 100), nullptr);
+  copies.retire(GroupId{1});
+  EXPECT_EQ(place(1, kStaged, 100), nullptr);
+}
+
 }  // namespace
 }  // namespace standfast::rank

@@ -48,22 +48,40 @@ std::span<Network::Link> Network::links_from(Rank rank) {
 }
 
 void Network::lose_sender(Rank rank, std::mt19937_64& random) {
+  if (const auto end = ends_.find(rank); end != ends_.end()) end->second->reclaim();
   for (Link& link : links_from(rank)) link.frames.resize(random() % (link.frames.size() + 1));
 }
 
 void Network::Link::deliver() {
-  copy_bytes(frames.front().bytes, destination + frames.front().offset);
+  const Frame& frame = frames.front();
+  copy_bytes(frame.lent.empty() ? frame.bytes : frame.lent, destination + frame.offset);
   frames.pop_front();
 }
 
 void Network::End::write(const std::byte* place, std::span<const std::byte> bytes,
                          std::optional<Rank> reader) {
-  if (bytes.empty()) return;
-  const auto offset = static_cast<std::size_t>(place - memory.get());
-  SF_CHECK(!only_panel || offset / sizeof(Panel) == *only_panel);
+  if (!bytes.empty()) send(place, {.bytes = {bytes.begin(), bytes.end()}}, reader);
+}
+
+void Network::End::lend(const std::byte* place, std::span<const std::byte> bytes,
+                        std::optional<Rank> reader) {
+  if (!only_panel) return write(place, bytes, reader);
+  if (!bytes.empty()) send(place, {.lent = bytes}, reader);
+}
+
+void Network::End::reclaim() {
   for (Link& link : links) {
-    if (reader.value_or(link.to_in_group) == link.to_in_group)
-      link.frames.push_back({offset, {bytes.begin(), bytes.end()}});
+    for (Frame& frame : link.frames) {
+      if (!frame.lent.empty()) frame = {frame.offset, {frame.lent.begin(), frame.lent.end()}};
+    }
+  }
+}
+
+void Network::End::send(const std::byte* place, Frame frame, std::optional<Rank> reader) {
+  frame.offset = static_cast<std::size_t>(place - memory.get());
+  SF_CHECK(!only_panel || frame.offset / sizeof(Panel) == *only_panel);
+  for (Link& link : links) {
+    if (reader.value_or(link.to_in_group) == link.to_in_group) link.frames.push_back(frame);
   }
 }
 

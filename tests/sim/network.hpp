@@ -22,6 +22,8 @@ class Network {
   struct Frame {
     std::size_t offset = 0;
     Bytes bytes;
+    std::span<const std::byte>
+        lent{};  ///< In place of `bytes`, so that it is read as late as may be.
   };
 
   struct Link {
@@ -50,6 +52,10 @@ class Network {
   struct End final : transport::Mirror {
     void write(const std::byte* place, std::span<const std::byte> bytes,
                std::optional<Rank> reader) override;
+    void lend(const std::byte* place, std::span<const std::byte> bytes,
+              std::optional<Rank> reader) override;
+    void reclaim() override;
+    void send(const std::byte* place, Frame frame, std::optional<Rank> reader);
 
     std::shared_ptr<std::byte> memory;
     std::optional<std::size_t> only_panel;  ///< That it may write, if the boards are `linked`.

@@ -22,6 +22,15 @@ TEST(FlightLog, SaysWhatTheRankIsDoing) {
   EXPECT_EQ(log.history().at(1), "barrier #1 on group \"world\": failed");
 }
 
+TEST(FlightLog, OnlyTheLatestEntryCanBeRenumbered) {
+  FlightLog log{};
+  const std::uint64_t first = log.begin(barrier(1));
+  EXPECT_TRUE(log.renumber(first, 2));
+  log.begin(barrier(3));
+  EXPECT_FALSE(log.renumber(first, 4));
+  EXPECT_EQ(log.history().at(0), "barrier #2 on group \"world\": pending");
+}
+
 TEST(FlightLog, KeepsTheLastAndALateEndSpoilsNone) {
   FlightLog log{};
   const std::uint64_t old = log.begin(barrier(0));

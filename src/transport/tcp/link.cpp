@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <cerrno>
 #include <system_error>
 #include <utility>
@@ -142,18 +143,22 @@ std::size_t Link::read(std::span<std::byte> into) {
 }
 
 std::size_t Link::write(std::span<const std::byte> first, std::span<const std::byte> second) {
+  return write_pieces(
+      std::span<const Piece>(std::array{first, second}).first(second.empty() ? 1 : 2));
+}
+
+std::size_t Link::write_pieces(std::span<const Piece> pieces) {
   if (condition_.stage != Stage::open || poller_.inherited()) return 0;
+  std::size_t offered = 0;
   std::size_t taken = 0;
-  if (tls_) {
-    taken = tls_->write(first);
-    if (taken == first.size()) taken += tls_->write(second);
-    if (taken < first.size() + second.size()) after_tls();
-  } else {
-    // An error is left for `read` to find, after the bytes that came before it.
-    taken = static_cast<std::size_t>(
-        std::max<std::ptrdiff_t>(send_some(socket_.get(), first, second), 0));
+  for (const Piece piece : pieces) {
+    if (tls_ && taken == offered) taken += tls_->write(piece);
+    offered += piece.size();
   }
-  await_room(taken < first.size() + second.size());
+  // An error is left for `read` to find, after the bytes that came before it.
+  if (!tls_) taken = std::max<std::ptrdiff_t>(send_some(socket_.get(), pieces), 0);
+  if (tls_ && taken < offered) after_tls();
+  await_room(taken < offered);
   expect_delivery();
   return taken;
 }

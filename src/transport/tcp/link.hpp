@@ -26,6 +26,8 @@ class Link final : public transport::Link, private Poller::Watcher {
   [[nodiscard]] const Condition& condition() const override { return condition_; }
   std::size_t read(std::span<std::byte> into) override;
   std::size_t write(std::span<const std::byte> first, std::span<const std::byte> second) override;
+  [[nodiscard]] bool gathers() const override { return !tls_; }
+  std::size_t write_pieces(std::span<const Piece> pieces) override;
   [[nodiscard]] std::string token(std::string_view claim) const override;
   void reset() override;
 

@@ -13,11 +13,14 @@
 #include <cstring>
 #include <limits>
 
+#include "transport/medium.hpp"
+
 namespace standfast::transport::tcp {
 namespace {
 
 // An idle connection is probed each second, and ends when this many probes go unanswered.
 constexpr int kIdleProbes = 3;
+constexpr int kSendFlags = MSG_NOSIGNAL | MSG_DONTWAIT;
 
 void set_option(int socket, int level, int name, int value) {
   ::setsockopt(socket, level, name, &value, sizeof value);
@@ -102,16 +105,19 @@ void tune(int socket) {
   set_option(socket, SOL_SOCKET, SO_KEEPALIVE, 1);
 }
 
-std::ptrdiff_t send_some(int socket, std::span<const std::byte> first,
-                         std::span<const std::byte> second) {
-  constexpr int kFlags = MSG_NOSIGNAL | MSG_DONTWAIT;
-  if (second.empty()) return ::send(socket, first.data(), first.size(), kFlags);
-  std::array<iovec, 2> parts{{{const_cast<std::byte*>(first.data()), first.size()},
-                              {const_cast<std::byte*>(second.data()), second.size()}}};
+std::ptrdiff_t send_some(int socket, std::span<const std::byte> bytes) {
+  return ::send(socket, bytes.data(), bytes.size(), kSendFlags);
+}
+
+std::ptrdiff_t send_some(int socket, std::span<const Link::Piece> pieces) {
+  if (pieces.size() == 1) return send_some(socket, pieces.front());
+  std::array<iovec, Link::kPieces> parts{};
+  for (std::size_t index = 0; index < pieces.size(); ++index)
+    parts.at(index) = {const_cast<std::byte*>(pieces[index].data()), pieces[index].size()};
   msghdr message{};
   message.msg_iov = parts.data();
-  message.msg_iovlen = parts.size();
-  return ::sendmsg(socket, &message, kFlags);
+  message.msg_iovlen = pieces.size();
+  return ::sendmsg(socket, &message, kSendFlags);
 }
 
 std::ptrdiff_t receive_some(int socket, std::span<std::byte> into) {

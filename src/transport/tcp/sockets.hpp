@@ -37,8 +37,8 @@ os::Fd open_listener(const wire::Address& address, const std::string& interface 
 void tune(int socket);
 
 /// These return what `sendmsg` and `recv` do, and raise no SIGPIPE.
-std::ptrdiff_t send_some(int socket, std::span<const std::byte> first,
-                         std::span<const std::byte> second = {});
+std::ptrdiff_t send_some(int socket, std::span<const std::byte> bytes);
+std::ptrdiff_t send_some(int socket, std::span<const std::span<const std::byte>> pieces);
 std::ptrdiff_t receive_some(int socket, std::span<std::byte> into);
 
 /// Sends RST, even if a forked child holds the socket too.
