@@ -129,6 +129,11 @@ bool Engine::meet(Operation& operation) {
 
 bool Engine::move(Operation& operation) {
   const bool moved = pipeline_.advance(operation);
+  if (pipeline_.holds_output() && keeps_output(operation)) {
+    kept_output_.assign(operation.output.begin(), operation.output.end());
+    complete({}, Owed::kept_output);
+    return true;
+  }
   if (exchange_.relay() != nullptr && pipeline_.holds_output()) return begin_confirming();
   if (pipeline_.confirmed()) {
     complete({}, Owed::nothing);
@@ -137,6 +142,13 @@ bool Engine::move(Operation& operation) {
   blocker_ = pipeline_.blocker();
   if (moved) operation.waiting_since.reset();
   return moved;
+}
+
+/// Over links, keeping a copy of a result for ranks that are behind is quicker than a confirmation.
+bool Engine::keeps_output(const Operation& operation) const {
+  return board_.linked() && operation.kind == wire::Kind::allreduce && !operation.combine &&
+         operation.sequence != Sequence{1} && pipeline_.takes_one_round() &&
+         operation.bytes * scope_.place.size <= kReportedBytes;
 }
 
 bool Engine::begin_confirming() {
@@ -240,6 +252,7 @@ wire::Progress Engine::stop() {
 
   wire::Progress progress{group_, completed_, holds_first() ? first_->sequence : completed_, {}};
   if (owed_ == Owed::output) progress.last = {exchange_.recall(), std::nullopt};
+  if (owed_ == Owed::kept_output) progress.last = {kept_output_, std::nullopt};
   if (owed_ == Owed::disagreement) {
     progress.last = {{}, wire::to_failure(exchange_.disagreement(completed_))};
   }

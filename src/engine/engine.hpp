@@ -39,6 +39,9 @@ class Engine final : public Machine {
   void ring() override;
   [[nodiscard]] std::shared_ptr<os::Doorbell> doorbell() const override;
   [[nodiscard]] transport::Mirror* mirror() const override { return board_.mirror(); }
+  [[nodiscard]] bool awaits_only_other_cores(unsigned core) const override {
+    return phase_ == Phase::meeting && exchange_.awaits_only_other_cores(first_->sequence, core);
+  }
   void check_deadlines(Instant now) override;
   /// The operation cannot just be dropped: it gets its outcome from the verdict, like any other.
   void interrupt(Task& /*task*/) override {
@@ -78,11 +81,12 @@ class Engine final : public Machine {
   /// What the controller has been asked about who holds up a relay.
   enum class Search : std::uint8_t { none, asked, answered, fruitless };
   /// What a rank that is one behind would need of the last completed operation.
-  enum class Owed : std::uint8_t { nothing, output, disagreement };
+  enum class Owed : std::uint8_t { nothing, output, kept_output, disagreement };
 
   bool pull_triggers();
   bool meet(Operation& operation);
   bool move(Operation& operation);
+  [[nodiscard]] bool keeps_output(const Operation& operation) const;
   bool begin_confirming();
   bool confirm();
   void complete(Status status, Owed owed);
@@ -110,6 +114,7 @@ class Engine final : public Machine {
   Sequence completed_{};
   Sequence warned_of_{};
   Owed owed_ = Owed::nothing;
+  Bytes kept_output_;
 
   Search search_ = Search::none;  ///< For the first operation.
   std::vector<Rank> absentees_;   ///< Its answer.

@@ -14,7 +14,9 @@ using transport::Notice;
 using transport::Text;
 using wire::Pattern;
 
-constexpr std::size_t kAllData = 64 * limits::kKiB;  // A result may have to fit a control message.
+constexpr std::size_t kAllData = 64 * limits::kKiB;  // That a rank reads from all notices.
+// That a team's leader takes in. With more, dividing the work among all ranks is quicker.
+constexpr std::size_t kTeamData = 2 * transport::Baton::kDataBytes;
 
 template <std::size_t Capacity>
 void write(const transport::Board& board, Text<Capacity>& text, std::string_view value) {
@@ -42,6 +44,8 @@ void Exchange::reset() {
     const auto sight = [this](Rank rank) -> transport::Batons& {
       return board_.panel(rank).batons;
     };
+    relayed_bytes_ =
+        std::max(std::min(kTeamData / *radix, kReportedBytes / place_.size), Notice::kDataBytes);
     relay_.emplace(place_, *radix, sight, *board_.mirror());
   }
 }
@@ -51,11 +55,11 @@ bool Exchange::carries(const Operation& operation) const {
   if (has_tables(operation.signature)) return false;
   if (operation.bytes == 0) return true;
   const Pattern pattern = operation.traits().pattern;
-  if (operation.combine || operation.bytes > Notice::kDataBytes) return false;
-  if (pattern == Pattern::gather)
-    return operation.bytes * place_.size <= (relay_ ? Notice::kDataBytes : kAllData);
-  return (pattern == Pattern::broadcast || pattern == Pattern::reduce) &&
-         (relay_ || operation.bytes * place_.size <= kAllData);
+  const bool whole = pattern == Pattern::broadcast || pattern == Pattern::reduce;
+  if (operation.combine || (!whole && pattern != Pattern::gather)) return false;
+  const std::size_t all = operation.bytes * place_.size;
+  if (relay_) return (whole ? operation.bytes : all) <= relayed_bytes_;
+  return operation.bytes <= Notice::kDataBytes && all <= kAllData;
 }
 
 void Exchange::post(const Operation& operation) {
@@ -115,6 +119,11 @@ void Exchange::post_notice(const Operation& operation) {
   own.signature = operation.signature;
   board_.share(&own.signature, sizeof own.signature + bytes);
   board_.publish(own.sequence, number(operation.sequence));
+
+  // The next call is likely to be like this one.
+  const Notice& next = notice(index_of(place_.rank), successor(operation.sequence));
+  for (std::size_t at = 0; at < offsetof(Notice, data) + bytes; at += transport::kLine)
+    transport::claim_line(reinterpret_cast<const std::byte*>(&next) + at);
 }
 
 std::optional<Rank> Exchange::awaited(const Operation& operation) {
@@ -138,6 +147,18 @@ std::vector<Rank> Exchange::absent(Sequence sequence) const {
     if (notice(rank, sequence).sequence.read() != number(sequence)) ranks.push_back(rank_at(rank));
   }
   return ranks;
+}
+
+bool Exchange::awaits_only_other_cores(Sequence sequence, unsigned core) const {
+  if (board_.linked()) return false;
+  transport::Mark& own = board_.panel(place_.rank).core;
+  if (own.read() != core + 1) own.write(core + 1);
+  for (std::size_t rank = heard_; rank < place_.size; ++rank) {
+    if (board_.panel(rank_at(rank)).core.read() == core + 1 &&
+        notice(rank, sequence).sequence.read() != number(sequence))
+      return false;
+  }
+  return true;
 }
 
 Error Exchange::disagreement(Sequence sequence) const {

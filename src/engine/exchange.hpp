@@ -10,6 +10,10 @@
 
 namespace standfast::engine {
 
+/// After a fault every rank reports a result that was not confirmed. Beyond what a notice carries,
+/// results are confirmed if all ranks' reports would come to more than this.
+inline constexpr std::size_t kReportedBytes = limits::kMiB;
+
 /// The round with which every collective begins: each rank posts a notice with its signature, and
 /// reads all others. Its pattern does not depend on the arguments, so ranks that disagree still
 /// meet. Small data whose result is the same on all ranks rides along, and then this round is the
@@ -36,6 +40,8 @@ class Exchange {
   /// Whether it hears only from its neighbours, and so cannot tell who is absent.
   [[nodiscard]] bool relaying() const { return relaying_; }
   [[nodiscard]] std::vector<Rank> absent(Sequence sequence) const;
+  /// As Machine's.
+  [[nodiscard]] bool awaits_only_other_cores(Sequence sequence, unsigned core) const;
 
   // Once nobody is awaited:
 
@@ -64,6 +70,7 @@ class Exchange {
   const Scope& scope_;
   Place place_;
   std::optional<Relay> relay_;
+  std::size_t relayed_bytes_ = 0;  ///< The largest result that it carries.
   bool relaying_ = false;
   std::size_t heard_ = 0;  ///< The ranks below this one have been read.
   bool agreed_ = true;

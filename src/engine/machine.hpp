@@ -99,6 +99,10 @@ class Machine {
   /// and fetches when a poll has done nothing.
   [[nodiscard]] virtual transport::Mirror* mirror() const = 0;
 
+  /// After a poll that did nothing on `core`: whether all ranks that hold it up were last seen on
+  /// others, so that giving this one away would bring nothing sooner.
+  [[nodiscard]] virtual bool awaits_only_other_cores(unsigned /*core*/) const { return false; }
+
   virtual void check_deadlines(Instant now) = 0;
   /// Its waiter has been interrupted, so the task is to end soon.
   virtual void interrupt(Task& task) = 0;

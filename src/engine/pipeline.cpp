@@ -42,6 +42,7 @@ kernels::Store store_for(const Operation& operation) {
 }  // namespace
 
 void Pipeline::prepare(const Operation& operation) {
+  base_ += std::exchange(rounds_, 0);
   // Chunks are whole lines, which hold whole elements of every built-in type.
   const std::size_t grain = operation.combine ? operation.element_bytes : transport::kLine;
   plan(operation, grain);
@@ -108,7 +109,7 @@ bool Pipeline::outlasts_its_readers(const Operation& operation) const {
 void Pipeline::prepare_confirmation() { schedule_.reset(1, 0); }
 
 void Pipeline::start(std::size_t longest) {
-  base_ += rounds_;
+  base_ += rounds_;  // A confirmation alone has had no `prepare`.
   rounds_ = std::max<std::size_t>((std::max(schedule_.length, longest) + chunk_ - 1) / chunk_, 1);
   staged_.own = staged_.all = board_.radix() ? 0 : 1;
   reduced_.own = reduced_.all = 0;
@@ -165,7 +166,9 @@ void Pipeline::pass(Stage& stage) {
 }
 
 std::byte* Pipeline::cell(Rank rank, std::size_t round, std::size_t index) const {
-  return &board_.panel(rank).ring[((round % kDepth * schedule_.cells) + index) * chunk_];
+  const std::size_t slot = board_.linked() ? (base_ + round) % kDepth * (Panel::kRingBytes / kDepth)
+                                           : round % kDepth * schedule_.cells * chunk_;
+  return &board_.panel(rank).ring[slot + (index * chunk_)];
 }
 
 void Pipeline::stage(const Operation& operation, std::size_t round) {

@@ -55,6 +55,8 @@ class Pipeline {
   /// The operation ends, in whatever way, and its buffers may not be read any more.
   void finish();
 
+  /// Such an operation may go unconfirmed, since the next one begins in another slot.
+  [[nodiscard]] bool takes_one_round() const { return rounds_ == 1; }
   [[nodiscard]] bool holds_output() const { return collected_.own == rounds_; }
   /// Whether all ranks do. Not for a group with a relay, which finds that out itself.
   bool confirmed() { return holds_output() && reached(collected_, rounds_); }
@@ -93,7 +95,7 @@ class Pipeline {
   bool input_lasts_ = false;
   bool lent_ = false;
   std::uint64_t base_ = 0;  ///< The rounds of all earlier operations.
-  std::size_t rounds_ = 0;  ///< Of the last operation that started.
+  std::size_t rounds_ = 0;  ///< Of the operation, once it has started.
   Stage staged_{&transport::Panel::staged};
   Stage reduced_{&transport::Panel::reduced};
   Stage collected_{&transport::Panel::collected};

@@ -152,12 +152,13 @@ void divide(const std::byte* input, std::size_t bytes, int divisor, const Destin
   write_all<1>(Quotients<Node>{input, divisor}, bytes, to);
 }
 
-inline void stream_lines(std::byte* to, const std::byte* from, std::size_t bytes) {
+template <Store kStore>
+void copy_lines(std::byte* to, const std::byte* from, std::size_t bytes) {
   using D = hn::ScalableTag<std::uint64_t>;
   for (std::size_t line = 0; line < bytes; line += kCacheLine) {
 #pragma GCC unroll 8
     for (std::size_t i = 0; i < kCacheLine; i += kVectorBytes<D>) {
-      store<Store::streaming>(D(), load(D(), from + line + i), to + line + i);
+      store<kStore>(D(), load(D(), from + line + i), to + line + i);
     }
   }
 }

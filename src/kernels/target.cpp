@@ -129,7 +129,9 @@ constexpr Row complex_row() {
 }
 
 constexpr Target make_target() {
-  Target target{.name = HWY_STR(HWY_NAMESPACE), .stream_lines = stream_lines};
+  Target target{.name = HWY_STR(HWY_NAMESPACE),
+                .stream_lines = copy_lines<Store::streaming>,
+                .copy_lines = copy_lines<Store::cached>};
   const auto row = [&](DataType type) -> Row& {
     return target.kernels[static_cast<std::size_t>(type)];
   };

@@ -44,6 +44,8 @@ struct Target {
   std::array<std::array<Kernel, detail::kOps.size()>, detail::kTypes.size()> kernels{};
   /// Copies whole cache lines to the start of one, with streaming stores and no fence.
   void (*stream_lines)(std::byte* to, const std::byte* from, std::size_t bytes) = nullptr;
+  /// The same through the cache.
+  void (*copy_lines)(std::byte* to, const std::byte* from, std::size_t bytes) = nullptr;
 
   [[nodiscard]] const Kernel& kernel(DataType type, Op op) const {
     return kernels[static_cast<std::size_t>(type)][static_cast<std::size_t>(op)];

@@ -31,6 +31,8 @@ Processors processors_of(int thread) {
   return processors;
 }
 
+unsigned current_core() { return static_cast<unsigned>(::sched_getcpu()); }
+
 std::vector<Processors> by_core(const Processors& processors) {
   std::map<std::pair<int, int>, Processors> found;
   for (const int each : processors) {

@@ -11,6 +11,9 @@ using Processors = std::vector<int>;
 /// Those that a thread may run on, or with 0 the calling one. None if there is no such thread.
 Processors processors_of(int thread);
 
+/// The processor that the calling thread is on.
+unsigned current_core();
+
 /// A list for each core. Cores of one socket are together.
 std::vector<Processors> by_core(const Processors& processors);
 

@@ -4,6 +4,7 @@
 #include <exception>
 #include <utility>
 
+#include "os/cores.hpp"
 #include "os/system.hpp"
 
 namespace standfast::rank {
@@ -12,6 +13,7 @@ namespace {
 constexpr Duration kShortestSleep = std::chrono::milliseconds(5);
 constexpr unsigned kMovesUnwatched = 64;
 constexpr int kSpinsInFetch = 25;  // A look at the links is a system call, and takes as long.
+constexpr int kSpinsForOtherCores = 100;  // The time of a few switches between processes.
 constexpr Duration kNap = std::chrono::milliseconds(1);
 constexpr int kPollsAfterNap = 16;
 
@@ -152,7 +154,8 @@ void Driver::drive(Lock& lock, Patience patience, Duration limit, Done done, Loo
       spins = 0;
       idle_since.reset();
       if (++moves % kMovesUnwatched != 0) continue;
-    } else if (spins < patience.spins) {
+    } else if (spins < patience.spins || (spins < kSpinsForOtherCores &&
+                                          machine_.awaits_only_other_cores(os::current_core()))) {
       spins += machine_.mirror() != nullptr ? kSpinsInFetch : 1;
       os::relax();
       continue;

@@ -22,7 +22,7 @@ struct Summary {
 };
 
 struct alignas(kApart) Baton {
-  static constexpr std::size_t kDataBytes = 4 * limits::kKiB;
+  static constexpr std::size_t kDataBytes = 64 * limits::kKiB;
 
   Mark pass;
   Summary summary;

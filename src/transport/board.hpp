@@ -41,7 +41,7 @@ struct Traffic {
 
 /// A rank's announcement of one operation. The first bytes of data share a line with the rest.
 struct alignas(kApart) Notice {
-  static constexpr std::size_t kDataBytes = Baton::kDataBytes;
+  static constexpr std::size_t kDataBytes = 4 * limits::kKiB;
   static constexpr std::size_t kDataInFirstLine = kLine - sizeof(Mark) - sizeof(wire::Signature);
 
   Mark sequence;
@@ -63,13 +63,14 @@ struct Panel {
   static constexpr std::size_t kShortRingBytes = 512 * limits::kKiB;
 
   alignas(kApart) os::Doorbell doorbell;
+  alignas(kApart) Mark core;  ///< Where it last waited, plus one. Only without links.
   /// How many rounds it has taken through each stage, over all operations of the view.
   alignas(kApart) Mark staged;
   alignas(kApart) Mark reduced;
   alignas(kApart) Mark collected;
   std::array<Notice, kNotices> notices;
-  Batons batons;
   alignas(4 * limits::kKiB) std::array<std::byte, kRingBytes> ring;
+  Batons batons;  ///< Only with links.
 };
 
 /// One rank's sight of all panels: those in the memory that it shares, and its copies of the

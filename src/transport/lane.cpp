@@ -15,14 +15,6 @@ constexpr std::uint64_t kCreditBytes = 32 * limits::kKiB;
 /// So much of the ring is fetched before it is needed, since the other end's cache has it.
 constexpr std::uint64_t kAheadBytes = 16 * kLine;
 
-void claim_line(const std::byte& first) {
-#if defined(__x86_64__)
-  asm("prefetchw %0" : : "m"(first));  // The builtin gives this only with a -march.
-#else
-  __builtin_prefetch(&first, 1);
-#endif
-}
-
 void copy(std::span<const std::byte> from, std::byte* to) {
   if (from.size() == sizeof(std::uint64_t)) {
     std::memcpy(to, from.data(), sizeof(std::uint64_t));
@@ -77,7 +69,7 @@ bool Outlet::write(const Frame& frame, std::span<const std::byte> payload) {
   std::memcpy(&to.ring[at - sizeof rest], &rest, sizeof rest);
   to.first_word(begin).store(first_word_of(frame) | Lane::stamp(begin), std::memory_order_release);
   to.written.write(end);
-  claim_line(to.ring[(end + kAheadBytes) % Lane::kRingBytes]);
+  claim_line(&to.ring[(end + kAheadBytes) % Lane::kRingBytes]);
   if (!mirrored()) return true;
   share(&to.ring[at - sizeof frame], sizeof frame + before_wrap);
   share(to.ring.data(), payload.size() - before_wrap);

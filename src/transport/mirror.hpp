@@ -14,7 +14,16 @@ namespace standfast::transport {
 inline constexpr std::size_t kLine = 64;
 inline constexpr std::size_t kApart = 2 * kLine;  // Cores fetch lines in pairs.
 
-/// A number that only grows. Whoever reads a value sees what its writer wrote before.
+/// Takes a line from other cores' caches now, so that writing it later need not wait for that.
+inline void claim_line(const void* line) {
+#if defined(__x86_64__)
+  asm("prefetchw %0" : : "m"(*static_cast<const char*>(line)));  // The builtin needs a -march.
+#else
+  __builtin_prefetch(line, 1);
+#endif
+}
+
+/// A number with one writer. Whoever reads a value sees what its writer wrote before.
 class Mark {
  public:
   [[nodiscard]] std::uint64_t read() const { return __atomic_load_n(&value_, __ATOMIC_ACQUIRE); }

@@ -165,13 +165,16 @@ TEST(ManyRanks, ARelayGivesTheBitsOfTheOneTree) {
   for (const auto& [ranks, radix] : std::array<std::pair<std::size_t, std::size_t>, 6>{
            {{3, 2}, {7, 2}, {9, 2}, {21, 4}, {9, 8}, {19, 8}}}) {
     std::vector<Shape> shapes;
-    // A relay takes 1,024 of these, from each rank or from all together.
-    for (const std::size_t count :
-         {std::size_t{0}, std::size_t{3}, 1024 / ranks, (1024 / ranks) + 1}) {
+    for (const std::size_t count : {0, 3, 1025}) {
       for (const Collective kind : every_collective()) shapes.push_back({kind, count});
     }
-    for (const Collective kind : {allreduce, reduce, broadcast}) {
-      for (const std::size_t count : {1024, 1025}) shapes.push_back({kind, count});
+    const std::size_t most =
+        std::min(128 * limits::kKiB / radix, limits::kMiB / ranks) / sizeof(float);
+    for (const std::size_t over : {0, 1}) {
+      for (const Collective kind : {allreduce, reduce, broadcast})
+        shapes.push_back({kind, most + over});
+      for (const Collective kind : {allgather, gather})
+        shapes.push_back({kind, (most / ranks) + over});
     }
     shapes.push_back({broadcast, (limits::kMiB / sizeof(float) / ranks) + 1});  // In blocks.
     for (auto type = DataType::boolean; is_known(type); type = successor(type)) {
