@@ -22,10 +22,10 @@ SANITIZED_JOBS := $(patsubst %,tests/jobs/test_%.py,results mistakes groups mess
 	tests/jobs/test_store.py::test_two_hosts_and_two_namespaces \
 	tests/jobs/test_repair.py::test_subgroups_and_messages_in_the_loop \
 	tests/jobs/test_repair.py::test_kills_at_random_moments
-FABRIC_JOBS := $(patsubst %,tests/jobs/test_%.py,links messages windows mistakes groups \
+FABRIC_JOBS := $(patsubst %,tests/jobs/test_%.py,links growth messages windows mistakes groups \
 	uniform lost_ranks repair resizing lost_hosts)
 # The simulator has one thread, and its sweeps take too long under ThreadSanitizer to be worth it.
-SWEEPS := *Conformance*:*EveryMoment*:Uniform.*:Repaired.*:HostSweep.*:SnapshotMode.*:MixedSweep.*:Drains.*:LostHosts.*
+SWEEPS := *Conformance*:*EveryMoment*:Uniform.*:Repaired.*:HostSweep.*:SnapshotMode.*:MixedSweep.*:Drains.*:LostHosts.*:Growth.*
 
 .PHONY: setup configure build linters format lint test-tools test test-long test-torch-suite test-torch-version test-torch-2.10 test-gpu test-kills test-fabric test-huge sanitize model demo bench clean
 .NOTPARALLEL:

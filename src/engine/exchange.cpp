@@ -119,11 +119,6 @@ void Exchange::post_notice(const Operation& operation) {
   own.signature = operation.signature;
   board_.share(&own.signature, sizeof own.signature + bytes);
   board_.publish(own.sequence, number(operation.sequence));
-
-  // The next call is likely to be like this one.
-  const Notice& next = notice(index_of(place_.rank), successor(operation.sequence));
-  for (std::size_t at = 0; at < offsetof(Notice, data) + bytes; at += transport::kLine)
-    transport::claim_line(reinterpret_cast<const std::byte*>(&next) + at);
 }
 
 std::optional<Rank> Exchange::awaited(const Operation& operation) {

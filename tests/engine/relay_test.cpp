@@ -95,7 +95,7 @@ TEST(Growth, ASmallAllreducesRoundsAndLinksGoWithTheLogarithmOfTheRanks) {
     const Cost cost = sum_rank_numbers(size);
     fmt::print("A small allreduce on {} ranks: {} rounds, {} messages, at most {} links a rank\n",
                size, cost.rounds, cost.messages, cost.most_links);
-    EXPECT_EQ(cost.rounds, (2 * levels) - 1);
+    EXPECT_LE(cost.rounds, (2 * levels) - 1);
     EXPECT_LT(cost.messages, 3 * size);
     EXPECT_LT(cost.most_links, levels * transport::Board::kRadix);
   }

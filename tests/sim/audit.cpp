@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "engine/exchange.hpp"
 #include "kernels/checksum.hpp"
 #include "transport/board.hpp"
 #include "wire/codec.hpp"
@@ -54,14 +55,16 @@ Audit::Phase Audit::phase() const {
   return stopped && phase_ != Phase::gathering ? Phase::deciding : phase_;
 }
 
-void Audit::see(GroupId group, Rank rank, const engine::Operation& operation) {
+void Audit::see(GroupId group, Rank rank, const engine::Operation& operation, bool linked) {
   const Status& status = operation.status;
   mix((number(operation.sequence) << 16U) + (index_of(rank) << 1U) + (status.ok() ? 1U : 0U));
   Fate& fate = fates_[{group, operation.sequence}];
   bool uniform = true;
   if (status.ok()) {
     const bool vote = operation.kind >= wire::Kind::open && operation.kind <= wire::Kind::resume;
-    fate.succeeded[rank] = vote || operation.input.size() > transport::Notice::kDataBytes;
+    const std::size_t small = linked ? engine::kReportedBytes / operation.checked_for.size
+                                     : transport::Notice::kDataBytes;
+    fate.succeeded[rank] = vote || operation.input.size() > small;
   } else {
     fate.failure = fate.failure.value_or(status.error());
     uniform = fate.failure->message() == status.error().message();

@@ -22,7 +22,7 @@ class Audit {
   void see(const recovery::Order& order);
   /// After the decree's orders.
   void see(const membership::Decree& decree, const recovery::Ledger& ledger);
-  void see(GroupId group, Rank rank, const engine::Operation& operation);
+  void see(GroupId group, Rank rank, const engine::Operation& operation, bool linked);
 
   /// Of the host that is furthest ahead. Null before the first decree.
   [[nodiscard]] const recovery::Ledger* ledger() const { return ledger_; }

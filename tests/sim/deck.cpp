@@ -190,7 +190,8 @@ void Deck::apply(const recovery::Greet& order) {
   engine::Engine& engine = tenant->process->world().engine;
   engine.witness([this, tenant, &engine](const engine::Operation& operation) {
     tenant->good = tenant->good || (operation.kind == wire::Kind::resume && operation.status.ok());
-    cluster_.audit.see(engine.group(), tenant->who.rank, operation);
+    cluster_.audit.see(engine.group(), tenant->who.rank, operation,
+                       tenant->world != nullptr && tenant->world->network.linked());
   });
   if (!board) return;
   tenant->world->members[index_of(order.rank)].process = tenant->process.get();

@@ -41,6 +41,7 @@ class Network {
   Network(const std::vector<Rank>& members, std::mt19937_64& random,
           std::optional<std::size_t> radix = {});
 
+  [[nodiscard]] bool linked() const { return ends_.begin()->second->only_panel.has_value(); }
   [[nodiscard]] transport::Board board(Rank rank) const;
   /// None, for a rank that is no member.
   [[nodiscard]] std::span<Link> links_from(Rank rank);
