@@ -233,15 +233,18 @@ void Deck::apply(const recovery::Greet& order) {
       .deposits = terms.open,
       .routine = terms.routine};
   // Agents that share a machine share its cores.
-  std::vector<Rank> neighbours = all_ranks(welcome.layout.sites.size());
-  std::erase_if(neighbours, [&](Rank rank) {
-    return welcome.layout.host_of(rank).name != welcome.layout.host_of(order.rank).name;
-  });
-  welcome.crowded = neighbours.size() > os::core_count();
+  const std::vector<Rank> everyone = all_ranks(welcome.layout.sites.size());
+  const auto neighbours =
+      std::ranges::count(everyone, welcome.layout.host_of(order.rank).name,
+                         [&](Rank rank) { return welcome.layout.host_of(rank).name; });
+  welcome.crowded = std::cmp_greater(neighbours, os::core_count());
   // Only now, so that a spare has seen the same cores in its set-up as the first holder did.
-  if (ties_.options.bind && ties_.reception == nullptr)
-    bind_rank(worker->pid(), std::ranges::find(neighbours, order.rank) - neighbours.begin(),
-              neighbours.size());
+  if (ties_.options.bind && ties_.reception == nullptr && !welcome.crowded) {
+    const auto is_ours = [&](Rank rank) { return welcome.layout.together(rank, order.rank); };
+    bind_rank(worker->pid(),
+              std::ranges::count_if(std::span(everyone).first(index_of(order.rank)), is_ours),
+              std::ranges::count_if(everyone, is_ours));
+  }
 
   std::vector<const os::Fd*> files{&ties_.vaults.file(order.rank)};
   if (!replacement) files.push_back(&first_board_);

@@ -194,6 +194,8 @@ void Engine::check_deadlines(Instant now) {
     Duration allowed = operation->timeout.value_or(scope_.timeout);
     if (phase_ >= Phase::moving || search_ == Search::fruitless)
       allowed = std::max(allowed, scope_.timeout);
+    // Its neighbour may only be waiting too, and a rank that still moves data knows better.
+    if (phase_ == Phase::confirming && allowed < kForever / 2) allowed *= 2;
     if (std::min(first_->waited(now), operation->waited(now)) < allowed) continue;
     complained_ = report_late(wire::Late::Need::verdict, allowed);
     return;

@@ -111,8 +111,9 @@ void Exchange::post_notice(const Operation& operation) {
     longest_ = own.traffic.longest;
   }
 
+  // After a relay, whose data might not fit, it only shows a disagreement.
+  const std::size_t bytes = !relay_ && carries(operation) ? operation.input.size() : 0;
   // Peers are polling the first line, so it is written last and all at once.
-  const std::size_t bytes = carries(operation) ? operation.input.size() : 0;
   const std::size_t head = std::min(bytes, Notice::kDataInFirstLine);
   if (bytes > head) std::memcpy(&own.data[head], &operation.input[head], bytes - head);
   if (head > 0) std::memcpy(own.data.data(), operation.input.data(), head);

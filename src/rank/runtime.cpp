@@ -145,6 +145,12 @@ void Runtime::leave(std::optional<std::string_view> failure) {
   transports_->linger(std::nullopt, failure->empty() ? timeout() : kLingerAfterFailure,
                       interrupted_);
   transports_->close();
+  // Together, the results of many groups could pass the limit on a message.
+  std::erase_if(progress, [&](const wire::Progress& each) {
+    const bool large = each.last && each.last->output.size() > transport::Notice::kDataBytes;
+    if (large) tell_controller(wire::Report{each});
+    return large;
+  });
   tell_controller(
       wire::Leave{std::move(progress), std::string(failure->substr(0, limits::kCauseBytes))});
 }

@@ -161,6 +161,18 @@ void abort_frozen(Group& world) {
   check(group.shrink().value(), world, "rest");
 }
 
+/// Leaves the job while each of many groups has a large result that was never confirmed.
+void leave_with_results(Job& job) {
+  std::vector<Group> groups;
+  std::vector<float> data(65'536);
+  while (groups.size() < 70) {
+    const Group& group = groups.emplace_back(job.world().subgroup(std::array{0, 1}).value());
+    group.barrier().value();
+    group.allreduce(data, Op::sum).value();
+  }
+  job.leave();
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
@@ -169,6 +181,7 @@ int main(int argc, char** argv) {
   Group& world = job.world();
   const std::map<std::string, std::function<void()>> modes{
       {"subgroups", [&] { subgroups(world); }},
+      {"kept", [&] { leave_with_results(job); }},
       {"split", [&] { split(world); }},
       {"threads", [&] { threads(world); }},
       {"shrink", [&] { shrink(world, arguments.text("then")); }},

@@ -6,7 +6,7 @@ import signal
 
 import pytest
 from networks import Network, needs_root
-from real_jobs import FAULTY, HEALTHY, LINKS, PROTECTED, Job, name_of, one_error, run
+from real_jobs import FAULTY, GROUPS, HEALTHY, LINKS, PROTECTED, Job, name_of, one_error, run
 
 RANKS = 16  # On one host, they make a tree of pairs.
 OVER_LINKS = {"ranks": RANKS, "flags": ["--transport", LINKS]}
@@ -60,9 +60,11 @@ def test_every_collective_is_right(count):
     assert len(outcome.by_rank("done")) == RANKS
 
 
-def test_every_mistake_gives_the_error_that_it_gives_in_shared_memory():
+@pytest.mark.parametrize("count", [9, 9000])
+def test_every_mistake_gives_the_error_that_it_gives_in_shared_memory(count):
     def mistakes(transport):
-        outcome = run(HEALTHY, "disagree", "count=9", ranks=9, flags=["--transport", transport])
+        flags = ["--transport", transport]
+        outcome = run(HEALTHY, "disagree", f"count={count}", ranks=9, flags=flags)
         topics = {line.split()[1] for line in outcome.succeeded().stdout.splitlines()} - {"done"}
         return {topic: one_error(outcome, topic, range(9)) for topic in topics}
 
@@ -77,7 +79,7 @@ def test_a_timeout_names_the_late_rank_and_none_that_waits_for_it(victim):
         outcome = job.finish()
     error = one_error(outcome, "first", range(RANKS))
     assert (error["kind"], error["ranks"]) == ("timeout", [victim])
-    assert f"{name_of(outcome, victim)} did not arrive within 0.5 s" in error["text"]
+    assert f"{name_of(outcome, victim)} did not arrive within 500 ms" in error["text"]
 
 
 @pytest.mark.parametrize(("seed", "victim"), [(0, 0), (5, 8), (1, 15)])
@@ -87,3 +89,7 @@ def test_a_kill_in_mid_stream_is_one_error_on_all_survivors(seed, victim):
         outcome = job.finish()
     survivors = [rank for rank in range(RANKS) if rank != victim]
     assert one_error(outcome, "first", survivors)["ranks"] == [victim]
+
+
+def test_a_rank_can_leave_with_more_kept_results_than_a_message_holds():
+    run(GROUPS, "kept", ranks=2, flags=["--transport", LINKS]).succeeded()

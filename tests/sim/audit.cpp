@@ -62,8 +62,9 @@ void Audit::see(GroupId group, Rank rank, const engine::Operation& operation, bo
   bool uniform = true;
   if (status.ok()) {
     const bool vote = operation.kind >= wire::Kind::open && operation.kind <= wire::Kind::resume;
-    const std::size_t small = linked ? engine::kReportedBytes / operation.checked_for.size
-                                     : transport::Notice::kDataBytes;
+    const std::size_t small = linked && operation.kind == wire::Kind::allreduce
+                                  ? engine::kReportedBytes / operation.checked_for.size
+                                  : transport::Notice::kDataBytes;
     fate.succeeded[rank] = vote || operation.input.size() > small;
   } else {
     fate.failure = fate.failure.value_or(status.error());
