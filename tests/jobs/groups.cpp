@@ -166,7 +166,7 @@ void leave_with_results(Job& job) {
   std::vector<Group> groups;
   std::vector<float> data(65'536);
   while (groups.size() < 70) {
-    const Group& group = groups.emplace_back(job.world().subgroup(std::array{0, 1}).value());
+    Group& group = groups.emplace_back(job.world().subgroup(std::array{0, 1}).value());
     group.barrier().value();
     group.allreduce(data, Op::sum).value();
   }
