@@ -70,7 +70,8 @@ void pieces(Group& world, std::size_t size) {
       require(memory == data, "every byte is there when the counter says so");
     }
     window.close().value();
-    report(world.rank(), one_sided ? "written" : "received", std::int64_t(arrived.value()));
+    report(world.rank(), one_sided ? "written" : "received",
+           static_cast<std::int64_t>(arrived.value()));
   }
 }
 
