@@ -156,6 +156,9 @@ inline void churn(standfast::Group& world) {
   const standfast::Work first = world.async().barrier();
   open_gate("started");
   first.wait().value();
+  // Links stay too, and a barrier makes only some.
+  std::vector<int> parts(world.size());
+  world.run({standfast::Collective::alltoall, parts, parts}).value();
   report(world.rank(), "fresh");
   await_gate("churn");
   for (int round = 0; round < 100; ++round) {

@@ -12,11 +12,12 @@ RANKS = 16  # On one host, they make a tree of pairs.
 OVER_LINKS = {"ranks": RANKS, "flags": ["--transport", LINKS]}
 # On two cores, so many processes keep each other waiting.
 PATIENT = ("--heartbeat-timeout", "20s")
+ON_ONE_HOST = (*PATIENT, "--transport", "shm")
 
 
 @functools.cache
 def clean_bits(ranks):
-    bits = run(PROTECTED, ranks=ranks, flags=PATIENT).succeeded().by_rank("bits")
+    bits = run(PROTECTED, ranks=ranks, flags=ON_ONE_HOST).succeeded().by_rank("bits")
     assert len(bits) == ranks
     return bits
 
@@ -28,7 +29,7 @@ def check_repaired(outcome, ranks, lost):
 
 def test_128_ranks_on_one_machine_survive_a_kill():
     fault = "kill:rank=77,step=3,at=collective"
-    check_repaired(run(PROTECTED, ranks=128, flags=PATIENT, inject=[fault]), 128, [77])
+    check_repaired(run(PROTECTED, ranks=128, flags=ON_ONE_HOST, inject=[fault]), 128, [77])
 
 
 @needs_root
