@@ -95,12 +95,12 @@ test-kills: setup
 	STANDFAST_TEST_KILLS=1000 $(VENV_PYTHON) -m pytest -q tests/jobs/test_uniform.py
 
 # The conformance suite and the faults over libfabric. Left out: the cases for shared memory and for
-# --encrypt, and two that starve a rank of memory, which links do not survive over TCP either.
+# --encrypt, and those that starve a rank of memory, which links do not survive over TCP either.
 test-fabric: build test-tools
 	@set -e; for provider in tcp shm; do \
 		echo "FI_PROVIDER=$$provider"; \
 		FI_PROVIDER=$$provider STANDFAST_TRANSPORT=fabric $(VENV_PYTHON) -m pytest \
-			-k 'not shm and not encrypted and not any_allocation and not progress_thread' \
+			-k 'not shm and not encrypted and not any_allocation and not progress_thread and not little_memory' \
 			$(FABRIC_JOBS); \
 	done
 

@@ -3,7 +3,18 @@
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from real_jobs import FAULTY, KINDS, QUICK_HEARTBEAT, TABLE, Job, all_but, name_of, one_error, run
+from real_jobs import (
+    FAULTY,
+    KINDS,
+    LINKS,
+    QUICK_HEARTBEAT,
+    TABLE,
+    Job,
+    all_but,
+    name_of,
+    one_error,
+    run,
+)
 
 SMALL, LARGE = 4, 300_000
 FROZEN = "is frozen: no heartbeat for 1 s"
@@ -41,7 +52,8 @@ def test_a_frozen_rank(victim, count):
     def check(kind):
         check_loss("freeze", FROZEN, 137, victim, kind, count, QUICK_HEARTBEAT)
 
-    with ThreadPoolExecutor(len(KINDS) // 2) as pool:  # These jobs do little but wait.
+    # These jobs do little but wait, unless each rank has to start libfabric.
+    with ThreadPoolExecutor(2 if LINKS == "fabric" else len(KINDS) // 2) as pool:
         list(pool.map(check, KINDS))
 
 
