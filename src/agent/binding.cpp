@@ -30,7 +30,7 @@ os::Processors share_of(std::span<const os::Processors> cores, std::size_t index
 
 void bind_rank(int pid, std::size_t index, std::size_t ranks) {
   const os::Processors all = os::processors_of(0);
-  if (ranks > all.size() || os::processors_of(pid) != all) return;
+  if (os::processors_of(pid) != all) return;
   const std::string wish = os::variable("OMP_NUM_THREADS").value_or("");
   std::size_t threads = 1;
   std::from_chars(wish.data(), wish.data() + wish.size(), threads);
