@@ -186,8 +186,10 @@ void triggers(Group& world) {
   aside.barrier().value();
   go.add();
   while (!hearing.done()) std::this_thread::yield();  // No call drives anything.
-  require(echo[0] == 41L * world.size() && summed.value() == 1,
-          "each read its input when it began");
+  require(echo[0] == 41L * world.size(), "each read its input when it began");
+  // The neighbour's sum may arrive before this rank's own is complete.
+  while (!telling.done()) std::this_thread::yield();
+  require(summed.value() == 1 && sum == echo, "the sum was counted once");
 
   const Status never = aside.when(go, world.rank() == 0 ? 2 : 1)
                            .barrier({.timeout = Seconds(world.rank() == 0 ? 0.05 : 60)});
