@@ -5,6 +5,7 @@
 
 #include "agent/binding.hpp"
 #include "base/overloaded.hpp"
+#include "os/caches.hpp"
 #include "os/procfs.hpp"
 #include "os/system.hpp"
 
@@ -238,6 +239,9 @@ void Deck::apply(const recovery::Greet& order) {
       std::ranges::count(everyone, welcome.layout.host_of(order.rank).name,
                          [&](Rank rank) { return welcome.layout.host_of(rank).name; });
   welcome.crowded = std::cmp_greater(neighbours, os::core_count());
+  // Ranks that share a board must cut their data alike, so a replacement gets the first figures.
+  if (!caches_) caches_ = os::caches_for(neighbours, os::processors_of(0));
+  welcome.caches = *caches_;
   // Only now, so that a spare has seen the same cores in its set-up as the first holder did.
   if (ties_.options.bind && ties_.reception == nullptr && !welcome.crowded) {
     const auto is_ours = [&](Rank rank) { return welcome.layout.together(rank, order.rank); };

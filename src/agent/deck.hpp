@@ -107,6 +107,7 @@ class Deck {
   std::map<Rank, Worker*> holders_;
   std::set<Worker*> running_;  ///< Holders, past ones too, whose exit has not been reported.
   std::set<Rank> awaiting_vault_;
+  std::optional<wire::Caches> caches_;
   std::uint32_t signals_ = 0;
   bool repairing_ = false;
 };

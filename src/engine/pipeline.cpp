@@ -7,36 +7,24 @@
 
 #include "base/bytes.hpp"
 #include "engine/arguments.hpp"
+#include "engine/costs.hpp"
 
 namespace standfast::engine {
 namespace {
 
-using limits::kKiB;
-using limits::kMiB;
+using costs::kDepth;
 using schedule::Stretch;
 using transport::Panel;
 
-constexpr std::size_t kDepth = 4;                  // Rounds in flight.
-constexpr std::size_t kRoundsAtATime = 8;          // Then the caller gets to look at other things.
-constexpr std::size_t kStreamingFrom = 16 * kMiB;  // Such an output would only empty the cache.
-constexpr std::size_t kSpreadFrom = kMiB;  // Sending so much takes a root longer than a round.
+constexpr std::size_t kRoundsAtATime = 8;  // Then the caller gets to look at other things.
 static_assert(Panel::kShortRingBytes / kDepth / limits::kRanks >= limits::kCustomElementBytes);
 
-/// Small chunks let the stages overlap sooner, and large ones need fewer hand-overs. With count
-/// tables no rank knows the length yet. Over a link a hand-over costs more than any chunk's
-/// copying.
-std::size_t preferred_chunk(std::size_t length, bool linked) {
-  if (linked) return 256 * kKiB;
-  constexpr std::size_t kLargest = 32 * kKiB;
-  return length == 0 ? kLargest : std::clamp(length / 4, 8 * kKiB, kLargest);
-}
-
 /// In place, the lines that are written have just been read, and streaming them is the slower way.
-kernels::Store store_for(const Operation& operation) {
+kernels::Store store_for(const Operation& operation, const wire::Caches& caches) {
   const bool in_place = operation.input.data() == operation.output.data() &&
                         operation.input.size() >= operation.output.size();
-  return operation.output.size() >= kStreamingFrom && !in_place ? kernels::Store::streaming
-                                                                : kernels::Store::cached;
+  return costs::streams(caches, operation.output.size()) && !in_place ? kernels::Store::streaming
+                                                                      : kernels::Store::cached;
 }
 
 }  // namespace
@@ -46,11 +34,14 @@ void Pipeline::prepare(const Operation& operation) {
   // Chunks are whole lines, which hold whole elements of every built-in type.
   const std::size_t grain = operation.combine ? operation.element_bytes : transport::kLine;
   plan(operation, grain);
-  const std::size_t wanted = settings_.chunk_bytes != 0
-                                 ? settings_.chunk_bytes
-                                 : preferred_chunk(schedule_.length, board_.linked());
+  std::size_t wanted = settings_.chunk_bytes;
+  if (wanted == 0) {
+    wanted = board_.linked()
+                 ? costs::kLinkRoundBytes
+                 : costs::chunk_bytes(settings_.caches, schedule_.cells, schedule_.length);
+  }
   chunk_ = std::min(wanted, board_.ring_bytes() / kDepth / schedule_.cells) / grain * grain;
-  store_ = store_for(operation);
+  store_ = store_for(operation, settings_.caches);
   input_lasts_ = outlasts_its_readers(operation);
   if (!board_.radix()) stage(operation, 0);
 }
@@ -63,7 +54,7 @@ void Pipeline::plan(const Operation& operation, std::size_t grain) {
       prepare_confirmation();
       break;
     case wire::Pattern::broadcast:
-      if (board_.linked() && place_.size > 2 && operation.bytes * place_.size >= kSpreadFrom) {
+      if (board_.linked() && costs::spreads(place_.size, operation.bytes)) {
         schedule::broadcast_in_blocks(schedule_, place_, operation.bytes, root);
       } else {
         schedule::broadcast(schedule_, place_, operation.bytes, root);

@@ -11,6 +11,7 @@
 #include "kernels/reduce.hpp"
 #include "schedule/schedule.hpp"
 #include "transport/board.hpp"
+#include "wire/caches.hpp"
 
 namespace standfast::engine {
 
@@ -18,6 +19,7 @@ struct Settings {
   /// Has another thread run the callback, and then wake whoever drives the engine.
   std::function<void(std::shared_ptr<Callback>)> call_back;
   std::size_t chunk_bytes = 0;  ///< 0: by the operation's size.
+  wire::Caches caches{};  ///< The same on all ranks of one host.
 };
 
 /// Runs a schedule through the ranks' rings, which stay in cache, a chunk a round. Each round is

@@ -13,6 +13,7 @@
 #include <cstring>
 #include <span>
 
+#include "base/bytes.hpp"
 #include "kernels/checksum.hpp"
 #include "kernels/copy.hpp"
 #include "kernels/processor.hpp"
@@ -41,7 +42,7 @@ class Digest {
       });
     }
     const std::size_t lines = array.size() / kLine * kLine;
-    std::ranges::copy(array.subspan(lines), to + lines);
+    copy_bytes(array.subspan(lines), to + lines);
   }
 
   [[nodiscard]] std::uint64_t value() const { return value_; }

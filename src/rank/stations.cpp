@@ -30,6 +30,7 @@ Stations::Stations(const wire::Welcome& welcome, Manners manners, Link& link, Ma
                    Setup& setup, Transports& transports)
     : rank_(welcome.rank),
       timeout_(welcome.timeout),
+      caches_(welcome.caches),
       manners_(std::move(manners)),
       link_(link),
       mailbox_(mailbox),
@@ -63,7 +64,7 @@ std::shared_ptr<Station> Stations::add(std::vector<Rank> members, std::uint64_t 
     });
   };
   auto station = std::make_shared<Station>(scope, key, !setup_.over(), manners_,
-                                           engine::Settings{call_back}, windows_, handlers_);
+                                           engine::Settings{call_back, 0, caches_}, windows_, handlers_);
   *self = station;
   station->engine.witness([this, key](const engine::Operation& done) { setup_.note(key, done); });
 

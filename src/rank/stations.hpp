@@ -67,6 +67,7 @@ class Stations {
 
   const Rank rank_;
   const Duration timeout_;
+  const wire::Caches caches_;
   const Manners manners_;
   Link& link_;
   Mailbox& mailbox_;

@@ -9,6 +9,15 @@
 namespace standfast::transport {
 namespace {
 
+/// Takes a line from other cores' caches now, so that writing it later need not wait for that.
+void claim_line(const void* line) {
+#if defined(__x86_64__)
+  asm("prefetchw %0" : : "m"(*static_cast<const char*>(line)));  // The builtin needs a -march.
+#else
+  __builtin_prefetch(line, 1);
+#endif
+}
+
 /// A copy's sender learns of room in such steps, so that a small message costs no packet back.
 constexpr std::uint64_t kCreditBytes = 32 * limits::kKiB;
 

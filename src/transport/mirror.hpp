@@ -14,15 +14,6 @@ namespace standfast::transport {
 inline constexpr std::size_t kLine = 64;
 inline constexpr std::size_t kApart = 2 * kLine;  // Cores fetch lines in pairs.
 
-/// Takes a line from other cores' caches now, so that writing it later need not wait for that.
-inline void claim_line(const void* line) {
-#if defined(__x86_64__)
-  asm("prefetchw %0" : : "m"(*static_cast<const char*>(line)));  // The builtin needs a -march.
-#else
-  __builtin_prefetch(line, 1);
-#endif
-}
-
 /// A number with one writer. Whoever reads a value sees what its writer wrote before.
 class Mark {
  public:

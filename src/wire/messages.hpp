@@ -11,6 +11,7 @@
 #include "base/time.hpp"
 #include "standfast/error.hpp"
 #include "standfast/types.hpp"
+#include "wire/caches.hpp"
 #include "wire/fields.hpp"
 #include "wire/layout.hpp"
 #include "wire/loop.hpp"
@@ -19,7 +20,7 @@
 namespace standfast::wire {
 
 /// Changes whenever a message or the layout of shared memory does.
-inline constexpr std::uint32_t kProtocol = 6;
+inline constexpr std::uint32_t kProtocol = 7;
 
 /// The outcome of an operation that skipped its confirmation round, for ranks that are behind.
 struct Outcome {
@@ -210,7 +211,9 @@ struct Welcome {
   bool stopped = false;   ///< Of the world, as in Granted.
   bool deposits = false;  ///< The job can have other hosts, which keep copies of vaults.
   Routine routine{};
-  SF_FIELDS(rank, layout, wiring, replacement, crowded, timeout, traps, stopped, deposits, routine)
+  Caches caches{};
+  SF_FIELDS(rank, layout, wiring, replacement, crowded, timeout, traps, stopped, deposits, routine,
+            caches)
 };
 
 /// Answers Attach or Subscribe, with the memory unless it has failed.

@@ -1,0 +1,40 @@
+// The sizes at which one way of moving data overtakes another. None of them changes a result.
+#pragma once
+
+#include <algorithm>
+#include <bit>
+#include <cstddef>
+
+#include "base/limits.hpp"
+#include "wire/caches.hpp"
+
+namespace standfast::engine::costs {
+
+inline constexpr std::size_t kDepth = 4;  // Rounds in flight.
+
+/// What a link moves in the time that it takes to hand a round over. A link's two ends must choose
+/// alike, so this cannot follow either's machine.
+inline constexpr std::size_t kLinkRoundBytes = 256 * limits::kKiB;
+
+/// In shared memory, for a schedule with so many `cells` of `length` bytes, or of a length that no
+/// rank knows yet. Small chunks let the stages overlap sooner, and large ones need fewer
+/// hand-overs. A chunk is to stay in the first cache, and all that is in flight in half the second.
+constexpr std::size_t chunk_bytes(const wire::Caches& caches, std::size_t cells,
+                                  std::size_t length) {
+  const std::size_t least = std::bit_floor(std::max(caches.first, 16 * limits::kKiB)) / 4;
+  const std::size_t most = std::clamp(caches.second / 2 / kDepth / cells, least, 4 * least);
+  return length == 0 ? most : std::clamp(length / kDepth, least, most);
+}
+
+/// Such an output would only empty the cache.
+constexpr bool streams(const wire::Caches& caches, std::size_t output_bytes) {
+  return output_bytes >= caches.last;
+}
+
+/// Whether a root's sending to every rank takes longer than the further rounds in which they would
+/// pass blocks on.
+constexpr bool spreads(std::size_t ranks, std::size_t bytes) {
+  return ranks > 2 && bytes * ranks >= kDepth * kLinkRoundBytes;
+}
+
+}  // namespace standfast::engine::costs
