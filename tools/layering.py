@@ -8,7 +8,7 @@ from pathlib import Path
 from includes import Include, cpp_files, includes_of
 
 # The folders of src/. Each may use those before it, and the public headers.
-PURE = ("base", "kernels", "wire", "schedule", "membership", "store", "recovery")
+PURE = ("base", "kernels", "wire", "schedule", "membership", "store", "recovery", "insight")
 LAYERS = (*PURE, "os", "transport", "channel", "engine", "state", "launch", "rank", "agent", "cli")
 
 # They are handed the time and their links, so that the simulator can run them.

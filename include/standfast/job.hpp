@@ -21,6 +21,8 @@ struct InitOptions {
   /// lock held. If it returns true the wait ends soon with ErrorKind::aborted, and a collective
   /// that was waited for breaks its group. `Work::wait_for` never asks.
   std::function<bool()> interrupted{};
+  /// Says where the program is, for `standfast why`. A thread of the library calls it, at any time.
+  std::function<std::string()> stack{};
 };
 
 /// Destroying it leaves the job: collectives that still need this rank then fail on the others.

@@ -33,11 +33,21 @@ struct Membership {
   PythonGroup world;
 };
 
+std::string stack() {
+  const Guest guest;
+  if (!guest.admitted()) return {};
+  try {
+    return nb::cast<std::string>(nb::module_::import_("standfast._stack").attr("describe")());
+  } catch (const nb::python_error& error) {
+    return std::string("Its stack cannot be read: ") + error.what();
+  }
+}
+
 /// The result is never freed: other threads and collectives in flight may use it until the process
 /// ends, and Python's exit handler has left the job by then.
 Membership* join() {
-  auto* const membership =
-      new Membership(require(unlocked([] { return init({.interrupted = interrupted}); })));
+  auto* const membership = new Membership(
+      require(unlocked([] { return init({.interrupted = interrupted, .stack = stack}); })));
   note_joined();
   return membership;
 }

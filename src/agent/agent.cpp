@@ -8,6 +8,7 @@
 
 #include "base/overloaded.hpp"
 #include "base/text.hpp"
+#include "wire/codec.hpp"
 
 namespace standfast::agent {
 namespace {
@@ -103,6 +104,8 @@ Ending Agent::run(const os::Fd& signals, const os::Fd& tether) {
   if (deck_ && !journal_.hushed()) deck_->warn_of_unreached();
   if (adviser_) adviser_->close(ending.status, ending.reason);  // Before the crew ends it.
   if (deck_ && ledger().roll().over) deck_->discard_records();
+  if (surveyor_ && ending.status != 0) surveyor_->tell_of_stall();
+  surveyor_.reset();
   deck_.reset();
   mesh_.reset();
   journal_.exit(ending.status, ending.reason);
@@ -160,6 +163,7 @@ void Agent::tick() {
     if (const auto signal = deck_->take_signal()) drain_.hear(*signal, Drain::Route::rank);
   }
   delegate_.tick(now());
+  if (surveyor_ && farewell_.hosting()) surveyor_->tick(now());
   review_soon();
   loop_.after(beat_interval(heartbeat_timeout()), [this] { tick(); });
 }
@@ -201,15 +205,42 @@ void Agent::on_admitted() {
                                         [this](const Error& error) {
                                           farewell_.end_now({1, error.message()});
                                         }});
-  const Status reachable = intercom_.open(
-      {ledger().terms().job_id, static_cast<std::uint32_t>(delegate_.id()), options_.name});
-  if (!reachable.ok()) journal_.warning("`standfast ctl` is off: " + reachable.error().message());
+  open_to_operators();
   if (!mesh_) return;
   mesh_->set_patience(recovery::Ledger::link_patience(heartbeat_timeout()));
   if (deck_->standby() && !options_.cluster.standby)
     relay_.say("the job has its hosts, so this one stands by");
   for (const membership::Applicant& host : ledger().placement().hosts())
     journal_.host_joined(host, false);
+}
+
+void Agent::open_to_operators() {
+  const std::string& id = ledger().terms().job_id;
+  journal_.job(options_.name, id, ledger().layout().sites.size());
+  const auto send = [this](HostId to, Bytes note) {
+    mesh_->queue(to, Topic::survey, [bytes = std::move(note)] { return bytes; });
+  };
+  surveyor_.emplace(Surveyor::Ties{delegate_, deck_->inspector(), loop_, journal_, send,
+                                   [this](const recovery::Entry& entry) { submit(entry); }});
+  const Status reachable =
+      intercom_.open({id, static_cast<std::uint32_t>(delegate_.id()), options_.name});
+  if (!reachable.ok())
+    journal_.warning("`standfast ctl`, `status` and `why` are off: " + reachable.error().message());
+}
+
+void Agent::show(std::uint64_t caller, insight::Detail detail) {
+  surveyor_->look(detail, [this, caller](insight::Picture picture) {
+    picture.name = options_.name;
+    intercom_.answer(caller, {true, "", wire::encode(picture)});
+  });
+}
+
+void Agent::on_answer(const recovery::Answered& answer) {
+  if (answer.id != recovery::entry::Asked::kUnasked) {
+    intercom_.answer(answer.id, {answer.ok, answer.text});
+  } else if (!answer.ok && !journal_.hushed()) {
+    journal_.warning("a straggler stays where it is: " + answer.text);
+  }
 }
 
 void Agent::on_guests_changed() {
@@ -224,6 +255,7 @@ void Agent::on_frame(HostId from, Topic topic, std::span<const std::byte> bytes)
   if (topic == Topic::ledger) delegate_.receive(now(), from, bytes);
   if (topic == Topic::vaults) vaults_.receive(from, bytes);
   if (topic == Topic::store) store_.receive(from, bytes);
+  if (topic == Topic::survey && surveyor_) surveyor_->receive(from, bytes);
   review_soon();
 }
 
@@ -260,9 +292,9 @@ void Agent::act(const recovery::Order& order) {
                           if (discharge.host == self) drain_.end(discharge.failure);
                         },
                         [&](const recovery::Answered& answer) {
-                          if (answer.host == self)
-                            intercom_.answer(answer.id, {answer.ok, answer.text});
+                          if (answer.host == self) on_answer(answer);
                         },
+                        [&](const recovery::Stalled& stall) { surveyor_->on_stall(stall); },
                         [&](const recovery::Finished& finished) { farewell_.finish(finished); },
                         [](const auto&) {}},
              order);
@@ -271,6 +303,7 @@ void Agent::act(const recovery::Order& order) {
 void Agent::act(const recovery::Effect& effect) {
   const auto* offer = std::get_if<recovery::Offer>(&effect);
   if (offer != nullptr && offer->host == delegate_.id() && adviser_) adviser_->offer(*offer);
+  if (std::holds_alternative<recovery::Recovered>(effect)) surveyor_->forget_stall();
   const auto* granted = std::get_if<recovery::Granted>(&effect);
   if (granted != nullptr && granted->wish == recovery::Wish::exit) exiting_ = true;
 

@@ -64,6 +64,7 @@ std::vector<std::string> Deck::history(Rank rank) const {
 
 void Deck::tick(Instant now) {
   crew_.check(now);
+  inspector_.tick(now);
   report_exits();
 }
 
@@ -133,6 +134,8 @@ void Deck::on_heard(Worker& worker, const wire::FromRank& message) {
                          [&worker] { worker.send(wire::Deposited{}); });
   } else if (const auto* parcel = std::get_if<wire::Parcel>(&message)) {
     ties_.store.hear(worker, *parcel);
+  } else if (const auto* stack = std::get_if<wire::Stack>(&message)) {
+    inspector_.hear(worker, *stack);
   } else {
     ties_.submit(entry::Said{who_is(worker), message});
   }

@@ -9,6 +9,7 @@
 #include "agent/crew.hpp"
 #include "agent/executor.hpp"
 #include "agent/injector.hpp"
+#include "agent/inspector.hpp"
 #include "agent/journal.hpp"
 #include "agent/provisions.hpp"
 #include "agent/spares.hpp"
@@ -62,6 +63,7 @@ class Deck {
   [[nodiscard]] bool deserted() const { return running_.empty(); }
   /// From the flight log, if the rank is on this host.
   [[nodiscard]] std::vector<std::string> history(Rank rank) const;
+  Inspector& inspector() { return inspector_; }
   void warn_of_unreached() const { injector_.warn_of_unreached(); }
 
  private:
@@ -105,6 +107,8 @@ class Deck {
   Archivist archivist_;
   transport::shm::Stock stock_;
   std::map<Rank, Worker*> holders_;
+  Inspector inspector_{self_, holders_, ties_.ledger, ties_.loop,
+                       [this] { return spares_.ready(); }};
   std::set<Worker*> running_;  ///< Holders, past ones too, whose exit has not been reported.
   std::set<Rank> awaiting_vault_;
   std::optional<wire::Caches> caches_;

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "base/try.hpp"
 #include "wire/codec.hpp"
@@ -12,16 +13,21 @@ namespace {
 
 using recovery::entry::Asked;
 
-constexpr Duration kSilence = std::chrono::seconds(10);  // Before a caller has made its request.
+constexpr Duration kSilence = std::chrono::seconds(10);  // For a request, or to take the answer.
 constexpr Duration kOutOfFiles = std::chrono::milliseconds(200);  // Until the next try to accept.
 
-Result<Asked> read_request(const Bytes& bytes) {
-  const Result<Request> request = wire::decode<Request>(bytes);
-  if (request.ok() && request.value().protocol == wire::kProtocol) {
-    const auto& asked = std::get<Asked>(request.value().wish);
-    const auto is_rank = [](Rank rank) { return index_of(rank) < limits::kRanks; };
-    if (asked.verb <= Asked::Verb::exit && std::ranges::all_of(asked.ranks, is_rank)) return asked;
-  }
+bool is_sound(const Asked& asked) {
+  const auto is_rank = [](Rank rank) { return index_of(rank) < limits::kRanks; };
+  return asked.verb <= Asked::Verb::exit && std::ranges::all_of(asked.ranks, is_rank);
+}
+
+bool is_sound(const Look& look) { return look.detail <= insight::Detail::stacks; }
+
+Result<Request> read_request(const Bytes& bytes) {
+  Result<Request> request = wire::decode<Request>(bytes);
+  if (request.ok() && request.value().protocol == wire::kProtocol &&
+      std::visit([](const auto& wish) { return is_sound(wish); }, request.value().wish))
+    return request;
   return Error(ErrorKind::invalid_argument,
                "the agent does not understand the request; it may be of another version");
 }
@@ -68,14 +74,14 @@ void Intercom::accept() {
   callers_.emplace(id, Caller{std::move(*accepted.value())});
   if (callers_.size() > kCallers) {
     const auto silent =
-        std::ranges::find_if(callers_, [](auto& each) { return !each.second.verb; });
+        std::ranges::find_if(callers_, [](auto& each) { return !each.second.asked; });
     answer(silent->first, {false, fmt::format("the agent has {} callers already", kCallers)});
     if (!callers_.contains(id)) return;
   }
   loop_.on_readable(fd, [this, id] { listen(id); });
   loop_.after(kSilence, [this, id] {
     listen(id);  // It may be the agent that was held up.
-    if (callers_.contains(id) && !callers_.at(id).verb) answer(id, {false, "no request came"});
+    if (callers_.contains(id) && !callers_.at(id).asked) answer(id, {false, "no request came"});
   });
   listen(id);
 }
@@ -84,25 +90,42 @@ void Intercom::listen(std::uint64_t id) {
   if (!callers_.contains(id)) return;
   Caller& caller = callers_.at(id);
   const std::optional<os::Packet> packet = caller.connection.receive(kRequestBytes);
-  if (caller.connection.ended() || (packet && caller.verb)) {
+  if (caller.connection.ended() || (packet && caller.asked)) {
     hang_up(id);
     return;
   }
   if (!packet) return;
-  Result<Asked> asked = read_request(packet->bytes);
-  if (!asked.ok()) {
-    answer(id, {false, asked.error().message()});
+  Result<Request> request = read_request(packet->bytes);
+  if (!request.ok()) {
+    answer(id, {false, request.error().message()});
     return;
   }
-  caller.verb = asked.value().verb;
-  asked.value().id = id;
-  ask_(asked.value());
+  caller.asked = true;
+  if (auto* asked = std::get_if<Asked>(&request.value().wish)) {
+    caller.verb = asked->verb;
+    asked->id = id;
+    listener_.ask(*asked);
+  } else {
+    listener_.look(id, std::get<Look>(request.value().wish).detail);
+  }
 }
 
 void Intercom::answer(std::uint64_t id, const Reply& reply) {
-  if (!callers_.contains(id)) return;
+  if (!callers_.contains(id) || std::exchange(callers_.at(id).answered, true)) return;
   callers_.at(id).connection.send({wire::encode(reply), {}});
-  hang_up(id);
+  drain(id);
+  if (!callers_.contains(id)) return;
+  loop_.after(kSilence, [this, id] {
+    if (callers_.contains(id)) hang_up(id);
+  });
+}
+
+/// A picture may be more than the socket takes at once.
+void Intercom::drain(std::uint64_t id) {
+  os::Connection& connection = callers_.at(id).connection;
+  connection.flush();
+  connection.backlogged() ? loop_.when_writable(connection.fd(), [this, id] { drain(id); })
+                          : hang_up(id);
 }
 
 void Intercom::hang_up(std::uint64_t id) {
@@ -114,8 +137,9 @@ void Intercom::close(const recovery::Finished& ending, bool whole) {
   loop_.forget(socket_.get());
   socket_ = os::Fd();
   while (!callers_.empty()) {
-    const auto& [id, caller] = *callers_.begin();
-    answer(id, reply_at_end(caller.verb.value_or(Asked::Verb::pause), ending, whole));
+    const std::uint64_t id = callers_.begin()->first;
+    answer(id, reply_at_end(callers_.at(id).verb.value_or(Asked::Verb::pause), ending, whole));
+    if (callers_.contains(id)) hang_up(id);
   }
 }
 

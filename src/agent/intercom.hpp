@@ -16,12 +16,16 @@ namespace standfast::agent {
 /// thread owns it.
 class Intercom {
  public:
-  using Ask = std::function<void(const recovery::entry::Asked&)>;
+  /// `answer` is to follow each.
+  struct Listener {
+    std::function<void(const recovery::entry::Asked&)> ask;
+    std::function<void(std::uint64_t id, insight::Detail)> look;
+  };
 
   /// At the limit, the oldest that has said nothing makes way, or else the newcomer is refused.
   static constexpr std::size_t kCallers = 32;
 
-  Intercom(os::EventLoop& loop, Ask ask) : loop_(loop), ask_(std::move(ask)) {}
+  Intercom(os::EventLoop& loop, Listener listener) : loop_(loop), listener_(std::move(listener)) {}
   Intercom(const Intercom&) = delete;
   Intercom& operator=(const Intercom&) = delete;
   Intercom(Intercom&&) = delete;
@@ -37,16 +41,19 @@ class Intercom {
  private:
   struct Caller {
     os::Connection connection;
-    std::optional<recovery::entry::Asked::Verb> verb{};  ///< Once it has asked.
+    bool asked = false;
+    bool answered = false;
+    std::optional<recovery::entry::Asked::Verb> verb{};
   };
 
   void watch();
   void accept();
   void listen(std::uint64_t id);
+  void drain(std::uint64_t id);
   void hang_up(std::uint64_t id);
 
   os::EventLoop& loop_;
-  Ask ask_;
+  Listener listener_;
   os::Fd socket_;
   std::map<std::uint64_t, Caller> callers_;
   std::uint64_t calls_ = 0;

@@ -10,6 +10,7 @@
 #include <array>
 #include <cerrno>
 #include <nlohmann/json.hpp>
+#include <sstream>
 #include <utility>
 
 #include "base/overloaded.hpp"
@@ -72,6 +73,14 @@ void Journal::note(const recovery::Order& order, const std::vector<std::string>&
   std::visit(
       Overloaded{[&](const recovery::Effect& effect) { std::visit(on_effect, effect); }, tell_any},
       order);
+}
+
+void Journal::job(const std::string& name, const std::string& id, std::size_t ranks) {
+  write("job", {{"name", name},
+                {"id", id},
+                {"ranks", ranks},
+                {"host", os::host_name()},
+                {"agent", ::getpid()}});
 }
 
 void Journal::started(Rank rank, int pid) { write("started", {{"rank", rank}, {"pid", pid}}); }
@@ -228,6 +237,23 @@ void Journal::controller(const membership::Applicant& host) {
   if (before == controller_) return;
   if (before != HostId{}) relay_.say(host.name() + " has taken over as the controller");
   write("controller", {{"host", host.host.name}, {"agent", host.pid}});
+}
+
+void Journal::straggler(const insight::Straggler& straggler, const membership::Holder& holder) {
+  if (hushed_) return;
+  const std::string text = membership::name(straggler.rank, holder) + " " + straggler.deed();
+  relay_.say(text);
+  write("straggler", {{"rank", straggler.rank},
+                      {"pid", straggler.pid},
+                      {"share", straggler.share},
+                      {"text", text}});
+}
+
+void Journal::stalled(const std::string& account, Duration ago) {
+  relay_.say(fmt::format("when a deadline passed, {:.0f} s ago:", Seconds(ago).count()));
+  std::istringstream lines(account);
+  for (std::string line; std::getline(lines, line);) relay_.say("  " + line);
+  write("stalled", {{"seconds", Seconds(ago).count()}, {"account", account}});
 }
 
 void Journal::exit(int status, const std::string& reason) {

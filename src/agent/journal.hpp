@@ -4,6 +4,7 @@
 #include <string>
 
 #include "agent/relay.hpp"
+#include "insight/stragglers.hpp"
 #include "os/fd.hpp"
 #include "recovery/entries.hpp"
 
@@ -21,6 +22,7 @@ class Journal {
   /// `operations` is the flight record of a rank that the order removes.
   void note(const recovery::Order& order, const std::vector<std::string>& operations);
 
+  void job(const std::string& name, const std::string& id, std::size_t ranks);
   void started(Rank rank, int pid);
   void spare_ready(int pid);
   void spare_lost(const std::string& cause);
@@ -31,6 +33,9 @@ class Journal {
   void controller(const membership::Applicant& host);
   /// Of this host. `failure` is empty if it was drained.
   void drain_ended(const std::string& failure);
+  void straggler(const insight::Straggler& straggler, const membership::Holder& holder);
+  /// `account` is of a deadline that passed so long `ago`.
+  void stalled(const std::string& account, Duration ago);
   void exit(int status, const std::string& reason);
   void warning(const std::string& text);
 

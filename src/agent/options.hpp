@@ -68,6 +68,8 @@ struct Options {
   std::string name;                           ///< What `standfast ctl` calls the job.
   std::vector<std::string> orchestrator;      ///< A program and its arguments, or nothing.
   Duration orchestrator_timeout = std::chrono::seconds(30);
+  bool migrate_stragglers = false;
+  std::string serve;  ///< As `standfast status --serve` takes it, or empty.
 
   // Only passed on, in torchrun's variables:
   std::string master_address;     ///< The lowest host's, if empty.

@@ -15,7 +15,7 @@
 namespace standfast::agent {
 
 /// Which part of an agent a frame is for. It is the frame's first byte.
-enum class Topic : std::uint8_t { ledger, vaults, store };
+enum class Topic : std::uint8_t { ledger, vaults, store, survey };
 
 /// Sends large messages in slices, as fast as the other host takes them, so that a heartbeat waits
 /// behind half a MiB at most. Those of one topic stay in order, and topics take turns.

@@ -48,7 +48,8 @@ membership::Applicant describe_host(const Options& options) {
                 .master_port = options.master_port,
                 .routine = options.routine,
                 .min_ranks = options.min_ranks,
-                .orchestrator_timeout = options.orchestrator_timeout},
+                .orchestrator_timeout = options.orchestrator_timeout,
+                .migrate_stragglers = options.migrate_stragglers},
       .command = cluster.command};
   for (std::uint32_t space = 0; space < options.programs.size(); ++space)
     applicant.berths.insert(applicant.berths.end(), options.programs[space].ranks, {space});

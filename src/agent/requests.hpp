@@ -7,6 +7,7 @@
 #include <variant>
 #include <vector>
 
+#include "insight/sight.hpp"
 #include "recovery/entries.hpp"
 
 namespace standfast::agent {
@@ -29,10 +30,16 @@ struct Nameplate {
   [[nodiscard]] std::string socket() const;
 };
 
+/// Asks for a picture of the job.
+struct Look {
+  insight::Detail detail = insight::Detail::gauges;
+  SF_FIELDS(detail)
+};
+
 /// A caller sends one.
 struct Request {
   std::uint32_t protocol = wire::kProtocol;
-  std::variant<recovery::entry::Asked> wish;
+  std::variant<recovery::entry::Asked, Look> wish;
   SF_FIELDS(protocol, wish)
 };
 
@@ -40,7 +47,8 @@ struct Request {
 struct Reply {
   bool ok = false;
   std::string text;
-  SF_FIELDS(ok, text)
+  Bytes picture{};  ///< Encoded.
+  SF_FIELDS(ok, text, picture)
 };
 
 }  // namespace standfast::agent

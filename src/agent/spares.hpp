@@ -30,6 +30,10 @@ class Spares {
     return worker;
   }
 
+  [[nodiscard]] std::size_t ready() const {
+    return std::ranges::count_if(waiting_, &Worker::joined);
+  }
+
   void lose(Worker& spare) {
     std::erase(waiting_, &spare);
     failures_ = spare.joined() ? 0 : failures_ + 1;

@@ -130,6 +130,7 @@ void Worker::check_beats(Instant now) {
     alive = !facts || !facts->stopped;
   }
   if (alive) ++signs_;
+  silence_ = alive ? Duration() : silence_ + membership::beat_interval(timeout_);
   if (!detector_.silent(now, signs_)) return;
   kill();
   lose({Loss::killed, "is frozen: no heartbeat for " + name_duration(timeout_)});

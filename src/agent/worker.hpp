@@ -91,6 +91,10 @@ class Worker {
   [[nodiscard]] std::vector<std::string> history() const {
     return log_ ? log_->history() : std::vector<std::string>();
   }
+  /// Null before it has joined, and after its end.
+  [[nodiscard]] const wire::FlightLog* log() const { return log_.get(); }
+  /// Whether its heartbeat has stood still for half the time that is allowed.
+  [[nodiscard]] bool missing_beats() const { return silence_ >= timeout_ / 2; }
 
   std::optional<Posting> posting;  ///< A spare has none.
 
@@ -124,6 +128,7 @@ class Worker {
   membership::Detector detector_;
   std::uint64_t beats_ = 0;  ///< The last reading of the lifeline.
   std::uint64_t signs_ = 0;  ///< Checks that found it alive.
+  Duration silence_{};
   /// Checks left until a lifeline that has ended with no cause to be seen counts as a loss.
   int checks_to_loss_ = 0;
   bool retired_ = false;

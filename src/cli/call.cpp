@@ -88,11 +88,26 @@ agent::Reply call(os::Connection& agent, const agent::Request& request, Duration
     const Duration left = deadline - os::monotonic_time();
     if (left <= Duration::zero()) {
       return {false,
-              fmt::format("no answer came within {}{}; the request stands", name_duration(timeout),
-                          is_awake(agent) ? "" : ", since the agent is stopped")};
+              fmt::format(
+                  "no answer came within {}{}{}", name_duration(timeout),
+                  is_awake(agent) ? "" : ", since the agent is stopped",
+                  std::holds_alternative<agent::Look>(request.wish) ? "" : "; the request stands")};
     }
     static_cast<void>(agent.await_input(left));
   }
+}
+
+Result<insight::Picture> look_at(const std::string& name, insight::Detail detail) {
+  Result<std::vector<os::Connection>> agents = reach_job(name);
+  SF_TRY(agents);
+  os::Connection& agent = agents.value().front();
+  const agent::Reply reply =
+      call(agent, {.wish = agent::Look{detail}},
+           is_awake(agent) ? Duration(std::chrono::seconds(10)) : std::chrono::seconds(1));
+  if (!reply.ok) return Error(ErrorKind::aborted, reply.text);
+  Result<insight::Picture> picture = wire::decode<insight::Picture>(reply.picture);
+  if (picture.ok() && picture.value().is_sound()) return picture;
+  return Error(ErrorKind::aborted, "the agent sent a malformed picture of the job");
 }
 
 }  // namespace standfast::cli

@@ -105,14 +105,10 @@ Result<int> control(const Flags& flags) {
 Action define_ctl(CLI::App& command) {
   const auto typed = std::make_shared<Flags>();
   const auto add = [&](const char* flag, std::string& into, const char* type, const char* help) {
-    // An unset shell variable must not pass for the default.
-    return command.add_option(flag, into, help)
-        ->type_name(type)
-        ->check([](const std::string& text) { return text.empty() ? "it is empty" : ""; });
+    command.add_option(flag, into, help)->type_name(type)->check(is_given);
   };
   add("VERB", typed->verb, "", "One of those below");
-  add("--name", typed->name, "NAME", "The job's name or id [your only job on this machine]")
-      ->envname("STANDFAST_NAME");
+  add_job_name(command, typed->name);
   add("--rank", typed->ranks, "LIST", "For migrate and shrink, such as 2 or 0,4-7");
   add("--host", typed->host, "HOST", "For migrate and drain: a name or an agent's pid [this host]");
   add("--timeout", typed->timeout, "TIME", "How long to wait for the answer [10m]");

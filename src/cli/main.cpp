@@ -11,6 +11,7 @@
 #include "cli/ctl.hpp"
 #include "cli/drill.hpp"
 #include "cli/run.hpp"
+#include "cli/status.hpp"
 
 namespace {
 
@@ -38,6 +39,9 @@ int main(int argc, char** argv) {
       standfast::cli::define_run);
   add("drill", "Run a program clean and with faults, and compare its state",
       standfast::cli::define_drill);
+  add("status", "Show a running job's ranks, hosts, step and faults",
+      standfast::cli::define_status);
+  add("why", "Show who waits for whom in a running job", standfast::cli::define_why);
   add("ctl", "Pause, move, resize, save or end a running job", standfast::cli::define_ctl);
   add("bench", "Measure and check collectives", standfast::cli::define_bench);
 

@@ -39,8 +39,7 @@ class Definer {
     with_variable(command_.add_option(letter + spellings(name), into, help))
         ->type_name(type)
         ->take_last()
-        // An unset shell variable must not pass for the default.
-        ->check([](const std::string& text) { return text.empty() ? "it is empty" : ""; })
+        ->check(is_given)
         ->group(group);
   }
 
@@ -65,6 +64,8 @@ void define_recovery(Definer& add, RunFlags& typed) {
   add.value("verify-every", typed.routine.verify_every, "K",
             "Steps between comparisons of replicated state [100 with checkpoints, or never]");
   add.value("min-ranks", typed.min_ranks, "N", "Let the job shrink, down to this many ranks");
+  add.flag("migrate-stragglers", typed.options.migrate_stragglers,
+           "Move a rank that is steadily the last to arrive");
   add.value("grace", typed.grace, "TIME", "How long a drain may take, as after SIGTERM [30s]");
   add.value("orchestrator", typed.orchestrator, "COMMAND", "A program that picks each strategy");
   add.value("orchestrator-timeout", typed.orchestrator_timeout, "TIME",

@@ -97,7 +97,8 @@ bool Engine::meet(Operation& operation) {
                                           .number = number(operation.sequence),
                                           .count = operation.signature.count,
                                           .group = logged_name_,
-                                          .label = wire::FlightLog::shorten(operation.label)});
+                                          .label = wire::FlightLog::shorten(operation.label),
+                                          .group_id = group_});
     phase_ = Phase::meeting;
   }
   const bool forwarded = exchange_.forward(operation);

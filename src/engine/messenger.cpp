@@ -22,7 +22,7 @@ std::span<const std::byte> bytes_of(const Input& data) {
 Messenger::Messenger(const Scope& scope, GroupId group, transport::Mail mail,
                      const Exposures& windows)
     : scope_(scope),
-      entry_{.group = wire::FlightLog::shorten(scope.name)},
+      entry_{.group = wire::FlightLog::shorten(scope.name), .group_id = group},
       group_(group),
       mail_(std::move(mail)),
       finish_([this](Message& message, const auto& failure) { finish(message, failure); }),

@@ -19,7 +19,7 @@ struct Settings {
   /// Has another thread run the callback, and then wake whoever drives the engine.
   std::function<void(std::shared_ptr<Callback>)> call_back;
   std::size_t chunk_bytes = 0;  ///< 0: by the operation's size.
-  wire::Caches caches{};  ///< The same on all ranks of one host.
+  wire::Caches caches{};        ///< The same on all ranks of one host.
 };
 
 /// Runs a schedule through the ranks' rings, which stay in cache, a chunk a round. Each round is

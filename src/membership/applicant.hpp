@@ -31,9 +31,10 @@ struct Terms {
   wire::Routine routine{};
   std::optional<std::uint32_t> min_ranks{};  ///< Without it, the job never shrinks.
   Duration orchestrator_timeout{};
+  bool migrate_stragglers = false;
   SF_FIELDS(hosts, expected, heartbeat_timeout, timeout, rejoin_timeout, max_restarts, replaces,
             tcp_only, fabric, encrypt, job_id, secret, open, master_address, master_port, routine,
-            min_ranks, orchestrator_timeout)
+            min_ranks, orchestrator_timeout, migrate_stragglers)
 };
 
 /// Room for one rank. Its index on its host is the local rank.

@@ -6,6 +6,7 @@
 
 #include "os/cores.hpp"
 #include "os/system.hpp"
+#include "rank/waiting.hpp"
 
 namespace standfast::rank {
 namespace {
@@ -40,9 +41,7 @@ void Driver::wait(engine::Task& task, std::optional<Duration> limit) {
 void Driver::wait_until_idle() {
   Lock lock = acquire();
   ++waiters_;
-  drive(
-      lock, Patience::of_caller(manners_.crowded), kForever, [&] { return !machine_.busy(); },
-      [] {});
+  drive(lock, Thread::caller, kForever, [&] { return !machine_.busy(); }, [] {});
   --waiters_;
 }
 
@@ -129,15 +128,19 @@ void Driver::await(Lock& lock, engine::Task& task, std::optional<Duration> limit
   };
   ++waiters_;
   drive(
-      lock, Patience::of_caller(manners_.crowded), limit.value_or(kForever),
-      [&] { return task.is_done(); }, look_for_interrupt);
+      lock, Thread::caller, limit.value_or(kForever), [&] { return task.is_done(); },
+      look_for_interrupt);
   --waiters_;
   hand_over();
 }
 
 /// Every so often, however busy the machine is, it looks at deadlines and calls `look_around`.
 template <typename Done, typename Look>
-void Driver::drive(Lock& lock, Patience patience, Duration limit, Done done, Look look_around) {
+void Driver::drive(Lock& lock, Thread thread, Duration limit, Done done, Look look_around) {
+  const bool caller = thread == Thread::caller;
+  const Patience patience =
+      caller ? Patience::of_caller(manners_.crowded) : Patience::of_background(manners_.crowded);
+  std::optional<Waiting> waiting;
   // The clock is read only once spinning has not helped, or after much work.
   std::optional<Duration> began;
   std::optional<Duration> idle_since;
@@ -163,10 +166,16 @@ void Driver::drive(Lock& lock, Patience patience, Duration limit, Done done, Loo
     const Duration now = os::monotonic_time();
     began = began.value_or(now);
     const Duration elapsed = now - *began;
+    // Nobody needs a message yet that no caller waits for.
+    if (!waiting && elapsed >= patience.yielding && (caller || !lazy_)) {
+      waiting.emplace(*manners_.gauges,
+                      caller ? std::optional(wire::Awaited::operation) : std::nullopt, *began);
+    }
     if (elapsed >= limit || elapsed - looked >= kShortestSleep) {
       machine_.check_deadlines(clock_.advance(now));
       if (elapsed >= limit) return;
       looked = elapsed;
+      if (waiting) waiting->count(now);
       look_around();
     } else if (!moved) {
       idle_since = idle_since.value_or(now);
@@ -214,8 +223,8 @@ void Driver::work_in_background() {
   while (!ending_) {
     unattended_.wait(lock, [&] { return background_called_ = ending_ || needed(); });
     drive(
-        lock, Patience::of_background(manners_.crowded), kForever,
-        [&] { return ending_ || attended_ || !needed(); }, [] {});
+        lock, Thread::background, kForever, [&] { return ending_ || attended_ || !needed(); },
+        [] {});
     if (!attended_) continue;
     lock.unlock();
     nap_while_attended();

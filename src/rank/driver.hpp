@@ -20,6 +20,7 @@ namespace standfast::rank {
 struct Manners {
   bool crowded = false;
   std::function<bool()> interrupted;  ///< May be empty.
+  wire::Gauges* gauges = nullptr;     ///< A driver needs them.
 };
 
 /// Shares a machine between threads. A thread that waits drives it, and a background thread does
@@ -90,6 +91,8 @@ class Driver {
  private:
   using Lock = std::unique_lock<os::BiasedMutex>;
 
+  enum class Thread : std::uint8_t { caller, background };
+
   static constexpr int kSpinsInHaste = 32;  // Nothing else moves meanwhile.
 
   // An exception from the machine would leave it with a task that its owner then destroys. So a
@@ -110,7 +113,7 @@ class Driver {
   void call_background();
   void await(Lock& lock, engine::Task& task, std::optional<Duration> limit);
   template <typename Done, typename Look>
-  void drive(Lock& lock, Patience patience, Duration limit, Done done, Look look_around);
+  void drive(Lock& lock, Thread thread, Duration limit, Done done, Look look_around);
   void rest(Lock& lock, Patience patience, Duration idle, Duration left);
   static void give_way(Lock& lock);
   void sleep(Lock& lock, Duration longest);

@@ -10,6 +10,7 @@
 #include "engine/arguments.hpp"
 #include "os/system.hpp"
 #include "rank/post.hpp"
+#include "rank/waiting.hpp"
 
 namespace standfast::rank {
 namespace {
@@ -27,7 +28,13 @@ struct Register {
     return waiting;
   }
 
+  std::shared_ptr<wire::Gauges> hold_gauges() {
+    const std::scoped_lock lock(mutex);
+    return gauges.lock();
+  }
+
   std::mutex mutex;
+  std::weak_ptr<wire::Gauges> gauges;
   Waiting waiting;
   std::uint64_t made = 0;
   std::size_t crowded_at = 0;
@@ -45,6 +52,11 @@ Register& the_register() {
 void Meter::wait_like(const Manners& manners, Duration timeout) {
   const std::scoped_lock lock(the_register().mutex);
   the_register().waiting = {manners, timeout};
+}
+
+void Meter::show_waits_in(std::weak_ptr<wire::Gauges> gauges) {
+  const std::scoped_lock lock(the_register().mutex);
+  the_register().gauges = std::move(gauges);
 }
 
 std::shared_ptr<Meter> Meter::enrol() {
@@ -121,6 +133,8 @@ std::optional<Status> Meter::await(std::uint64_t threshold, Duration limit,
   AwakeClock clock = waiter_clock();
   Duration last_move{};
   Duration last_look{};
+  std::shared_ptr<wire::Gauges> gauges;
+  std::optional<Waiting> waiting;
   for (bool driving = true;;) {
     bool moved = false;
     for (const std::shared_ptr<Post>& post : feeders) moved = (driving && post->help()) || moved;
@@ -141,7 +155,9 @@ std::optional<Status> Meter::await(std::uint64_t threshold, Duration limit,
     } else if (waited - last_move < yielding) {
       std::this_thread::yield();
     } else {
-      driving = false;
+      if (std::exchange(driving, false)) gauges = the_register().hold_gauges();
+      if (gauges && !waiting) waiting.emplace(*gauges, wire::Awaited::counter);
+      if (waiting) waiting->count(os::monotonic_time());
       stand_back();
       sleep(threshold, std::min(limit - waited, kLongestSleep));
     }

@@ -21,6 +21,7 @@ class Meter final : public engine::Tally {
  public:
   /// A counter needs no job, so the process keeps these for all.
   static void wait_like(const Manners& manners, Duration timeout);
+  static void show_waits_in(std::weak_ptr<wire::Gauges> gauges);
   /// Makes one that `enrolled` lists for as long as it lives.
   static std::shared_ptr<Meter> enrol();
   /// By the order of their making, which a replacement repeats.

@@ -7,7 +7,9 @@
 #include "base/limits.hpp"
 #include "base/try.hpp"
 #include "os/system.hpp"
+#include "rank/meter.hpp"
 #include "rank/store_client.hpp"
+#include "rank/waiting.hpp"
 #include "rank/warning.hpp"
 #include "wire/codec.hpp"
 
@@ -38,16 +40,19 @@ Runtime::Runtime(Admission& admission, std::unique_ptr<Transports> transports,
       vault_(std::move(admission.vault),
              admission.welcome.deposits ? courier() : state::Vault::Courier()),
       interrupted_(options.interrupted),
+      stack_(options.stack),
       mailbox_(options.interrupted),
       store_(std::make_unique<StoreClient>(*link_, admission.welcome.layout, options.interrupted)),
       setup_(vault_, seat_.replacement),
       traps_(admission.welcome.traps),
-      groups_(admission.welcome, {admission.welcome.crowded, options.interrupted}, *link_, mailbox_,
-              setup_, *transports_) {
+      groups_(admission.welcome,
+              {admission.welcome.crowded, options.interrupted, &link_->log().gauges}, *link_,
+              mailbox_, setup_, *transports_) {
   if (board) {
     groups_.world()->install(kFirstWorld, std::move(*board), all_ranks(seat_.size),
                              admission.welcome.stopped);
   }
+  Meter::show_waits_in(std::shared_ptr<wire::Gauges>(link_, &link_->log().gauges));
   link_->listen([this](Delivery delivery) { receive(std::move(delivery)); });
 }
 
@@ -115,6 +120,7 @@ Result<wire::Answer> Runtime::ask(wire::Query query, Duration timeout) {
   if (forked()) return forked_error();
   const std::uint64_t id = query.id = ++queries_;
   tell_controller(query);
+  const Waiting waiting(link_->log().gauges, wire::Awaited::store);
   Result<wire::ToRank> reply = mailbox_.take(
       [id](const wire::ToRank& message) {
         const auto* answer = std::get_if<wire::Answer>(&message);
@@ -184,13 +190,16 @@ Status Runtime::alert_controller(const wire::FromRank& message) {
 
 Result<state::Order> Runtime::await_order() {
   // The controller bounds this wait, and the heartbeat bounds the wait for the controller.
-  const Result<wire::ToRank> order =
-      mailbox_.take(is_one_of<wire::Command, wire::Repair, wire::Refusal>);
+  const Result<wire::ToRank> order = [&] {
+    const Waiting waiting(link_->log().gauges, wire::Awaited::controller);
+    return mailbox_.take(is_one_of<wire::Command, wire::Repair, wire::Refusal>);
+  }();
   SF_TRY(order);
   if (const auto* refusal = std::get_if<wire::Refusal>(&order.value()))
     return wire::to_error(refusal->failure);
   if (const auto* command = std::get_if<wire::Command>(&order.value()))
     return state::Order(*command);
+  stopwatch_.reach(std::get<wire::Repair>(order.value()).frontier);
   SF_TRY(groups_.revive());
   return state::Order(std::get<wire::Repair>(order.value()));
 }
@@ -260,6 +269,8 @@ void Runtime::receive(Delivery delivery) {
   transports_->prepare_for(delivery.message);
   if (const auto* repair = std::get_if<wire::Repair>(&delivery.message)) {
     install(*repair, delivery.files);
+  } else if (is_one_of<wire::AskStack>(delivery.message)) {
+    send_stack();
   } else if (is_one_of<wire::Hold>(delivery.message)) {
     hold_ = true;
   } else if (is_one_of<wire::Refusal, wire::Noted, wire::Command, wire::Release, wire::Deposited,
@@ -267,6 +278,19 @@ void Runtime::receive(Delivery delivery) {
     mailbox_.put(std::move(delivery.message));
   } else {
     groups_.receive(std::move(delivery));
+  }
+}
+
+void Runtime::send_stack() {
+  if (!stack_) {
+    tell_controller(wire::Stack{});
+    return;
+  }
+  try {
+    describer_.post(
+        [this] { tell_controller(wire::Stack{stack_().substr(0, wire::Stack::kBytes)}); });
+  } catch (const std::system_error&) {
+    tell_controller(wire::Stack{});  // No thread is to be had.
   }
 }
 

@@ -12,6 +12,7 @@
 #include "rank/serial.hpp"
 #include "rank/setup.hpp"
 #include "rank/stations.hpp"
+#include "rank/stopwatch.hpp"
 #include "rank/traps.hpp"
 #include "standfast/job.hpp"
 #include "state/context.hpp"
@@ -70,11 +71,14 @@ class Runtime final : public state::Context {
   Status end_setup() override;
   std::future<Status> in_background(std::function<Status()> work) override;
   wire::Harm reach(wire::Point point, Step step) override;
+  void step_began(Step step) override { stopwatch_.begin(step); }
+  void step_ended(bool committed) override { stopwatch_.end(committed); }
   void warn(std::string_view text) override;
 
  private:
   std::vector<wire::Progress> fail_all(const Error& cause);
   void receive(Delivery delivery);
+  void send_stack();
   void install(const wire::Repair& repair, const std::vector<os::Fd>& files);
   state::Vault::Courier courier();
   template <typename Reply>
@@ -89,6 +93,8 @@ class Runtime final : public state::Context {
   const std::unique_ptr<Transports> transports_;
   state::Vault vault_;
   const std::function<bool()> interrupted_;
+  const std::function<std::string()> stack_;
+  Stopwatch stopwatch_{link_->log().gauges};
   Mailbox mailbox_;
   const std::unique_ptr<StoreClient> store_;
   Setup setup_;
@@ -99,6 +105,7 @@ class Runtime final : public state::Context {
   std::atomic<bool> left_ = false;
   std::atomic<std::uint64_t> queries_ = 0;
   Stations groups_;
+  Serial describer_{"sf-stack"};
   Serial writer_{"sf-checkpoint"};  ///< Last, so that it ends first.
 };
 

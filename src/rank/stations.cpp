@@ -63,8 +63,9 @@ std::shared_ptr<Station> Stations::add(std::vector<Rank> members, std::uint64_t 
       if (const std::shared_ptr<Station> station = self->lock()) station->driver.locked([] {});
     });
   };
-  auto station = std::make_shared<Station>(scope, key, !setup_.over(), manners_,
-                                           engine::Settings{call_back, 0, caches_}, windows_, handlers_);
+  auto station =
+      std::make_shared<Station>(scope, key, !setup_.over(), manners_,
+                                engine::Settings{call_back, 0, caches_}, windows_, handlers_);
   *self = station;
   station->engine.witness([this, key](const engine::Operation& done) { setup_.note(key, done); });
 

@@ -9,6 +9,7 @@
 #include "base/try.hpp"
 #include "os/system.hpp"
 #include "rank/patience.hpp"
+#include "rank/waiting.hpp"
 #include "wire/codec.hpp"
 
 namespace standfast::rank {
@@ -104,6 +105,7 @@ bool StoreClient::test(Call& call) {
 Result<store::Answer> StoreClient::wait(Call& call) {
   std::unique_lock lock(mutex_);
   Duration asked = os::monotonic_time();
+  const Waiting waiting(link_.log().gauges, wire::Awaited::store, asked);
   // While the thread waits, a long gap means that the process was paused.
   for (Duration gap = kForever; !look(call, gap); gap = 5 * kLongestSleep) {
     news_.wait_for(lock, std::min(deadline_of(call) - call.spent, kLongestSleep));

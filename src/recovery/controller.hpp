@@ -38,6 +38,8 @@ class Controller {
     return protecting() && verdict ? &verdict->cause : nullptr;
   }
   [[nodiscard]] const membership::View& view() const { return job_.view; }
+  [[nodiscard]] const Groups& groups() const { return job_.groups; }
+  [[nodiscard]] bool paused() const { return job_.wishes.paused(); }
   /// The ranks that are not absent.
   [[nodiscard]] std::vector<Rank> members() const { return job_.seats.where(&Seats::Seat::member); }
   [[nodiscard]] std::set<Rank> replica_of(Rank rank) const {

@@ -110,6 +110,8 @@ struct Quit {
 struct Asked {
   enum class Verb : std::uint8_t { pause, proceed, dump, migrate, drain, shrink, grow, exit };
 
+  static constexpr std::uint64_t kUnasked = 0;  // The id of an agent's own.
+
   std::uint64_t id = 0;  ///< Among those of its host.
   Verb verb = Verb::pause;
   std::vector<Rank> ranks{};  ///< To migrate or to drop.
@@ -156,6 +158,11 @@ struct Inquire {
   entry::Who who;
 };
 
+/// A rank's deadline has passed. Nothing has been done about that yet.
+struct Stalled {
+  std::uint64_t number = 0;
+};
+
 struct HostJoined {
   membership::Applicant host;
 };
@@ -184,8 +191,8 @@ struct Answered {
   std::string text;  ///< For the user: "paused before step 41", or why not.
 };
 
-using Order = std::variant<Effect, Place, Guard, Greet, Inquire, HostJoined, HostLost, Drain,
-                           Discharge, Answered, store::News, Finished>;
+using Order = std::variant<Effect, Place, Guard, Greet, Inquire, Stalled, HostJoined, HostLost,
+                           Drain, Discharge, Answered, store::News, Finished>;
 using Orders = std::vector<Order>;
 
 }  // namespace standfast::recovery

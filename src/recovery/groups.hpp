@@ -25,6 +25,11 @@ class Groups {
   [[nodiscard]] GroupId next_id() const { return successor(last_id_); }
   [[nodiscard]] Group& world() { return groups_.begin()->second; }
   [[nodiscard]] const Group& world() const { return groups_.begin()->second; }
+  /// None if there is no such group any more.
+  [[nodiscard]] std::vector<Rank> members_of(GroupId id) const {
+    const auto found = groups_.find(id);
+    return found != groups_.end() ? found->second.members() : std::vector<Rank>();
+  }
   [[nodiscard]] bool all_broken() const;
   /// Whether some group is counting heads, or has been stopped and has no verdict yet.
   [[nodiscard]] bool deciding() const;

@@ -28,7 +28,10 @@ void Ledger::take(HostId /*from*/, const entry::Said& said) {
   if (!is_seated(said.who)) return;
   const Rank rank = said.who.rank;
   std::visit(Overloaded{[&](const wire::Query& query) { answer(table_.serve(rank, query)); },
-                        [&](const wire::Late& late) { inquire(said, late.absent); },
+                        [&](const wire::Late& late) {
+                          note_stall(late);
+                          inquire(said, late.absent);
+                        },
                         [&](const wire::Unreachable& news) { inquire(said, {&news.rank, 1}); },
                         [&](const auto&) { feed(Heard{rank, said.message}); }},
              said.message);
@@ -129,6 +132,15 @@ void Ledger::take(HostId from, const Choice& choice) {
 
 void Ledger::take(HostId from, const Executed& executed) {
   if (executions_.hear(from, executed)) feed(executed);
+}
+
+/// Ranks that wait together miss their deadlines together, and the first sees the most.
+void Ledger::note_stall(const wire::Late& late) {
+  constexpr Duration kTogether = std::chrono::seconds(1);
+  if (late.need == wire::Late::Need::warning || (stalled_at_ && now_ - *stalled_at_ < kTogether))
+    return;
+  stalled_at_ = now_;
+  orders_.emplace_back(Stalled{++stalls_});
 }
 
 void Ledger::inquire(const entry::Said& complaint, std::span<const Rank> ranks) {

@@ -171,8 +171,10 @@ void Ledger::follow(const Remove& order) {
   retire(order.rank, order.fault.cause, order.expected);
   if (const Placement::Seat& seat = placement_.seat(order.rank); seat.host == HostId{})
     roster_.note_exit(order.rank, seat.tenure, 0, 1);  // It never had a process.
-  if (!order.expected)
-    roster_.note_fault(order.rank, name(order.rank, order.holder) + " " + order.fault.cause);
+  if (order.expected) return;
+  const std::string account = name(order.rank, order.holder) + " " + order.fault.cause;
+  roster_.note_fault(order.rank, account);
+  chronicle_.note(account);
 }
 
 void Ledger::follow(const Replace& order) {

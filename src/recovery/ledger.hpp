@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "recovery/chronicle.hpp"
 #include "recovery/controller.hpp"
 #include "recovery/drains.hpp"
 #include "recovery/executions.hpp"
@@ -37,6 +38,7 @@ class Ledger {
   [[nodiscard]] const Controller& controller() const { return controller_; }
   [[nodiscard]] const Roster& roster() const { return roster_; }
   [[nodiscard]] const store::Fences& fences() const { return fences_; }
+  [[nodiscard]] const Chronicle& chronicle() const { return chronicle_; }
   /// The present view's. The placement's is ahead of it while a repair gathers.
   [[nodiscard]] const wire::Layout& layout() const { return layout_; }
 
@@ -46,7 +48,8 @@ class Ledger {
   }
 
   SF_FIELDS(terms_, placement_, layout_, controller_, roster_, table_, fences_, inquiries_,
-            quarrels_, vacancies_, drains_, petitions_, executions_, adviser_, over_)
+            quarrels_, vacancies_, drains_, petitions_, executions_, adviser_, over_, chronicle_,
+            stalls_, stalled_at_)
 
  private:
   void take(HostId from, const entry::Started& started);
@@ -69,6 +72,7 @@ class Ledger {
   Status take_wish(HostId from, const entry::Asked& asked);
 
   [[nodiscard]] bool is_seated(const entry::Who& who) const;
+  void note_stall(const wire::Late& late);
   void inquire(const entry::Said& complaint, std::span<const Rank> ranks);
   void conclude(const Inquiries::Inquiry& inquiry);
   void remove(HostId host, const std::string& cause);
@@ -87,6 +91,8 @@ class Ledger {
   void follow(const Granted& order);
   void follow(const Denied& order);
   void follow(const Unrepaired& order);
+  void follow(const Reported& news) { chronicle_.note(news.incident.text); }
+  void follow(const Recovered& news) { chronicle_.repairs += news.planned ? 0 : 1; }
   void follow(const auto& /*other*/) {}
   void retire(Rank rank, const std::string& cause, bool clean);
 
@@ -105,6 +111,9 @@ class Ledger {
   Executions executions_;
   HostId adviser_{};  ///< The host whose orchestrator decides, if any.
   bool over_ = false;
+  Chronicle chronicle_;
+  std::uint64_t stalls_ = 0;
+  std::optional<Instant> stalled_at_;
 
   Instant now_;
   Orders orders_;

@@ -47,6 +47,9 @@ class Context {
   /// Passes a place where a fault can be injected, and returns the harm that the rank is to do
   /// itself there.
   virtual wire::Harm reach(wire::Point point, Step step) = 0;
+  /// For those who watch. An interlude counts as the step that follows it.
+  virtual void step_began(Step /*step*/) {}
+  virtual void step_ended(bool /*committed*/) {}
   virtual void warn(std::string_view text) = 0;
 };
 

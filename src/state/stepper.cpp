@@ -152,6 +152,7 @@ Status Stepper::advance() {
   }
   phase_ = Phase::undecided;
   interlude_ = course_.due_interlude();
+  course_.context.step_began(course_.step);
   reach(interlude_ ? wire::Point::after : wire::Point::idle);
   return {};
 }
@@ -200,6 +201,7 @@ bool Stepper::decide(const Status& voted) {
 
 Status Stepper::end_step() {
   const bool committed = commit();
+  course_.context.step_ended(committed);
   SF_TRY(status_);
   phase_ = Phase::boundary;
   const bool was_interlude = std::exchange(interlude_, std::nullopt).has_value();

@@ -95,6 +95,13 @@ std::vector<Rank> Fences::awaited(const Meeting& meeting) const {
   return ranks;
 }
 
+std::vector<Rank> Fences::awaited_by(Rank rank) const {
+  const auto found = std::ranges::find_if(open_, [&](const Meeting& meeting) {
+    return std::ranges::count(meeting.guests, rank, &Guest::rank) > 0;
+  });
+  return found != open_.end() ? awaited(*found) : std::vector<Rank>();
+}
+
 /// Ranks often leave because of a fault, so they are named only if there is none.
 std::optional<wire::Failure> Fences::losses_of(const Meeting& meeting) const {
   std::vector<Rank> failed;

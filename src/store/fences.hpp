@@ -28,6 +28,9 @@ class Fences {
   /// Whether any fence has a deadline.
   [[nodiscard]] bool waiting() const;
 
+  /// Who has not reached the first fence at which the rank waits.
+  [[nodiscard]] std::vector<Rank> awaited_by(Rank rank) const;
+
   /// The rank's holder is out of the job. It is `clean` if it left of its own accord.
   void lose(Rank rank, const wire::Failure& failure, bool clean);
   /// After `lose` for the ranks that the host still held.

@@ -11,20 +11,18 @@ std::string_view text_of(const FlightLog::Name& name) {
   return {name.begin(), std::ranges::find(name, '\0')};
 }
 
-std::string describe(const FlightLog::Entry& entry) {
-  if (is_message(entry.kind)) {
-    return name_message(entry.kind,
-                        entry.peer < 0 ? "any rank" : fmt::format("rank {}", entry.peer),
-                        entry.number, text_of(entry.group));
-  }
-  std::string text = fmt::format("{} #{}", name_of(entry.kind), entry.number);
-  if (entry.count > 0 && entry.kind < Kind::open)
-    text += fmt::format(" of {} {}", entry.count, name_of(entry.type));
-  if (entry.label[0] != '\0') text += fmt::format(" labelled \"{}\"", text_of(entry.label));
-  return text + fmt::format(" on group \"{}\"", text_of(entry.group));
-}
-
 }  // namespace
+
+std::string FlightLog::Entry::text() const {
+  if (is_message(kind)) {
+    return name_message(kind, peer < 0 ? "any rank" : fmt::format("rank {}", peer), number,
+                        text_of(group));
+  }
+  std::string words = fmt::format("{} #{}", name_of(kind), number);
+  if (count > 0 && kind < Kind::open) words += fmt::format(" of {} {}", count, name_of(type));
+  if (label[0] != '\0') words += fmt::format(" labelled \"{}\"", text_of(label));
+  return words + fmt::format(" on group \"{}\"", text_of(group));
+}
 
 std::string name_message(Kind kind, std::string_view peer, std::uint64_t number,
                          std::string_view group) {
@@ -34,8 +32,8 @@ std::string name_message(Kind kind, std::string_view peer, std::uint64_t number,
                      is_access(kind) ? "at offset" : "with tag", number, group);
 }
 
-std::vector<std::pair<std::string, FlightLog::Stage>> FlightLog::read() const {
-  std::vector<std::pair<std::string, Stage>> entries;
+std::vector<std::pair<FlightLog::Entry, FlightLog::Stage>> FlightLog::read() const {
+  std::vector<std::pair<Entry, Stage>> entries;
   const std::uint64_t last = begun_.load(std::memory_order_acquire);
   for (std::uint64_t back = std::min<std::uint64_t>(last, kEntries); back > 0; --back) {
     const std::uint64_t ticket = last - back + 1;
@@ -46,7 +44,7 @@ std::vector<std::pair<std::string, FlightLog::Stage>> FlightLog::read() const {
     // It may not be whole yet, or a running rank may have begun to write over it.
     if (held >> 2U != ticket || begun_.load(std::memory_order_acquire) >= ticket + kEntries)
       continue;
-    entries.emplace_back(describe(std::bit_cast<Entry>(words)), static_cast<Stage>(held & 3U));
+    entries.emplace_back(std::bit_cast<Entry>(words), static_cast<Stage>(held & 3U));
   }
   return entries;
 }
@@ -56,16 +54,16 @@ std::string FlightLog::activity() const {
   if (entries.empty()) return "has not communicated yet";
   const auto pending =
       std::ranges::find(entries, Stage::pending, [](const auto& entry) { return entry.second; });
-  if (pending != entries.end()) return "is in " + pending->first;
-  return "is in its own code, after " + entries.back().first;
+  if (pending != entries.end()) return "is in " + pending->first.text();
+  return "is in its own code, after " + entries.back().first.text();
 }
 
 std::vector<std::string> FlightLog::history() const {
   std::vector<std::string> lines;
-  for (const auto& [text, stage] : read()) {
-    lines.push_back(text + (stage == Stage::pending ? ": pending"
-                            : stage == Stage::done  ? ": done"
-                                                    : ": failed"));
+  for (const auto& [entry, stage] : read()) {
+    lines.push_back(entry.text() + (stage == Stage::pending ? ": pending"
+                                    : stage == Stage::done  ? ": done"
+                                                            : ": failed"));
   }
   return lines;
 }

@@ -9,6 +9,8 @@
 #include <string_view>
 #include <vector>
 
+#include "base/ids.hpp"
+#include "wire/gauges.hpp"
 #include "wire/signature.hpp"
 
 namespace standfast::wire {
@@ -36,7 +38,13 @@ class FlightLog {
     std::uint64_t count = 0;
     Name group{};
     Name label{};
+    GroupId group_id{};
+
+    /// `barrier #3 on group "world"`.
+    [[nodiscard]] std::string text() const;
   };
+
+  enum class Stage : std::uint8_t { pending, done, failed };
 
   /// Returns the ticket for `end`.
   std::uint64_t begin(const Entry& entry) {
@@ -67,11 +75,15 @@ class FlightLog {
   [[nodiscard]] std::string activity() const;
   /// A line for each operation, the oldest first.
   [[nodiscard]] std::vector<std::string> history() const;
+  [[nodiscard]] std::vector<std::pair<Entry, Stage>> read() const;
+  /// How many entries it has ever had.
+  [[nodiscard]] std::uint64_t begun() const { return begun_.load(std::memory_order_relaxed); }
+
+  Gauges gauges;
 
  private:
   static constexpr std::size_t kWords = sizeof(Entry) / sizeof(std::uint64_t);
 
-  enum class Stage : std::uint8_t { pending, done, failed };
   static constexpr std::uint64_t stamp(std::uint64_t ticket, Stage stage) {
     return (ticket << 2U) | static_cast<std::uint64_t>(stage);
   }
@@ -80,8 +92,6 @@ class FlightLog {
     std::atomic<std::uint64_t> stamp;
     std::array<std::atomic<std::uint64_t>, kWords> words;
   };
-
-  [[nodiscard]] std::vector<std::pair<std::string, Stage>> read() const;
 
   std::atomic<std::uint64_t> begun_;
   std::array<Slot, kEntries> slots_;

@@ -186,9 +186,17 @@ struct Query {
   SF_FIELDS(id, verb, key, value, expected, amount)
 };
 
+/// Answers AskStack. It is empty if the program gives none.
+struct Stack {
+  static constexpr std::size_t kBytes = 8 * limits::kKiB;  // A longer one is cut short.
+
+  std::string text;
+  SF_FIELDS(text)
+};
+
 using FromRank = std::variant<Hello, Late, Abort, Attach, Subscribe, Detach, Report, Leave, Opened,
                               Closed, Alarm, Setback, Ready, Done, Committed, Trapped, Deposit,
-                              Unreachable, Query, Parcel, Missing, Presence>;
+                              Unreachable, Query, Parcel, Missing, Presence, Stack>;
 
 // ---- To a rank ----
 
@@ -290,9 +298,13 @@ struct Answer {
   SF_FIELDS(id, value, amount, failure)
 };
 
+struct AskStack {
+  SF_FIELDS()
+};
+
 using ToRank =
     std::variant<Refusal, Welcome, Granted, Stop, Verdict, Departed, Overdue, Noted, Hold, Command,
-                 Repair, Release, Deposited, Answer, Parcel, Muster, Absentees>;
+                 Repair, Release, Deposited, Answer, Parcel, Muster, Absentees, AskStack>;
 
 // ---- From a rank to its successor ----
 
