@@ -10,6 +10,9 @@ TEST_PACKAGES := spin iproute2 nftables openssl \
 # The benchmark's peer program cannot be linted without an mpi.h.
 LINT_PACKAGES := clang-format-19 clang-tidy-19 libmpich-dev
 
+# Or every rank of every test would compile the package anew.
+unexport PYTHONDONTWRITEBYTECODE
+
 VENV_PYTHON := .venv/bin/python
 CONFIGURE := cmake -S . -G Ninja -DSTANDFAST_DEVELOPER=ON --log-level=WARNING
 NINJA := ninja -j $(shell nproc)

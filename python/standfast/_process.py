@@ -76,6 +76,8 @@ def _read_place() -> None:
     for name in _PLACE:
         if (value := getenv(name.encode())) is not None:
             os.environb[name.encode()] = value
+    if not _native.replaced():
+        os.environ.pop("STANDFAST_REPLACEMENT", None)
 
 
 def failure_of(error: BaseException | None) -> str:

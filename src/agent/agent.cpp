@@ -1,5 +1,6 @@
 #include "agent/agent.hpp"
 
+#include <fmt/core.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -8,6 +9,7 @@
 
 #include "base/overloaded.hpp"
 #include "base/text.hpp"
+#include "base/try.hpp"
 #include "wire/codec.hpp"
 
 namespace standfast::agent {
@@ -23,6 +25,20 @@ constexpr Duration kSearchWarning = std::chrono::seconds(10);
 membership::Applicant& with_own_pid(membership::Applicant& applicant) {
   applicant.pid = ::getpid();
   return applicant;
+}
+
+/// In a process of its own, so that no client can hold the agent up. It ends with the agent's part.
+Status start_server(const std::string& address, const std::string& job, Relay& relay) {
+  const std::string self = fmt::format("/proc/{}/exe", ::getpid());
+  Result<os::Launch> launch =
+      Command::outsider({self, "status", "--serve", address, "--name", job});
+  SF_TRY(launch);
+  const Result<Relay::Outlets> outlets = relay.open();
+  SF_TRY(outlets);
+  launch.value().out = outlets.value().out.get();
+  launch.value().err = outlets.value().err.get();
+  SF_TRY(os::spawn(launch.value()));
+  return {};
 }
 
 }  // namespace
@@ -226,6 +242,9 @@ void Agent::open_to_operators() {
       intercom_.open({id, static_cast<std::uint32_t>(delegate_.id()), options_.name});
   if (!reachable.ok())
     journal_.warning("`standfast ctl`, `status` and `why` are off: " + reachable.error().message());
+  if (options_.serve.empty() || !reachable.ok()) return;
+  if (const Status started = start_server(options_.serve, id, relay_); !started.ok())
+    journal_.warning("there is no status page: " + started.error().message());
 }
 
 void Agent::show(std::uint64_t caller, insight::Detail detail) {

@@ -74,6 +74,13 @@ Worker& Crew::make_spare() {
   return worker;
 }
 
+Worker& Crew::fork(Posting posting) {
+  if (posting.space != 0 || !command_.is_python_script()) return start(posting);
+  Worker& worker = make_spare();
+  worker.posting = posting;
+  return worker;
+}
+
 Status Crew::request_fork(Worker& worker) {
   if (!nursery_) {
     auto nursery = Nursery::start(

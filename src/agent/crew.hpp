@@ -41,6 +41,9 @@ class Crew {
   /// who are running go on hearing from the agent.
   Worker& start(std::optional<Posting> posting);
 
+  /// As a spare is made, if the rank runs the Python program that those do. Otherwise as `start`.
+  Worker& fork(Posting posting);
+
   /// Whether processes can be made that wait for a rank, as far as is known yet.
   [[nodiscard]] bool can_make_spares() const;
   Worker& make_spare();

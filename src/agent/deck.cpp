@@ -97,10 +97,10 @@ void Deck::ask_to_end(os::Signal signal) {
 }
 
 void Deck::on_started(Worker& worker) {
-  if (!worker.posting || worker.joined()) return;
+  if (!worker.posting) return;
   if (worker.posting->tenure == Tenure{} && worker.pid() != 0)
     ties_.journal.started(worker.posting->rank, worker.pid());
-  ties_.submit(entry::Started{who_is(worker), worker.pid()});
+  if (!worker.joined()) ties_.submit(entry::Started{who_is(worker), worker.pid()});
 }
 
 void Deck::on_joined(Worker& worker) {
@@ -195,7 +195,10 @@ void Deck::apply(const recovery::Place& order) {
 
   const wire::Site site = ties_.ledger.placement().layout().site(rank);
   const Posting posting{rank, tenure, order.berth, site.space, site.host};
-  Worker& worker = tenure == Tenure{} ? crew_.start(posting) : spares_.take(posting);
+  const auto first = [&]() -> Worker& {
+    return ties_.options.fork_ranks ? crew_.fork(posting) : crew_.start(posting);
+  };
+  Worker& worker = tenure == Tenure{} ? first() : spares_.take(posting);
   running_.insert(holders_[rank] = &worker);
   if (tenure == Tenure{}) return;
   repairing_ = true;

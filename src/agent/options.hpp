@@ -58,7 +58,8 @@ struct Options {
   Duration timeout = std::chrono::minutes(10);
   std::optional<int> max_restarts;
   bool fail_fast = false;
-  bool bind = true;  ///< Ranks to cores, if they fit.
+  bool bind = true;         ///< Ranks to cores, if they fit.
+  bool fork_ranks = false;  ///< The first ranks of a Python program come from its nursery too.
   std::string events_file;
   std::vector<Injection> injections;
 

@@ -127,6 +127,8 @@ void define_run_flags(CLI::App& command, RunFlags& typed) {
       ->type_name("FAULT")
       ->allow_extra_args(false);
   add.value("transport", typed.transport, "NAME", "auto, shm, tcp or fabric [auto]");
+  add.flag("fork-ranks", typed.options.fork_ranks,
+           "Import PyTorch once, and fork a Python program's ranks from that");
   add.value("bind-to", typed.bind_to, "WHAT", "core, if the ranks fit, or none [core]");
   define_recovery(add, typed);
   define_hosts(add, typed);

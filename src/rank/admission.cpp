@@ -29,7 +29,9 @@ Status accept(Admission& admission, const wire::Welcome& welcome, std::vector<os
   for (std::size_t index = 0; index < files.size(); ++index)
     *places[index] = std::move(files[index]);
   admission.welcome = welcome;
-  if (!welcome.replacement) return {};
+  if (!os::variable(env::kReplacement)) return {};
+  // It was forked as a spare is.
+  if (!welcome.replacement) ::unsetenv(env::kReplacement);
 
   const wire::Site& site = welcome.layout.site(welcome.rank);
   for (const char* name : env::kRanks) os::set_variable(name, std::to_string(number(welcome.rank)));

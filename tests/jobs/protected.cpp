@@ -1,6 +1,6 @@
 // A protected loop whose result depends on every step, every rank's random numbers and the set-up.
 // The mode is what the `victim` does in step `at`. If it is "paced", rank 0 waits for a gate in
-// each.
+// each. In a "soak" a step takes `pace` milliseconds, and the gate "stop" ends the loop.
 
 #include <sys/resource.h>
 
@@ -68,6 +68,8 @@ class Training {
  private:
   [[nodiscard]] std::uint64_t total() const { return arguments_.number("steps", 8); }
 
+  [[nodiscard]] bool is_soak() const { return arguments_.text("mode") == "soak"; }
+
   [[nodiscard]] bool is_due(const Loop& loop, const char* mode) const {
     const int victim = arguments_.number("victim", world_.rank());
     return arguments_.text("mode") == mode && world_.rank() == victim &&
@@ -82,6 +84,10 @@ class Training {
     if (arguments_.text("mode") == "paced" && world_.rank() == 0) {
       report(0, "waiting", static_cast<std::int64_t>(loop.index()));
       await_gate(("go" + std::to_string(loop.index())).c_str());
+    }
+    if (is_soak()) {
+      std::this_thread::sleep_for(std::chrono::milliseconds(arguments_.number("pace", 0)));
+      if (is_open("stop")) loop.stop();
     }
     if (is_due(loop, "wait") && !replaced()) {
       report(world_.rank(), "waiting");
@@ -121,7 +127,9 @@ class Training {
     Status reduced = world_.allreduce(gradient, Op::average);
     if (!reduced.ok() || !loop.commit()) return reduced;
     for (std::size_t i = 0; i < weights_.size(); ++i) weights_[i] -= rate_[0] * gradient[i];
-    report(world_.rank(), "committed", static_cast<std::int64_t>(loop.index()));
+    if (!is_soak() || is_open("stop"))
+      report(world_.rank(), is_soak() ? "last" : "committed",
+             static_cast<std::int64_t>(loop.index()));
     return {};
   }
 

@@ -63,13 +63,17 @@ def hide_torch(folder):
     Path(folder, "torch.py").write_text("raise ModuleNotFoundError('torch', name='torch')")
 
 
-def launch(*program, ranks=4, flags=(), inject=(), torch=False, cwd=None):
-    """Without `torch`, the job runs as if PyTorch were not installed, so spares start quickly."""
+def launch(*program, ranks=4, flags=(), inject=(), torch=False, fork=False, cwd=None):
+    """Without `torch`, the job runs as if PyTorch were not installed, so spares start quickly.
+
+    With `fork`, all ranks share one import of it.
+    """
     with tempfile.TemporaryDirectory() as folder:
         if not torch:
             hide_torch(folder)
         log = Path(folder, "events.jsonl")
         command = [COMMAND, "run", "-n", ranks, "--events", log, *flags]
+        command += ["--fork-ranks"] if fork else []
         for fault in inject:
             command += ["--inject", fault]
         path = os.pathsep.join(filter(None, [folder, str(HERE), os.environ.get("PYTHONPATH")]))

@@ -50,6 +50,7 @@ def test_survivors_get_one_error_that_names_the_lost_rank(victim, how, cause):
 
 @on_ranks()
 def test_a_late_rank_is_named_by_the_timeout(world):
+    world.barrier()  # Or a rank that is slow to start would be late too.
     if world.rank == 2:
         table().get("timed out", 60)
     error = raised(world.barrier, timeout=0.2)

@@ -17,7 +17,7 @@ SAMPLES, STEPS = 360, 120  # As in the script, on three ranks.
 def train(*arguments, wishes=(), flags=(), inject=()):
     name = named()
     program = [SCRIPTS / "train_small.py", *arguments, *name, "--wishes", json.dumps(wishes)]
-    return launch(*program, ranks=3, flags=[*name, *flags], inject=inject, torch=True)
+    return launch(*program, ranks=3, flags=[*name, *flags], inject=inject, torch=True, fork=True)
 
 
 def steps_of(outcome):

@@ -10,7 +10,9 @@ STEPS = 15  # Three epochs of five.
 
 def train(*arguments, inject=(), ranks=4, spares=1):
     program = [SCRIPTS / "train_ddp.py", "--await-spares", spares, *arguments]
-    return launch(*program, ranks=ranks, flags=["--spares", spares], inject=inject, torch=True)
+    flags = ["--spares", spares]
+    # The clean runs have no spares, so forked ranks are compared with ranks that start afresh.
+    return launch(*program, ranks=ranks, flags=flags, inject=inject, torch=True, fork=spares > 0)
 
 
 @functools.cache

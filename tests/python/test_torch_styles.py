@@ -19,7 +19,15 @@ long = pytest.mark.long
 
 def train(style, folder, *arguments, ranks=2, flags=("--spares", 1), inject=()):
     return launch(
-        SCRIPT, style, folder, *arguments, ranks=ranks, flags=flags, inject=inject, torch=True
+        SCRIPT,
+        style,
+        folder,
+        *arguments,
+        ranks=ranks,
+        flags=flags,
+        inject=inject,
+        torch=True,
+        fork=True,
     )
 
 

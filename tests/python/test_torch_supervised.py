@@ -21,7 +21,7 @@ def loopback(monkeypatch):
 def train(*arguments, ranks=2, spares=1, inject=(), flags=()):
     program = [SCRIPTS / "train_supervised.py", "--await-spares", spares, *arguments]
     flags = ["--spares", spares, *flags]
-    return launch(*program, ranks=ranks, flags=flags, inject=inject, torch=True)
+    return launch(*program, ranks=ranks, flags=flags, inject=inject, torch=True, fork=True)
 
 
 @functools.cache

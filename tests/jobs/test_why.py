@@ -1,0 +1,106 @@
+"""`standfast why`, and the same account when a deadline ends a job."""
+
+import signal
+
+import pytest
+from real_jobs import send
+from watching import Watched
+
+anywhere = pytest.mark.parametrize("where", [{}, {"hosts": (1, 2, 1)}], ids=["alone", "hosts"])
+LOSS = 'allreduce #2 of 5 float32 labelled "loss" on group "world"'
+CROSSED = [
+    'rank 0 waits for rank 1 in allreduce #1 of 5 float32 on group "left"',
+    'rank 1 waits for rank 0 in allreduce #1 of 5 float32 on group "right"',
+    'ranks 2-3 wait for ranks 0-1 in barrier #2 on group "world"',
+    "There is a deadlock: ranks 0-1 wait for each other:",
+]
+
+
+@anywhere
+def test_a_rank_that_sleeps_is_named_with_its_stack(where):
+    with Watched("sleeps", **where) as job:
+        job.until_waiting(0, 1, 3)
+        lines = job.text("why").splitlines()
+        assert lines[1:3] == [f"ranks 0-1, 3 wait for rank 2 in {LOSS}", "The cause is rank 2:"]
+        assert f"pid {job.pids[2]}) is in its own code, after barrier #1" in lines[3]
+        assert "in load_batch" in lines[-2]
+        assert job.text("why", "--all").count("in sleeps") == 5
+        assert job.finish().events("stalled") == []
+
+
+@anywhere
+@pytest.mark.parametrize("frozen", [2, 1], ids=["late", "arrived"])
+def test_a_frozen_rank_is_named(where, frozen):
+    with Watched("sleeps", flags=["--heartbeat-timeout", "10m"], **where) as job:
+        job.until_waiting(0, 1, 3)
+        send(job.pids[frozen], signal.SIGSTOP)
+        job.until(lambda seen: seen["ranks"][frozen]["state"] == "frozen")
+        seen = job.json("why")
+        waiting = [rank for rank in (0, 1, 3) if rank != frozen]
+        assert seen["waits"] == [{"ranks": waiting, "operation": LOSS, "awaited": [2]}]
+        assert seen["roots"] == sorted({frozen, 2})
+        assert f"pid {job.pids[frozen]}) is frozen, and is in " in job.text("why")
+        send(job.pids[frozen], signal.SIGCONT)
+        job.finish()
+
+
+@anywhere
+def test_ranks_that_wait_in_different_groups_are_a_deadlock(where):
+    with Watched("crossed", **where) as job:
+        job.until(lambda seen: len(seen["waits"]) == 3)
+        job.until_waiting(0, 1, 2, 3)
+        text = job.text("why")
+        assert text.splitlines()[1:5] == CROSSED
+        assert text.count("groups[world.rank].allreduce(data)") == 2
+        assert job.json("why")["cycles"] == [[0, 1]]
+
+
+def test_a_chain_through_a_message_and_a_fence_leads_to_its_root():
+    with Watched("chain") as job:
+        job.until(lambda seen: seen["roots"] == [1] and seen["waits"][0]["awaited"] == [1])
+        job.until_waiting(0, 2, 3)
+        assert job.text("why").splitlines()[1:4] == [
+            "ranks 0, 2 wait for rank 1 in a fence of the store",
+            'rank 3 waits for rank 0 in recv from rank 0 with tag 7 on group "world"',
+            "The cause is rank 1:",
+        ]
+        job.finish()
+
+
+def test_a_rank_that_holds_pythons_lock_is_named_without_a_stack():
+    with Watched("holds_the_lock") as job:
+        job.job.reported("holding", 1)
+        job.until_waiting(0, 1, 3)
+        job.job.until(lambda _: "native code may hold Python's lock" in job.text("why"))
+        assert job.json("why")["roots"] == [2]
+
+
+def test_a_silent_host_is_named_by_the_others():
+    with Watched("sleeps", hosts=(2, 1, 1), flags=["--heartbeat-timeout", "10m"]) as job:
+        job.until_waiting(0, 1, 3)
+        job.job.signal_host(job.job.hosts[1], signal.SIGSTOP)
+        job.job.until(lambda _: "is on a host that does not answer" in job.text("why"))
+        assert job.json("why")["roots"] == [2]
+
+
+def test_a_label_cannot_steer_the_terminal():
+    label = '\x1b[2J"<b>'
+    with Watched("sleeps", label) as job:
+        assert label in job.until_waiting(0, 1, 3)["waits"][0]["operation"]
+        for verb in ("why", "status"):
+            assert ' [2J"<b>' in (text := job.text(verb)) and "\x1b" not in text
+
+
+@anywhere
+def test_a_job_that_a_deadline_ends_gives_the_account(where):
+    with Watched("crossed", flags=["--timeout", 3], **where) as job:
+        outcome = job.job.finish()
+    assert outcome.status == 1
+    assert "".join(f"standfast:   {line}\n" for line in CROSSED) in outcome.stderr
+    assert outcome.stderr.splitlines()[-1].startswith("standfast: the job failed")
+    assert outcome.events("stalled")[0]["account"].splitlines()[:4] == CROSSED
+
+
+def test_a_deadline_that_the_program_handles_leaves_no_word():
+    with Watched("forgives") as job:
+        assert job.finish().stderr == ""
