@@ -16,14 +16,12 @@ inline constexpr std::size_t kDepth = 4;  // Rounds in flight.
 /// alike, so this cannot follow either's machine.
 inline constexpr std::size_t kLinkRoundBytes = 256 * limits::kKiB;
 
-/// In shared memory, for a schedule with so many `cells` of `length` bytes, or of a length that no
-/// rank knows yet. Small chunks let the stages overlap sooner, and large ones need fewer
-/// hand-overs. A chunk is to stay in the first cache, and all that is in flight in half the second.
-constexpr std::size_t chunk_bytes(const wire::Caches& caches, std::size_t cells,
-                                  std::size_t length) {
-  const std::size_t least = std::bit_floor(std::max(caches.first, 16 * limits::kKiB)) / 4;
-  const std::size_t most = std::clamp(caches.second / 2 / kDepth / cells, least, 4 * least);
-  return length == 0 ? most : std::clamp(length / kDepth, least, most);
+/// In shared memory, for a schedule with so many `cells`. Fewer hand-overs gain more than an
+/// earlier overlap of the stages, as long as a chunk stays in the first cache, and all that is in
+/// flight in half of the second.
+constexpr std::size_t chunk_bytes(const wire::Caches& caches, std::size_t cells) {
+  const std::size_t most = std::bit_floor(std::max(caches.first, 16 * limits::kKiB));
+  return std::clamp(caches.second / 2 / kDepth / cells, most / 4, most);
 }
 
 /// Such an output would only empty the cache.

@@ -36,9 +36,8 @@ void Pipeline::prepare(const Operation& operation) {
   plan(operation, grain);
   std::size_t wanted = settings_.chunk_bytes;
   if (wanted == 0) {
-    wanted = board_.linked()
-                 ? costs::kLinkRoundBytes
-                 : costs::chunk_bytes(settings_.caches, schedule_.cells, schedule_.length);
+    wanted = board_.linked() ? costs::kLinkRoundBytes
+                             : costs::chunk_bytes(settings_.caches, schedule_.cells);
   }
   chunk_ = std::min(wanted, board_.ring_bytes() / kDepth / schedule_.cells) / grain * grain;
   store_ = store_for(operation, settings_.caches);

@@ -57,10 +57,10 @@ TEST(Costs, FollowTheCaches) {
   using engine::costs::chunk_bytes;
   const wire::Caches small{32 * kKiB, 256 * kKiB, 2 * kMiB};
   const wire::Caches large{128 * kKiB, 4 * kMiB, 64 * kMiB};
-  EXPECT_EQ(chunk_bytes(small, 2, kMiB), 16 * kKiB);
-  EXPECT_EQ(chunk_bytes(small, 64, kMiB), 8 * kKiB);
-  EXPECT_EQ(chunk_bytes(large, 2, kMiB), 128 * kKiB);
-  EXPECT_EQ(chunk_bytes(large, 2, 16 * kKiB), 32 * kKiB);
+  EXPECT_EQ(chunk_bytes(small, 2), 16 * kKiB);
+  EXPECT_EQ(chunk_bytes(small, 64), 8 * kKiB);
+  EXPECT_EQ(chunk_bytes(large, 2), 128 * kKiB);
+  EXPECT_EQ(chunk_bytes(large, 8), 64 * kKiB);
   EXPECT_TRUE(engine::costs::streams(small, 4 * kMiB));
   EXPECT_FALSE(engine::costs::streams(large, 4 * kMiB));
 }
