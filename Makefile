@@ -30,7 +30,7 @@ FABRIC_JOBS := $(patsubst %,tests/jobs/test_%.py,links growth messages windows m
 # The simulator has one thread, and its sweeps take too long under ThreadSanitizer to be worth it.
 SWEEPS := *Conformance*:*EveryMoment*:Uniform.*:Repaired.*:HostSweep.*:SnapshotMode.*:MixedSweep.*:Drains.*:LostHosts.*:Growth.*
 
-.PHONY: setup configure build linters format lint test-tools test test-long test-torch-suite test-torch-version test-torch-2.10 test-gpu test-kills test-fabric test-huge sanitize model demo bench clean
+.PHONY: setup configure build linters format lint test-tools test test-long test-torch-suite test-torch-version test-torch-2.10 test-gpu test-kills test-fabric test-huge soak sanitize model demo bench clean
 .NOTPARALLEL:
 
 setup: configure
@@ -111,6 +111,11 @@ test-fabric: build test-tools
 test-huge: setup
 	@$(NINJA) -C build jobs
 	$(VENV_PYTHON) -m pytest tests/jobs/huge_sizes.py
+
+# 20 minutes of random faults on hosts in network namespaces, which need root.
+soak: setup test-tools
+	@$(NINJA) -C build jobs
+	$(VENV_PYTHON) -m pytest -s tests/jobs/soak.py
 
 # The unit tests and real jobs under each of SANITIZERS, each in a build folder of its own.
 sanitize: setup

@@ -8,7 +8,7 @@ _INNERMOST = 16
 
 
 def describe() -> str:
-    """The stack of the main thread, and of each other that the script would wait for at its exit."""
+    """The stack of each thread that the script would wait for at its exit."""
     frames = sys._current_frames()
     parts = []
     for thread in threading.enumerate():

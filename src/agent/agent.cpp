@@ -1,6 +1,5 @@
 #include "agent/agent.hpp"
 
-#include <fmt/core.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -9,8 +8,6 @@
 
 #include "base/overloaded.hpp"
 #include "base/text.hpp"
-#include "base/try.hpp"
-#include "wire/codec.hpp"
 
 namespace standfast::agent {
 namespace {
@@ -25,20 +22,6 @@ constexpr Duration kSearchWarning = std::chrono::seconds(10);
 membership::Applicant& with_own_pid(membership::Applicant& applicant) {
   applicant.pid = ::getpid();
   return applicant;
-}
-
-/// In a process of its own, so that no client can hold the agent up. It ends with the agent's part.
-Status start_server(const std::string& address, const std::string& job, Relay& relay) {
-  const std::string self = fmt::format("/proc/{}/exe", ::getpid());
-  Result<os::Launch> launch =
-      Command::outsider({self, "status", "--serve", address, "--name", job});
-  SF_TRY(launch);
-  const Result<Relay::Outlets> outlets = relay.open();
-  SF_TRY(outlets);
-  launch.value().out = outlets.value().out.get();
-  launch.value().err = outlets.value().err.get();
-  SF_TRY(os::spawn(launch.value()));
-  return {};
 }
 
 }  // namespace
@@ -120,12 +103,12 @@ Ending Agent::run(const os::Fd& signals, const os::Fd& tether) {
   if (deck_ && !journal_.hushed()) deck_->warn_of_unreached();
   if (adviser_) adviser_->close(ending.status, ending.reason);  // Before the crew ends it.
   if (deck_ && ledger().roll().over) deck_->discard_records();
-  if (surveyor_ && ending.status != 0) surveyor_->tell_of_stall();
-  surveyor_.reset();
+  if (helpdesk_ && ending.status != 0 && ending.status != recovery::kResumable)
+    helpdesk_->surveyor().tell_of_stall();
   deck_.reset();
   mesh_.reset();
   journal_.exit(ending.status, ending.reason);
-  intercom_.close({ending.status, ending.reason}, delegate_.admitted() && ledger().roll().over);
+  if (helpdesk_) helpdesk_->close({ending.status, ending.reason});
   return ending;
 }
 
@@ -179,7 +162,7 @@ void Agent::tick() {
     if (const auto signal = deck_->take_signal()) drain_.hear(*signal, Drain::Route::rank);
   }
   delegate_.tick(now());
-  if (surveyor_ && farewell_.hosting()) surveyor_->tick(now());
+  if (helpdesk_ && farewell_.hosting()) helpdesk_->surveyor().tick(now());
   review_soon();
   loop_.after(beat_interval(heartbeat_timeout()), [this] { tick(); });
 }
@@ -221,45 +204,19 @@ void Agent::on_admitted() {
                                         [this](const Error& error) {
                                           farewell_.end_now({1, error.message()});
                                         }});
-  open_to_operators();
+  journal_.job(options_.name, ledger().terms().job_id, ledger().layout().sites.size());
+  const auto send = [this](HostId to, Bytes note) {
+    mesh_->queue(to, Topic::survey, [bytes = std::move(note)] { return bytes; });
+  };
+  helpdesk_.emplace(options_, relay_,
+                    Surveyor::Ties{delegate_, deck_->inspector(), loop_, journal_, send,
+                                   [this](const recovery::Entry& entry) { submit(entry); }});
   if (!mesh_) return;
   mesh_->set_patience(recovery::Ledger::link_patience(heartbeat_timeout()));
   if (deck_->standby() && !options_.cluster.standby)
     relay_.say("the job has its hosts, so this one stands by");
   for (const membership::Applicant& host : ledger().placement().hosts())
     journal_.host_joined(host, false);
-}
-
-void Agent::open_to_operators() {
-  const std::string& id = ledger().terms().job_id;
-  journal_.job(options_.name, id, ledger().layout().sites.size());
-  const auto send = [this](HostId to, Bytes note) {
-    mesh_->queue(to, Topic::survey, [bytes = std::move(note)] { return bytes; });
-  };
-  surveyor_.emplace(Surveyor::Ties{delegate_, deck_->inspector(), loop_, journal_, send,
-                                   [this](const recovery::Entry& entry) { submit(entry); }});
-  const Status reachable =
-      intercom_.open({id, static_cast<std::uint32_t>(delegate_.id()), options_.name});
-  if (!reachable.ok())
-    journal_.warning("`standfast ctl`, `status` and `why` are off: " + reachable.error().message());
-  if (options_.serve.empty() || !reachable.ok()) return;
-  if (const Status started = start_server(options_.serve, id, relay_); !started.ok())
-    journal_.warning("there is no status page: " + started.error().message());
-}
-
-void Agent::show(std::uint64_t caller, insight::Detail detail) {
-  surveyor_->look(detail, [this, caller](insight::Picture picture) {
-    picture.name = options_.name;
-    intercom_.answer(caller, {true, "", wire::encode(picture)});
-  });
-}
-
-void Agent::on_answer(const recovery::Answered& answer) {
-  if (answer.id != recovery::entry::Asked::kUnasked) {
-    intercom_.answer(answer.id, {answer.ok, answer.text});
-  } else if (!answer.ok && !journal_.hushed()) {
-    journal_.warning("a straggler stays where it is: " + answer.text);
-  }
 }
 
 void Agent::on_guests_changed() {
@@ -274,7 +231,7 @@ void Agent::on_frame(HostId from, Topic topic, std::span<const std::byte> bytes)
   if (topic == Topic::ledger) delegate_.receive(now(), from, bytes);
   if (topic == Topic::vaults) vaults_.receive(from, bytes);
   if (topic == Topic::store) store_.receive(from, bytes);
-  if (topic == Topic::survey && surveyor_) surveyor_->receive(from, bytes);
+  if (topic == Topic::survey && helpdesk_) helpdesk_->surveyor().receive(from, bytes);
   review_soon();
 }
 
@@ -299,6 +256,7 @@ void Agent::act(const recovery::Order& order) {
   journal_.note(order,
                 removal != nullptr ? deck_->history(removal->rank) : std::vector<std::string>());
   if (farewell_.hosting()) deck_->act(order);
+  helpdesk_->act(order);
 
   const HostId self = delegate_.id();
   std::visit(Overloaded{[&](const recovery::Effect& each) { act(each); },
@@ -310,10 +268,6 @@ void Agent::act(const recovery::Order& order) {
                         [&](const recovery::Discharge& discharge) {
                           if (discharge.host == self) drain_.end(discharge.failure);
                         },
-                        [&](const recovery::Answered& answer) {
-                          if (answer.host == self) on_answer(answer);
-                        },
-                        [&](const recovery::Stalled& stall) { surveyor_->on_stall(stall); },
                         [&](const recovery::Finished& finished) { farewell_.finish(finished); },
                         [](const auto&) {}},
              order);
@@ -322,7 +276,6 @@ void Agent::act(const recovery::Order& order) {
 void Agent::act(const recovery::Effect& effect) {
   const auto* offer = std::get_if<recovery::Offer>(&effect);
   if (offer != nullptr && offer->host == delegate_.id() && adviser_) adviser_->offer(*offer);
-  if (std::holds_alternative<recovery::Recovered>(effect)) surveyor_->forget_stall();
   const auto* granted = std::get_if<recovery::Granted>(&effect);
   if (granted != nullptr && granted->wish == recovery::Wish::exit) exiting_ = true;
 

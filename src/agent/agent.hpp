@@ -6,9 +6,8 @@
 #include "agent/adviser.hpp"
 #include "agent/deck.hpp"
 #include "agent/drain.hpp"
-#include "agent/intercom.hpp"
+#include "agent/helpdesk.hpp"
 #include "agent/mesh.hpp"
-#include "agent/surveyor.hpp"
 #include "os/system.hpp"
 #include "recovery/delegate.hpp"
 
@@ -37,9 +36,6 @@ class Agent {
   void seek();
   [[nodiscard]] std::string describe_search() const;
   void on_admitted();
-  void open_to_operators();
-  void show(std::uint64_t caller, insight::Detail detail);
-  void on_answer(const recovery::Answered& answer);
   void on_guests_changed();
   void on_frame(HostId from, Topic topic, std::span<const std::byte> bytes);
   void on_unreachable(HostId host, const Error& error);
@@ -63,13 +59,10 @@ class Agent {
   recovery::Delegate delegate_;
   Vaults vaults_;
   StoreDesk store_;
-  Intercom intercom_{loop_,
-                     {[this](const recovery::entry::Asked& asked) { submit(asked); },
-                      [this](std::uint64_t id, insight::Detail detail) { show(id, detail); }}};
   std::optional<Adviser> adviser_;
   std::optional<Reception> reception_;  ///< If another launcher starts the ranks.
   std::optional<Deck> deck_;            ///< Once it is admitted.
-  std::optional<Surveyor> surveyor_;    ///< Likewise.
+  std::optional<Helpdesk> helpdesk_;    ///< Likewise.
 
   bool reviewing_ = false;
   bool exiting_ = false;  ///< The job has been asked to.

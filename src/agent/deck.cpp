@@ -226,8 +226,9 @@ void Deck::apply(const recovery::Guard& order) {
 }
 
 void Deck::apply(const recovery::Greet& order) {
-  const Worker* worker = holder(order.rank);
+  Worker* worker = holder(order.rank);
   if (worker == nullptr) return;
+  worker->welcomed = true;
   const membership::Terms& terms = ties_.ledger.terms();
   const bool replacement = worker->posting->tenure != Tenure{};
   wire::Welcome welcome{

@@ -23,7 +23,7 @@ bool awaits(const wire::Gauges& gauges, Awaited what) { return gauges.callers[nu
 State state_of(const Worker& worker, const FlightLog* log) {
   const auto facts = os::facts_of(worker.pid());
   if ((facts && facts->stopped) || worker.missing_beats()) return State::frozen;
-  if (log == nullptr) return State::starting;
+  if (log == nullptr || !worker.welcomed) return State::starting;
   if (os::is_under_debugger(worker.pid())) return State::debugged;
   if (awaits(log->gauges, Awaited::controller)) return State::held;
   const bool waits = std::ranges::any_of(log->gauges.callers, [](auto& each) { return each > 0; });
@@ -39,6 +39,17 @@ std::string activity_of(State state, const FlightLog& log, bool pending) {
   if (awaits(log.gauges, Awaited::store)) return "waits for the store";
   if (state == State::waiting && !pending) return "waits for an operation that has left its log";
   return state == State::working && pending ? "runs its own code while it " + doing : doing;
+}
+
+/// A message's entry has the bits of its tag that are ignored as its count.
+insight::Pending pending_of(const FlightLog::Entry& entry) {
+  using Sort = insight::Pending::Sort;
+  Sort sort = entry.kind == wire::Kind::send ? Sort::send : Sort::receive;
+  if (wire::is_access(entry.kind)) sort = Sort::access;
+  if (!wire::is_message(entry.kind)) sort = Sort::collective;
+  insight::Pending pending{entry.text(), sort, entry.group_id, entry.number, entry.count};
+  if (entry.peer >= 0) pending.peers = {Rank{entry.peer}};
+  return pending;
 }
 
 }  // namespace
@@ -97,10 +108,7 @@ void Inspector::add_operations(const Worker& worker, RankSight& sight,
     if (collective && stage == FlightLog::Stage::done)
       sight.ended[entry.group_id] = Sequence{entry.number};
     if (stage != FlightLog::Stage::pending) continue;
-    insight::Pending& pending =
-        sight.pending.emplace_back(insight::Pending{entry.text(), entry.group_id});
-    if (collective) pending.sequence = Sequence{entry.number};
-    if (entry.peer >= 0) pending.peers = {Rank{entry.peer}};
+    sight.pending.push_back(pending_of(entry));
     groups.try_emplace(entry.group_id, ledger_.controller().groups().members_of(entry.group_id));
   }
   const bool pending = !sight.pending.empty();
@@ -110,7 +118,9 @@ void Inspector::add_operations(const Worker& worker, RankSight& sight,
   if (!slicing && !awaits(log->gauges, Awaited::operation)) sight.pending.clear();
   if (awaits(log->gauges, Awaited::store)) {
     if (auto missing = ledger_.fences().awaited_by(sight.rank); !missing.empty())
-      sight.pending.push_back({.text = "a fence of the store", .peers = std::move(missing)});
+      sight.pending.push_back({.text = "a fence of the store",
+                               .sort = insight::Pending::Sort::fence,
+                               .peers = std::move(missing)});
   }
   sight.activity = activity_of(sight.state, *log, pending);
 }

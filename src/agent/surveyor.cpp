@@ -1,6 +1,7 @@
 #include "agent/surveyor.hpp"
 
 #include <algorithm>
+#include <array>
 #include <utility>
 
 #include "wire/codec.hpp"
@@ -29,8 +30,9 @@ std::string account_of(const Picture& picture) {
 
 std::optional<HostId> Surveyor::controller() const { return ties_.delegate.council().controller(); }
 
-Picture Surveyor::picture_of(std::span<const HostSight> sights) const {
-  Picture picture = insight::compose(ledger(), controller(), sights);
+Picture Surveyor::picture_of(std::span<const HostSight> sights,
+                             std::span<const HostId> asked) const {
+  Picture picture = insight::compose(ledger(), controller(), sights, asked);
   picture.stragglers = stragglers_;
   return picture;
 }
@@ -63,7 +65,8 @@ void Surveyor::tick(Instant now) {
   surveyed_ = now;
   survey(Detail::gauges, [this, now](const Picture& picture) {
     finder_.observe(now, picture.ranks);
-    for (const Straggler& straggler : stragglers_) migrate(straggler);
+    for (const Straggler& straggler : finder_.named()) migrate(straggler);
+    review_stall(picture);
   });
 }
 
@@ -78,10 +81,12 @@ void Surveyor::migrate(const Straggler& straggler) {
 void Surveyor::look(Detail detail, Done done) {
   const std::uint64_t id = ++last_id_;
   wants_.emplace(id, std::move(done));
-  ties_.loop.after(kWantPatience, [this, id] {
+  ties_.loop.after(kWantPatience, [this, id, detail] {
     if (!wants_.contains(id)) return;
-    const HostSight own = ties_.inspector.glance(Detail::operations);
-    hear(own.host, insight::Shown{id, picture_of({&own, 1})});
+    observe(detail, [this, id](const HostSight& own) {
+      const std::array asked{own.host, controller().value_or(own.host)};
+      hear(own.host, insight::Shown{id, picture_of({&own, 1}, asked)});
+    });
   });
   if (const std::optional<HostId> chair = controller()) send(*chair, insight::Want{id, detail});
 }
@@ -113,12 +118,14 @@ void Surveyor::hear(HostId from, const insight::Poll& poll) {
     if (std::ranges::count(before, each.rank, &Straggler::rank) == 0)
       ties_.journal.straggler(each, holders[index_of(each.rank)]);
   }
-  const auto answer = [this, from, round = poll.round](const HostSight& sight) {
+  observe(poll.detail, [this, from, round = poll.round](const HostSight& sight) {
     send(from, insight::Seen{round, sight});
-  };
-  HostSight sight = ties_.inspector.glance(poll.detail);
-  poll.detail == Detail::stacks ? ties_.inspector.add_stacks(std::move(sight), answer)
-                                : answer(sight);
+  });
+}
+
+void Surveyor::observe(Detail detail, const Inspector::Done& done) {
+  HostSight sight = ties_.inspector.glance(detail);
+  detail == Detail::stacks ? ties_.inspector.add_stacks(std::move(sight), done) : done(sight);
 }
 
 void Surveyor::hear(HostId /*from*/, const insight::Seen& seen) {
@@ -140,11 +147,14 @@ void Surveyor::hear(HostId /*from*/, const insight::Shown& shown) {
 void Surveyor::on_stall(const recovery::Stalled& stall) {
   const std::uint64_t round = round_of(stall);
   HostSight own = ties_.inspector.glance(Detail::operations);
-  stall_ = {round, now_, account_of(picture_of({&own, 1}))};
+  stall_ = {round, now_, account_of(picture_of({&own, 1}, {&own.host, 1}))};
   const std::optional<HostId> chair = controller();
   if (!chair) return;
   if (chair == ties_.delegate.id()) {
     open(round, [this, round](const Picture& picture) {
+      if (!stall_ || stall_->round != round) return;
+      std::ranges::copy_if(picture.ranks, std::back_inserter(stall_->waiters),
+                           [](const auto& each) { return each.state == insight::State::waiting; });
       send_to_all(insight::Told{round, account_of(picture)});
     });
   }
@@ -155,6 +165,18 @@ void Surveyor::on_stall(const recovery::Stalled& stall) {
 
 void Surveyor::hear(HostId /*from*/, const insight::Told& told) {
   if (stall_ && stall_->round == told.round) stall_->account = told.account;
+}
+
+/// If a rank that waited is communicating again, its program has handled the deadline.
+void Surveyor::review_stall(const Picture& picture) {
+  constexpr std::uint64_t kCleaningUp = 4;  // Operations that it may try on its way out.
+  const auto goes_on = [&](const insight::RankSight& was) {
+    return picture.ranks[index_of(was.rank)].operations > was.operations + kCleaningUp;
+  };
+  if (stall_ && std::ranges::any_of(stall_->waiters, goes_on)) {
+    stall_->waiters.clear();
+    send_to_all(insight::Told{stall_->round, ""});
+  }
 }
 
 void Surveyor::tell_of_stall() const {

@@ -56,16 +56,20 @@ class Surveyor {
     std::uint64_t round = 0;
     Instant when;
     std::string account;  ///< From this host's sight alone, until the controller's comes.
+    std::vector<insight::RankSight> waiters{};  ///< Only on the controller.
   };
 
   [[nodiscard]] const recovery::Ledger& ledger() const { return ties_.delegate.ledger(); }
   [[nodiscard]] std::optional<HostId> controller() const;
-  [[nodiscard]] insight::Picture picture_of(std::span<const insight::HostSight> sights) const;
+  [[nodiscard]] insight::Picture picture_of(std::span<const insight::HostSight> sights,
+                                            std::span<const HostId> asked = {}) const;
   void send(HostId to, const insight::Note& note);
   void send_to_all(const insight::Note& note);
+  void observe(insight::Detail detail, const Inspector::Done& done);
   void open(std::uint64_t round, Done done);
   void survey(insight::Detail detail, Done done);
   void close(std::uint64_t round);
+  void review_stall(const insight::Picture& picture);
   void migrate(const insight::Straggler& straggler);
 
   void hear(HostId from, const insight::Want& want);

@@ -97,6 +97,7 @@ class Worker {
   [[nodiscard]] bool missing_beats() const { return silence_ >= timeout_ / 2; }
 
   std::optional<Posting> posting;  ///< A spare has none.
+  bool welcomed = false;           ///< Until then it would take any message for its welcome.
 
  private:
   struct Queued {

@@ -38,6 +38,7 @@ void Messenger::submit(Message& message) {
   }
   if (wire::is_access(message.kind) && message.refusal.empty())
     static_cast<Request&>(message).check_bounds(scope_.world_rank(message.peer.value()));
+  entry_.count = message.ignore;
   message.ticket = log(message.kind, message.peer, message.tag);
   if (!message.refusal.empty()) {
     finish(message, wire::Failure{ErrorKind::invalid_argument, message.refusal, {}});

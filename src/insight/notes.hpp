@@ -38,7 +38,8 @@ struct Shown {
   SF_FIELDS(id, picture)
 };
 
-/// From the controller to every host: how things stood when a deadline passed.
+/// From the controller to every host: how things stood when a deadline passed, or nothing if that
+/// matters no more.
 struct Told {
   std::uint64_t round = 0;
   std::string account;

@@ -47,7 +47,7 @@ bool Picture::is_sound() const {
 }
 
 Picture compose(const recovery::Ledger& ledger, std::optional<HostId> controller,
-                std::span<const HostSight> sights) {
+                std::span<const HostSight> sights, std::span<const HostId> asked) {
   Picture picture{.id = ledger.terms().job_id,
                   .phase = phase_of(ledger.controller()),
                   .view = ledger.controller().view().id,
@@ -66,6 +66,14 @@ Picture compose(const recovery::Ledger& ledger, std::optional<HostId> controller
     if (facts.ranks.empty()) facts.role = Role::standby;
     if (!ledger.placement().usable(id)) facts.role = Role::leaving;
 
+    if (!asked.empty() && std::ranges::count(asked, id) == 0) {
+      for (const Rank rank : facts.ranks) {
+        RankSight& unseen = picture.ranks[index_of(rank)];
+        if (unseen.state != State::unknown) continue;
+        unseen.state = State::unasked;
+        unseen.activity = "was not asked, since the controller has not answered";
+      }
+    }
     const auto sight = std::ranges::find(sights, id, &HostSight::host);
     if (sight == sights.end()) continue;
     facts.answered = true;

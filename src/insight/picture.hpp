@@ -61,8 +61,9 @@ struct Picture {
   [[nodiscard]] bool is_sound() const;
 };
 
-/// All but its name and its stragglers, from those hosts that have answered.
+/// All but its name and its stragglers, from those hosts that have answered. If only some were
+/// `asked`, the others are not blamed for their silence.
 Picture compose(const recovery::Ledger& ledger, std::optional<HostId> controller,
-                std::span<const HostSight> sights);
+                std::span<const HostSight> sights, std::span<const HostId> asked = {});
 
 }  // namespace standfast::insight

@@ -6,8 +6,8 @@
 namespace standfast::insight {
 
 std::string_view name_of(State state) {
-  constexpr std::array kNames{"unknown", "absent", "gone",   "starting", "working",
-                              "waiting", "held",   "frozen", "debugged"};
+  constexpr std::array kNames{"unknown", "unasked", "absent", "gone",   "starting",
+                              "working", "waiting", "held",   "frozen", "debugged"};
   return kNames[number(state) < kNames.size() ? number(state) : 0];
 }
 

@@ -19,6 +19,7 @@ enum class Detail : std::uint8_t { gauges, operations, stacks };
 
 enum class State : std::uint8_t {
   unknown,  ///< Its host has not answered.
+  unasked,  ///< The controller has not answered, so its host could not be asked.
   absent,   ///< The job has shrunk without it.
   gone,     ///< It has left, or is lost and has no new holder yet.
   starting,
@@ -34,11 +35,15 @@ std::string_view name_of(State state);
 
 /// An operation that a waiting rank has begun, and that is not complete.
 struct Pending {
+  enum class Sort : std::uint8_t { collective, send, receive, access, fence };
+
   std::string text;
+  Sort sort = Sort::collective;
   GroupId group{};
-  std::optional<Sequence> sequence{};  ///< Of a collective.
-  std::vector<Rank> peers{};           ///< Or else whom it needs. None for any of the group.
-  SF_FIELDS(text, group, sequence, peers)
+  std::uint64_t number = 0;   ///< A collective's in its group, or a tag.
+  std::uint64_t ignored = 0;  ///< The bits of a receive's tag that need not match.
+  std::vector<Rank> peers{};  ///< Whom it needs. None for all, or any, of the group.
+  SF_FIELDS(text, sort, group, number, ignored, peers)
 };
 
 struct RankSight {

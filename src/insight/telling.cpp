@@ -28,7 +28,7 @@ std::string tell_rank(const RankSight& sight) {
                                  : name_ranks({&sight.rank, 1}),
                   sight.activity);
   if (const auto quiet = std::chrono::floor<std::chrono::seconds>(sight.quiet); quiet.count() > 0)
-    text += fmt::format("; it has begun nothing for {}", name_duration(quiet));
+    text += fmt::format("; its log has had nothing new for {}", name_duration(quiet));
   text += '\n';
   if (sight.mute) text += "    It gave no stack in time: native code may hold Python's lock.\n";
   std::istringstream lines(sight.stack.value_or(""));
@@ -45,6 +45,13 @@ std::string tell(const Account& account, std::span<const RankSight> ranks, bool 
   if (shown < account.waits.size())
     text += fmt::format("and there are {} further waits\n", account.waits.size() - shown);
 
+  std::vector<Rank> unasked = all_ranks(ranks.size());
+  std::erase_if(unasked, [&](Rank rank) { return ranks[index_of(rank)].state != State::unasked; });
+  if (!unasked.empty()) {
+    text += fmt::format("The controller has not answered, so {} may not be late at all.\n",
+                        name_ranks(unasked));
+  }
+
   const auto section = [&](const std::string& heading, std::span<const Rank> members) {
     text += heading + '\n';
     const std::size_t most = std::min(members.size(), everyone ? SIZE_MAX : kRanksShown);
@@ -59,7 +66,7 @@ std::string tell(const Account& account, std::span<const RankSight> ranks, bool 
             cycle);
   }
   if (account.roots.empty() && account.cycles.empty()) {
-    section("No rank holds up another:", all_ranks(ranks.size()));
+    section("No rank is seen to hold up another:", all_ranks(ranks.size()));
   } else if (everyone) {
     section("All ranks:", all_ranks(ranks.size()));
   }

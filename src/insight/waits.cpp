@@ -12,6 +12,12 @@ namespace {
 
 using Sights = std::span<const RankSight>;
 using RankSet = std::bitset<limits::kRanks>;
+using Sort = Pending::Sort;
+
+/// Whether not even the library's own threads can be counted on.
+bool is_stalled(const RankSight& rank) {
+  return rank.state != State::waiting && rank.state != State::working && rank.state != State::held;
+}
 
 bool has_reached(const std::map<GroupId, Sequence>& marks, GroupId group, Sequence sequence) {
   const auto found = marks.find(group);
@@ -37,17 +43,32 @@ std::vector<Rank> absent_from(GroupId group, Sequence sequence, std::span<const 
   if (unfinished.size() == members.size()) {
     if (auto late = among(members, ranks, lacks(&RankSight::begun)); !late.empty()) return late;
   }
-  return among(unfinished, ranks, [](const RankSight& each) {
-    return each.state != State::waiting && each.state != State::working;
+  return among(unfinished, ranks, is_stalled);
+}
+
+bool has_counterpart(const Pending& own, Rank waiter, const RankSight& peer) {
+  return std::ranges::any_of(peer.pending, [&](const Pending& theirs) {
+    const Pending& send = own.sort == Sort::send ? own : theirs;
+    const Pending& receive = own.sort == Sort::send ? theirs : own;
+    return send.sort == Sort::send && receive.sort == Sort::receive && own.group == theirs.group &&
+           ((send.number ^ receive.number) & ~receive.ignored) == 0 &&
+           (theirs.peers.empty() || theirs.peers.front() == waiter);
   });
 }
 
+/// None if only its data is still to move.
 std::vector<Rank> awaited_in(const Pending& pending, Rank waiter, Sights ranks,
                              const Groups& groups) {
   std::span<const Rank> others = pending.peers;
   if (const auto group = groups.find(pending.group); others.empty() && group != groups.end())
     others = group->second;
-  if (pending.sequence) return absent_from(pending.group, *pending.sequence, others, ranks);
+  if (pending.sort == Sort::collective)
+    return absent_from(pending.group, Sequence{pending.number}, others, ranks);
+  if (pending.sort == Sort::access) return among(others, ranks, is_stalled);
+  const auto matches = [&](const RankSight& each) {
+    return !is_stalled(each) && has_counterpart(pending, waiter, each);
+  };
+  if (!among(others, ranks, matches).empty()) return {};
   return among(others, ranks,
                [&](const RankSight& each) { return each.rank != waiter || others.size() == 1; });
 }
@@ -96,7 +117,15 @@ Account trace(Sights ranks, const Groups& groups) {
   Account account{list_waits(ranks, groups), {}, {}};
   const std::vector<RankSet> reach = reach_of(account.waits, ranks.size());
   const std::vector<Rank> everyone = all_ranks(ranks.size());
+  // Ranks are not seen at one instant, and a caller may need only one of its pending operations.
+  RankSet lively;
+  for (const RankSight& each : ranks) lively[index_of(each.rank)] = each.quiet == Duration::zero();
+  for (const Wait& wait : account.waits) {
+    for (const Rank rank : wait.ranks)
+      lively[index_of(rank)] = lively[index_of(rank)] || wait.awaited.empty();
+  }
   for (const Rank rank : everyone) {
+    if (ranks[index_of(rank)].state == State::unasked) continue;
     const std::size_t own = index_of(rank);
     const bool awaited = std::ranges::any_of(reach, [&](const RankSet& each) { return each[own]; });
     if (reach[own].none() && (awaited || ranks[own].state == State::frozen))
@@ -105,7 +134,8 @@ Account trace(Sights ranks, const Groups& groups) {
     const std::vector<Rank> circle =
         among(everyone, ranks, [&](const auto& each) { return reach[own][index_of(each.rank)]; });
     const auto leads_back = [&](Rank other) { return reach[index_of(other)][own]; };
-    if (!circle.empty() && circle.front() == rank && std::ranges::all_of(circle, leads_back))
+    if (!circle.empty() && circle.front() == rank && (reach[own] & lively).none() &&
+        std::ranges::all_of(circle, leads_back))
       account.cycles.push_back(circle);
   }
   return account;

@@ -20,7 +20,7 @@ struct Wait {
 struct Account {
   std::vector<Wait> waits;
   std::vector<Rank> roots;  ///< They are frozen, or are waited for and wait for nobody.
-  /// The ranks of each wait for each other, and for no other.
+  /// The ranks of each wait for each other, and for no other, and have done so for a while.
   std::vector<std::vector<Rank>> cycles;
   SF_FIELDS(waits, roots, cycles)
 };

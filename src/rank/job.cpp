@@ -73,12 +73,12 @@ Loop Job::protect(State& state, Protection protection) {
 
 void Job::leave(std::string_view failure) {
   runtime_->leave(failure);
-  if (!runtime_->forked()) runtime_->groups().dismiss_handlers();
+  runtime_->dismiss_callbacks();
 }
 
 void Job::leave_at_exit() {
   runtime_->leave(std::nullopt);
-  if (!runtime_->forked()) runtime_->groups().dismiss_handlers();
+  runtime_->dismiss_callbacks();
   // The threads go on answering the agent until the process ends, so this owner is never destroyed.
   [[maybe_unused]] static const auto* const volatile kept = new std::shared_ptr(runtime_);
 }

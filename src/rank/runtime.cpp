@@ -29,6 +29,14 @@ state::Stepper::Seat seat_of(const wire::Welcome& welcome) {
           count_neighbours(welcome)};
 }
 
+wire::Stack read_stack(const std::function<std::string()>& stack) {
+  try {
+    return {stack().substr(0, wire::Stack::kBytes)};
+  } catch (const std::exception& problem) {
+    return {std::string("Its stack cannot be read: ") + problem.what()};
+  }
+}
+
 }  // namespace
 
 Runtime::Runtime(Admission& admission, std::unique_ptr<Transports> transports,
@@ -167,6 +175,12 @@ std::vector<wire::Progress> Runtime::fail_all(const Error& cause) {
   return groups_.close(wire::to_failure(cause));
 }
 
+void Runtime::dismiss_callbacks() {
+  if (forked()) return;
+  groups_.dismiss_handlers();
+  describer_.close();
+}
+
 void Runtime::linger() {
   // By now there may be no interpreter left to ask about signals.
   if (!forked()) transports_->linger(std::nullopt, timeout(), {});
@@ -287,8 +301,7 @@ void Runtime::send_stack() {
     return;
   }
   try {
-    describer_.post(
-        [this] { tell_controller(wire::Stack{stack_().substr(0, wire::Stack::kBytes)}); });
+    describer_.post([this] { tell_controller(read_stack(stack_)); });
   } catch (const std::system_error&) {
     tell_controller(wire::Stack{});  // No thread is to be had.
   }

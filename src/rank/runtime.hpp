@@ -57,6 +57,8 @@ class Runtime final : public state::Context {
 
   /// Without a `failure`, even an empty one, the agent is left to find that the process has ended.
   void leave(std::optional<std::string_view> failure);
+  /// Waits for the failure handler and the `stack` that are running, and calls no more.
+  void dismiss_callbacks();
   /// For a process that may end without leaving: waits until its messages have crossed the links.
   void linger();
 

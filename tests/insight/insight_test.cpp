@@ -12,25 +12,27 @@ namespace {
 using namespace std::chrono_literals;
 using testing::ElementsAre;
 using testing::IsEmpty;
+using Sort = Pending::Sort;
 
 constexpr GroupId kWorld{1};
 
 std::vector<RankSight> working(std::size_t size) {
   std::vector<RankSight> ranks;
   for (const Rank rank : all_ranks(size))
-    ranks.push_back({.rank = rank, .state = State::working, .pid = 100 + number(rank)});
+    ranks.push_back(
+        {.rank = rank, .state = State::working, .pid = 100 + number(rank), .quiet = 1s});
   return ranks;
 }
 
 void enter_barrier(RankSight& rank) {
   rank.state = State::waiting;
-  rank.pending.push_back({"barrier", kWorld, Sequence{5}});
+  rank.pending.push_back({"barrier", Sort::collective, kWorld, 5});
   rank.begun[kWorld] = Sequence{5};
 }
 
 void await_message(RankSight& rank, int from) {
   rank.state = State::waiting;
-  rank.pending.push_back({"recv", kWorld, std::nullopt, {Rank{from}}});
+  rank.pending.push_back({"recv", Sort::receive, kWorld, 0, 0, {Rank{from}}});
 }
 
 Account trace_world(const std::vector<RankSight>& ranks) {
@@ -45,6 +47,28 @@ TEST(Waits, OpenReceivesMakeNoDeadlockOfRanksThatWaitForAThird) {
   }
   EXPECT_THAT(trace_world(ranks).cycles, IsEmpty());
   EXPECT_THAT(trace_world(ranks).roots, ElementsAre(Rank{2}));
+}
+
+TEST(Waits, DataThatMovesIsNoDeadlock) {
+  std::vector<RankSight> ranks = working(2);
+  await_message(ranks[0], 1);
+  await_message(ranks[1], 0);
+  EXPECT_EQ(trace_world(ranks).cycles.size(), 1);
+
+  std::vector<RankSight> summing = ranks;
+  std::ranges::for_each(summing, enter_barrier);
+  EXPECT_THAT(trace_world(summing).cycles, IsEmpty());
+
+  std::vector<RankSight> in_turns = ranks;
+  in_turns[1].quiet = {};
+  EXPECT_THAT(trace_world(in_turns).cycles, IsEmpty());
+
+  ranks[0].pending[0].sort = Sort::send;
+  EXPECT_THAT(trace_world(ranks).cycles, IsEmpty());
+  ranks[0].pending[0].number = 4;
+  EXPECT_EQ(trace_world(ranks).cycles.size(), 1) << "the tags differ";
+  ranks[1].pending[0].ignored = 7;
+  EXPECT_THAT(trace_world(ranks).cycles, IsEmpty());
 }
 
 TEST(Waits, ARingOfTheLargestJobIsOneDeadlock) {

@@ -28,7 +28,7 @@ MOST_GROWTH = {"KiB": 4096, "descriptors": 8}
 
 
 class Soak:
-    """Three hosts and a standby, each in a namespace. A host that is lost comes back as a standby."""
+    """Three hosts and a standby, each in a namespace. A lost host comes back as a standby."""
 
     def __init__(self, network, step_ms):
         self._network, self._name = network, unique_name()
@@ -161,7 +161,7 @@ def steps_a_second(kills):
             if kills:
                 soak.strike("kill", seen, chance)
             time.sleep(began + 15 * (turn + 1) - time.monotonic())
-            seen = soak.status()
+            seen = until(soak.status)
         rate = (seen["step"] - first["step"]) / (time.monotonic() - began)
         assert seen["repairs"] == (4 if kills else 0)
         soak.finish()

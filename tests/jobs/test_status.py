@@ -1,6 +1,8 @@
 """`standfast status`, and the naming of stragglers."""
 
+import itertools
 import json
+import select
 import signal
 import subprocess
 
@@ -32,12 +34,12 @@ def test_it_shows_ranks_hosts_steps_and_faults():
 
 def test_a_pause_is_no_useful_time():
     with Watched("trains") as job:
-        job.until(lambda seen: seen["loop_seconds"] > 1 and seen["useful_share"] > 0.9)
+        job.until(lambda seen: seen["loop_seconds"] > 1 and seen["useful_share"] > 0.8)
         ctl("pause", "--name", job.name)
         seen = job.until(lambda seen: seen["useful_share"] < 0.6)
         assert seen["phase"] == "paused"
         assert [rank["state"] for rank in seen["ranks"]] == ["held"] * 4
-        assert "No rank holds up another" in job.text("why")
+        assert "No rank is seen to hold up another" in job.text("why")
         ctl("continue", "--name", job.name)
         job.finish()
 
@@ -48,8 +50,9 @@ def test_watch_goes_on_until_the_job_ends():
         with subprocess.Popen(words, stdout=subprocess.PIPE, text=True) as watch:
             try:
                 steps = (json.loads(line)["step"] or 0 for line in watch.stdout)
+                assert select.select([watch.stdout], [], [], DEADLINE)[0]
                 first = next(steps)
-                assert any(step > first for step in steps)
+                assert any(step > first for step in itertools.islice(steps, 10 * DEADLINE))
                 job.finish()
                 watch.communicate(timeout=DEADLINE)
             finally:

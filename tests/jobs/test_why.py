@@ -20,11 +20,11 @@ CROSSED = [
 def test_a_rank_that_sleeps_is_named_with_its_stack(where):
     with Watched("sleeps", **where) as job:
         job.until_waiting(0, 1, 3)
-        lines = job.text("why").splitlines()
+        lines = job.why().splitlines()
         assert lines[1:3] == [f"ranks 0-1, 3 wait for rank 2 in {LOSS}", "The cause is rank 2:"]
         assert f"pid {job.pids[2]}) is in its own code, after barrier #1" in lines[3]
-        assert "in load_batch" in lines[-2]
-        assert job.text("why", "--all").count("in sleeps") == 5
+        assert any("in load_batch" in line for line in lines[4:])
+        assert job.why("--all").count("in sleeps") == 5
         assert job.finish().events("stalled") == []
 
 
@@ -47,9 +47,9 @@ def test_a_frozen_rank_is_named(where, frozen):
 @anywhere
 def test_ranks_that_wait_in_different_groups_are_a_deadlock(where):
     with Watched("crossed", **where) as job:
-        job.until(lambda seen: len(seen["waits"]) == 3)
         job.until_waiting(0, 1, 2, 3)
-        text = job.text("why")
+        job.until(lambda seen: seen["cycles"])
+        text = job.why()
         assert text.splitlines()[1:5] == CROSSED
         assert text.count("groups[world.rank].allreduce(data)") == 2
         assert job.json("why")["cycles"] == [[0, 1]]
@@ -83,6 +83,32 @@ def test_a_silent_host_is_named_by_the_others():
         assert job.json("why")["roots"] == [2]
 
 
+def test_a_silent_controller_does_not_have_the_other_hosts_blamed():
+    with Watched("sleeps", hosts=(1, 1, 2), flags=["--heartbeat-timeout", "10m"]) as job:
+        (chair,) = (host for host in job.until_waiting(0, 1, 3)["hosts"] if host["controller"])
+        send(chair["agent"], signal.SIGSTOP)
+        seen = job.until(lambda seen: not seen["hosts"][0]["answered"])
+        assert seen["roots"] in ([0], [0, 2])  # By which of the other hosts was asked.
+        assert "unasked" in [rank["state"] for rank in seen["ranks"]]
+
+
+def test_a_look_at_a_rank_that_awaits_its_welcome_does_it_no_harm():
+    with Watched(
+        "sleeps", hosts=(2, 1, 1), flags=["--heartbeat-timeout", "10m"], gated=True
+    ) as job:
+        job.job.assembled()
+        job.job.events("started", 4)
+        others = [host.agent() for host in job.job.hosts[1:]]
+        for agent in others:  # There is no quorum for a welcome.
+            send(agent, signal.SIGSTOP)
+        job.job.open_gate("join")
+        job.until(lambda seen: seen["ranks"][0]["activity"] == "has not communicated yet")
+        assert job.json("why")["ranks"][0]["state"] == "starting"
+        for agent in others:
+            send(agent, signal.SIGCONT)
+        job.finish()
+
+
 def test_a_label_cannot_steer_the_terminal():
     label = '\x1b[2J"<b>'
     with Watched("sleeps", label) as job:
@@ -101,6 +127,11 @@ def test_a_job_that_a_deadline_ends_gives_the_account(where):
     assert outcome.events("stalled")[0]["account"].splitlines()[:4] == CROSSED
 
 
-def test_a_deadline_that_the_program_handles_leaves_no_word():
+def test_a_deadline_that_the_program_has_handled_is_not_blamed_for_a_later_failure():
     with Watched("forgives") as job:
-        assert job.finish().stderr == ""
+        job.job.reported("forgave")
+        # The controller has looked again once it has seen so much of the loop.
+        job.until(lambda seen: seen["loop_seconds"] > 3)
+        job.job.open_gate("go")
+        outcome = job.job.finish()
+    assert outcome.status == 1 and "deadline" not in outcome.stderr

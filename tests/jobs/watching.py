@@ -18,17 +18,20 @@ def ask(verb, name, *flags, via=()):
 class Watched:
     """A mode of stuck.py on 4 ranks: on one host, or with `hosts` on several."""
 
-    def __init__(self, *words, flags=(), **options):
+    def __init__(self, *words, flags=(), gated=False, **options):
+        """Ranks that are `gated` join only once the gate "join" is open."""
+        self._gated = gated
         self.name = unique_name()
         # Without spares, which would import PyTorch.
         flags = ["--name", self.name, "--spares", 0, *flags]
         env = {"STANDFAST_PYTHON": sys.executable, "PYTHONPATH": str(HERE)}
+        env |= {"TEST_GATED": "1"} if gated else {}
         start = Cluster if "hosts" in options else Job
         self.job = start(SCRIPTS / "stuck.py", *words, flags=flags, env=env, **options)
 
     def __enter__(self):
         try:
-            self.pids = self.job.reported("began")
+            self.pids = {} if self._gated else self.job.reported("began")
         except BaseException:
             self.__exit__()
             raise
@@ -48,6 +51,10 @@ class Watched:
     def until(self, condition):
         """Returns the first status for which it holds."""
         return until(lambda: condition(seen := self.json()) and seen, lambda: self.text("status"))
+
+    def why(self, *flags):
+        """On a busy machine a rank may be too slow with its stack."""
+        return until(lambda: "gave no stack" not in (text := self.text("why", *flags)) and text)
 
     def until_waiting(self, *ranks):
         def are_waiting(seen):

@@ -3,6 +3,7 @@
 import array
 import contextlib
 import ctypes
+import os
 import sys
 import time
 from pathlib import Path
@@ -11,13 +12,20 @@ from python_jobs import report
 
 import standfast
 
+
+def await_gate(name):
+    while not Path(name).exists():
+        time.sleep(0.05)
+
+
+if "TEST_GATED" in os.environ:
+    await_gate("join")
 world = standfast.init()
 data = array.array("f", [1] * 5)
 
 
 def load_batch():
-    while not Path("go").exists():
-        time.sleep(0.05)
+    await_gate("go")
 
 
 def sleeps(label="loss"):
@@ -57,6 +65,9 @@ def chain():
 def forgives():
     with contextlib.suppress(standfast.Timeout):
         world.recv(data, (world.rank + 1) % world.size, timeout=0.2)
+    report("forgave")
+    trains()
+    sys.exit(1)
 
 
 def trains(slow=-1):
