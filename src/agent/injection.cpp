@@ -68,6 +68,7 @@ Status fill(Injection& injection, std::size_t ranks) {
   for (const unsigned char letter : injection.text) {
     if (std::isspace(letter) == 0) plain += static_cast<char>(std::tolower(letter));
   }
+  std::ranges::replace(plain, '_', '-');
   std::istringstream parts(plain);
   std::string part;
   std::getline(parts, part, ':');

@@ -4,10 +4,11 @@
 
 #include <algorithm>
 #include <array>
-#include <cctype>
 #include <charconv>
 #include <cmath>
 #include <utility>
+
+#include "base/spelling.hpp"
 
 namespace standfast {
 
@@ -29,15 +30,26 @@ std::string name_duration(Duration duration) {
 }
 
 Result<Duration> parse_duration(std::string_view text) {
-  static constexpr std::array<std::pair<std::string_view, double>, 7> kUnits{
-      {{"", 1}, {"ms", 1e-3}, {"s", 1}, {"sec", 1}, {"m", 60}, {"min", 60}, {"h", 3600}}};
-  const std::string_view trimmed = text.substr(std::min(text.find_first_not_of(' '), text.size()));
+  static constexpr auto kUnits =
+      std::to_array<std::pair<std::string_view, double>>({{"", 1},
+                                                          {"ms", 1e-3},
+                                                          {"msec", 1e-3},
+                                                          {"s", 1},
+                                                          {"sec", 1},
+                                                          {"second", 1},
+                                                          {"m", 60},
+                                                          {"min", 60},
+                                                          {"minute", 60},
+                                                          {"h", 3600},
+                                                          {"hr", 3600},
+                                                          {"hour", 3600},
+                                                          {"d", 86400},
+                                                          {"day", 86400}});
+  const std::string_view typed = trimmed(text);
   double amount = 0;
-  const auto [end, problem] = std::from_chars(trimmed.begin(), trimmed.end(), amount);
-  std::string unit;
-  for (const unsigned char letter : std::string_view(end, trimmed.end())) {
-    if (std::isspace(letter) == 0) unit += static_cast<char>(std::tolower(letter));
-  }
+  const auto [end, problem] = std::from_chars(typed.begin(), typed.end(), amount);
+  std::string unit = plain({end, typed.end()});
+  if (unit.size() > 2 && unit.ends_with('s')) unit.pop_back();  // A plural.
   for (const auto& [name, seconds] : kUnits) {
     if (problem == std::errc{} && unit == name && amount > 0) {
       return to_duration(Seconds(amount * seconds));
@@ -49,9 +61,7 @@ Result<Duration> parse_duration(std::string_view text) {
 
 Result<std::size_t> parse_whole(std::string_view source, std::string_view text, std::size_t least,
                                 std::size_t most) {
-  constexpr std::string_view kSpace = " \t\r\n";
-  std::string_view digits = text.substr(std::min(text.find_first_not_of(kSpace), text.size()));
-  digits = digits.substr(0, digits.find_last_not_of(kSpace) + 1);
+  const std::string_view digits = trimmed(text);
   std::size_t value = 0;
   const auto [end, problem] = std::from_chars(digits.begin(), digits.end(), value);
   if (problem == std::errc{} && end == digits.end() && value >= least && value <= most)

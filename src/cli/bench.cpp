@@ -10,6 +10,7 @@
 
 #include "agent/guardian.hpp"
 #include "base/limits.hpp"
+#include "base/spelling.hpp"
 #include "base/try.hpp"
 #include "cli/bench/machine.hpp"
 #include "cli/bench/rank.hpp"
@@ -95,9 +96,10 @@ Result<int> bench_collective(const Shape& shape, const Flags& flags) {
   const Result<Plan> planned = bench::make_plan(shape, flags);
   SF_TRY(planned);
   const Plan& plan = planned.value();
-  if (!flags.peer && !os::variable(rank::env::kAgent))
-    return launch(plan,
-                  flags.transport.value_or(os::variable("STANDFAST_TRANSPORT").value_or("auto")));
+  if (!flags.peer && !os::variable(rank::env::kAgent)) {
+    const std::string usual = os::variable("STANDFAST_TRANSPORT").value_or("auto");
+    return launch(plan, plain(flags.transport.value_or(usual)));
+  }
 
   const auto world = flags.peer ? bench::join_peer(*flags.peer) : bench::join_standfast();
   SF_TRY(world);

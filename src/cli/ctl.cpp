@@ -7,6 +7,7 @@
 #include <climits>
 #include <memory>
 
+#include "base/spelling.hpp"
 #include "base/try.hpp"
 #include "cli/call.hpp"
 #include "cli/words.hpp"
@@ -47,7 +48,7 @@ Error refuse(std::string reason) { return {ErrorKind::invalid_argument, std::mov
 Result<Verb> read_verb(const std::string& text) {
   std::string all;
   for (const Usage& usage : kVerbs) {
-    if (usage.name == text) return usage.verb;
+    if (usage.name == plain(text)) return usage.verb;
     all += fmt::format("{}{}", all.empty() ? "" : ", ", usage.name);
   }
   return refuse(text.empty() ? "ctl needs one of " + all

@@ -9,9 +9,14 @@
 
 #include "cli/bench.hpp"
 #include "cli/ctl.hpp"
+#include "cli/doctor.hpp"
 #include "cli/drill.hpp"
 #include "cli/run.hpp"
 #include "cli/status.hpp"
+#include "cli/usage.hpp"
+#include "launch/misspelt.hpp"
+#include "os/system.hpp"
+#include "rank/environment.hpp"
 
 namespace {
 
@@ -22,13 +27,22 @@ int complain(const std::string& text) {
   return kBadUsage;
 }
 
+/// The doctor lists them itself, and whatever started a job has named them for its ranks.
+void warn_of_variables(const CLI::App& command) {
+  if (command.get_name() != "doctor" && !standfast::os::variable(standfast::rank::env::kAgent))
+    standfast::launch::warn_of_misspelt();
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
   using standfast::cli::Action;
+  using standfast::cli::find_unknown_word;
+  using standfast::cli::with_origin;
   CLI::App app("Runs jobs that outlive their parts.", "standfast");
   app.set_version_flag("--version", "standfast " STANDFAST_VERSION);
   app.require_subcommand(0, 1);
+  app.ignore_case();
 
   std::map<CLI::App*, Action> actions;
   const auto add = [&](const char* name, const char* help, Action (*define)(CLI::App&)) {
@@ -44,16 +58,21 @@ int main(int argc, char** argv) {
   add("why", "Show who waits for whom in a running job", standfast::cli::define_why);
   add("ctl", "Pause, move, resize, save or end a running job", standfast::cli::define_ctl);
   add("bench", "Measure and check collectives", standfast::cli::define_bench);
+  add("doctor", "Show what this machine has for a job, and what it lacks",
+      standfast::cli::define_doctor);
 
   try {
     app.parse(argc, argv);
   } catch (const CLI::Success& request) {
     return app.exit(request);
   } catch (const CLI::ParseError& problem) {
-    return complain(problem.what());
+    return complain(find_unknown_word(app).value_or(with_origin(app, problem.what())));
   }
+  if (const auto unknown = find_unknown_word(app)) return complain(*unknown);
   if (app.get_subcommands().empty())
     return complain("no command was given; see `standfast --help`");
-  const standfast::Result<int> status = actions.at(app.get_subcommands().front())();
-  return status.ok() ? status.value() : complain(status.error().message());
+  CLI::App* command = app.get_subcommands().front();
+  warn_of_variables(*command);
+  const standfast::Result<int> status = actions.at(command)();
+  return status.ok() ? status.value() : complain(with_origin(app, status.error().message()));
 }

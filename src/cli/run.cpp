@@ -5,6 +5,7 @@
 #include <string>
 
 #include "agent/guardian.hpp"
+#include "base/spelling.hpp"
 #include "base/try.hpp"
 #include "cli/run_flags.hpp"
 #include "cli/slurm_defaults.hpp"
@@ -45,7 +46,9 @@ class Definer {
 
   void flag(const std::string& name, bool& into, const char* help,
             const std::string& letter = "") const {
-    with_variable(command_.add_flag(letter + spellings(name), into, help))->group(group);
+    with_variable(command_.add_flag(letter + spellings(name), into, help))
+        ->transform(plain)
+        ->group(group);
   }
 
   std::string group = "Options";
@@ -122,6 +125,8 @@ void define_run_flags(CLI::App& command, RunFlags& typed) {
            "End the job at once when a rank is lost for good");
   add.value("events", typed.options.events_file, "FILE",
             "Write faults, decisions and repairs as JSON lines");
+  add.value("serve", typed.options.serve, "[HOST:]PORT",
+            "Serve a status page and metrics there [loopback]");
   with_variable(
       command.add_option("--inject", typed.injections, "Make a fault, such as kill:rank=2,step=40"))
       ->type_name("FAULT")

@@ -9,6 +9,7 @@
 
 #include "agent/requests.hpp"
 #include "base/limits.hpp"
+#include "base/spelling.hpp"
 #include "base/text.hpp"
 #include "base/try.hpp"
 #include "cli/words.hpp"
@@ -26,7 +27,7 @@ using Words = std::span<const std::string>;
 Error refuse(std::string reason) { return {ErrorKind::invalid_argument, std::move(reason)}; }
 
 Status read_count(const std::string& text, Program& program) {
-  const bool every_core = text == "auto" || text == "cpu";
+  const bool every_core = plain(text) == "auto" || plain(text) == "cpu";
   return read_whole<std::size_t>("--nproc-per-node",
                                  every_core ? std::to_string(os::core_count()) : text, 1,
                                  limits::kRanks, program.ranks);
@@ -63,10 +64,7 @@ Status read_programs(const std::string& command, Program program, Words words,
     if (literal) {
       words = words.subspan(1);
     } else if (!words.empty() && words.front().starts_with('-')) {
-      return refuse(
-          programs.empty()
-              ? fmt::format("{0} has no flag {1}; see `standfast {0} --help`", command, words[0])
-              : fmt::format("{} cannot follow ':'; only -n, -m and --no-python can", words[0]));
+      return refuse(fmt::format("{} cannot follow ':'; only -n, -m and --no-python can", words[0]));
     }
     const auto end = literal ? words.end() : std::ranges::find(words, ":");
     program.words.assign(words.begin(), end);
@@ -145,11 +143,11 @@ Status read_cluster(const RunFlags& flags, Options& options) {
                                    cluster.node_rank));
   if (cluster.node_rank >= cluster.hosts) cluster.standby = true;
 
-  SF_TRY(check_transport(flags.transport));
-  if (flags.transport == "shm" && several)
-    return refuse("--transport shm is for a job on one host");
-  cluster.tcp_only = flags.transport == "tcp";
-  cluster.fabric = flags.transport == "fabric";
+  const std::string transport = plain(flags.transport);
+  SF_TRY(check_transport(transport));
+  if (transport == "shm" && several) return refuse("--transport shm is for a job on one host");
+  cluster.tcp_only = transport == "tcp";
+  cluster.fabric = transport == "fabric";
   if (cluster.fabric && cluster.encrypt)
     return refuse("--transport fabric cannot encrypt; use --transport tcp with --encrypt");
   if (cluster.certificate.empty() != cluster.private_key.empty() ||
@@ -196,6 +194,11 @@ Status read_control(const RunFlags& flags, Words rest, Options& options) {
     const std::filesystem::path program = words.empty() ? rest.back() : words.front();
     options.name = agent::Nameplate::fit(program.filename().string());
   }
+  if (!options.serve.empty()) {
+    const Result<wire::Address> address = read_listener("--serve", options.serve);
+    SF_TRY(address);
+    options.serve = address.value().text();
+  }
   SF_TRY(read_command("--orchestrator", flags.orchestrator, options.orchestrator));
   return read_time("--orchestrator-timeout", flags.orchestrator_timeout,
                    std::chrono::milliseconds(1), options.orchestrator_timeout);
@@ -214,9 +217,9 @@ Result<Options> interpret(const RunFlags& flags, const std::vector<std::string>&
   SF_TRY(read_time("--heartbeat-timeout", flags.heartbeat_timeout, std::chrono::milliseconds(100),
                    options.heartbeat_timeout));
   SF_TRY(read_time("--timeout", flags.timeout, std::chrono::milliseconds(1), options.timeout));
-  if (flags.bind_to != "core" && flags.bind_to != "none")
+  options.bind = plain(flags.bind_to) == "core";
+  if (!options.bind && plain(flags.bind_to) != "none")
     return refuse(fmt::format("--bind-to takes core or none, not '{}'", flags.bind_to));
-  options.bind = flags.bind_to == "core";
   SF_TRY(read_cluster(flags, options));
   SF_TRY(read_control(flags, rest, options));
   const bool alone = options.cluster.hosts == 1 && !options.cluster.standby;

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "base/limits.hpp"
+#include "base/spelling.hpp"
 #include "base/text.hpp"
 #include "base/try.hpp"
 
@@ -121,6 +122,15 @@ Result<std::vector<wire::Address>> read_addresses(std::string_view flag, std::st
     addresses.push_back(address.value());
   }
   return addresses;
+}
+
+Result<wire::Address> read_listener(std::string_view flag, std::string_view text) {
+  const std::string typed(trimmed(text));
+  const bool port_alone = typed.find_first_not_of("0123456789") == std::string::npos;
+  Result<wire::Address> address = read_address(flag, port_alone ? "127.0.0.1:" + typed : typed, 0);
+  if (address.ok() && (address.value().host == typed || typed.ends_with(']')))
+    return refuse(fmt::format("{} takes PORT or HOST:PORT, not '{}'", flag, text));
+  return address;
 }
 
 }  // namespace standfast::cli

@@ -27,4 +27,7 @@ Result<std::vector<Rank>> read_ranks(std::string_view flag, std::string_view tex
 Result<std::vector<wire::Address>> read_addresses(std::string_view flag, std::string_view text,
                                                   std::uint16_t port);
 
+/// Where to listen: "HOST:PORT", or a port alone, which is on 127.0.0.1.
+Result<wire::Address> read_listener(std::string_view flag, std::string_view text);
+
 }  // namespace standfast::cli

@@ -7,6 +7,7 @@
 
 #include "base/text.hpp"
 #include "base/try.hpp"
+#include "launch/misspelt.hpp"
 #include "os/system.hpp"
 
 namespace standfast::launch {
@@ -65,6 +66,7 @@ Result<wire::Routine> read_routine(const RoutineFlags& flags) {
 }
 
 Result<wire::Routine> read_routine() {
+  warn_of_misspelt();  // No agent does it for this process.
   const RoutineFlags names{"STANDFAST_CHECKPOINT_DIR", "STANDFAST_CHECKPOINT_EVERY",
                            "STANDFAST_CHECKPOINT_KEEP", "STANDFAST_VERIFY_EVERY"};
   const auto text = [](const std::string& name) { return os::variable(name.c_str()).value_or(""); };

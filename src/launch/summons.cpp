@@ -13,6 +13,7 @@
 
 #include "base/limits.hpp"
 #include "base/try.hpp"
+#include "launch/misspelt.hpp"
 
 namespace standfast::launch {
 namespace {
@@ -54,6 +55,9 @@ os::Launch describe(const std::string& name, const std::string& job_id,
        {"STANDFAST_NPROC_PER_NODE", "STANDFAST_STANDALONE", "STANDFAST_STANDBY"})
     launch.environment.erase(setting);
   launch.environment["STANDFAST_SPARES"] = "0";
+  // The command would warn of these, and its words would be taken for a failure.
+  for (const Misspelt& each : find_misspelt(launch.environment))
+    launch.environment.erase(each.name);
 
   const auto unless_set = [&](const char* variable, const std::string& value) {
     if (!os::variable(variable)) launch.environment[variable] = value;
@@ -83,6 +87,7 @@ Result<std::string> hear_out(const os::Fd& pipe, Patience& patience) {
 
 Status summon_agent(const std::string& name, const std::string& job_id, const Placement& placement,
                     Patience& patience) {
+  if (placement.host == 0) warn_of_misspelt();
   const Result<std::filesystem::path> command = find_command();
   SF_TRY(command);
   Result<os::Pipe> pipe = os::make_pipe();

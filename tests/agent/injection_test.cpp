@@ -27,6 +27,7 @@ TEST(Injection, OrderCaseAndSpacesDoNotMatter) {
   EXPECT_EQ(injection.step, Step{40});
   EXPECT_EQ(injection.delay, std::chrono::milliseconds(250));
   EXPECT_EQ(injection.text, text);
+  EXPECT_EQ(parse_injection("RESET_LINK:rank=0", kRanks).value().kind, Injection::Kind::reset_link);
 }
 
 TEST(Injection, AMistakeIsRefusedWithItsReason) {

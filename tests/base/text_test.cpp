@@ -15,12 +15,15 @@ TEST(Text, NamesRanksInRuns) {
 
 TEST(Text, ReadsTimesAsPeopleTypeThem) {
   for (const char* text :
-       {"3", "3s", "3S", " 3 s ", "3.0sec", "3000ms", "3000 MS", "0.05m", "0.05min"}) {
+       {"3", "3s", "3S", " 3 s ", "3.0sec", "3000ms", "3000 MS", "0.05m", "0.05min", "\t3s\r\n",
+        "3 Seconds", "3secs", "3000msec", "0.05 minutes"}) {
     EXPECT_EQ(parse_duration(text).value(), 3s) << text;
   }
-  EXPECT_EQ(parse_duration("2h").value(), 2h);
+  for (const char* text : {"48h", "48 hours", "48hrs", "2d", "2 days"})
+    EXPECT_EQ(parse_duration(text).value(), 48h) << text;
   EXPECT_EQ(parse_duration("1e30").value(), kForever);
-  for (const char* text : {"", "s", "0", "-1s", "3x", "1,5s", "nan", "3s4"}) {
+  for (const char* text :
+       {"", "s", "0", "-1s", "3x", "1,5s", "nan", "3s4", "3ss", "1h30m", "10:00"}) {
     EXPECT_FALSE(parse_duration(text).ok()) << text;
   }
 }

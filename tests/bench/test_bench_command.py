@@ -94,6 +94,7 @@ def test_a_collective_without_data_has_one_row(collective, root):
     [
         ("-e 40", [8, 16, 32]),
         ("-b 8 -e 1k -f 8", [8, 64, 512]),
+        ("--sizes 1Ki,2k,4kib", [1024, 2048, 4096]),
         ("--minbytes 1KiB --maxbytes 2KB --stepbytes 512B", [1024, 1536, 2048]),
         ("-b 1m -e 1MIB", [1 << 20]),
         ("--sizes 0,7,1.5K", [0, 4, 1536]),
@@ -148,7 +149,8 @@ def test_a_wrong_result_is_counted_and_fails_the_command(tmp_path):
     ("words", "complaint"),
     [
         ("", "needs a benchmark"),
-        ("allreduse", "not 'allreduse'"),
+        ("allreduse", "bench has no command 'allreduse'; did you mean allreduce?"),
+        ("--json allreduce", "a collective or cache-line first, not '--json'"),
         ("allreduce --gpus 2", "--gpus"),
         ("allreduce -b", "--minbytes"),
         ("allreduce -b 8X", "--minbytes takes a size"),

@@ -106,6 +106,15 @@ def test_output_comes_in_whole_lines_on_its_own_stream():
     assert sorted(outcome.stderr.splitlines()) == [rank * 200_000 for rank in "0123"]
 
 
+def test_a_line_past_the_limit_is_passed_on_before_its_end():
+    script = "head -c 1100000 /dev/zero; until [ -e end ]; do sleep .01; done; echo"
+    with Job("sh", "-c", script, ranks=1, stdout=subprocess.PIPE) as job:
+        early = job.launcher.stdout.read(1 << 20)
+        job.open_gate("end")
+        assert early + job.launcher.stdout.read() == bytes(1_100_000) + b"\n"
+        job.finish().succeeded()
+
+
 def test_the_last_output_is_not_lost_in_a_large_pipe():
     script = """if True:
         import fcntl, os
@@ -170,6 +179,14 @@ def test_a_full_disk_for_the_events_does_not_end_the_job():
         ("run -n -1 true", "not '-1'"),
         ("run -n 2.5 true", "not '2.5'"),
         ("run -n 99999999999999999999 true", "from 1 to 512"),
+        ("run -n 513 true", "from 1 to 512, not '513'"),
+        ("run -n 512 true : true", "a job has at most 512 ranks, not 513"),
+        ("run --nnodes 2:1025 true", "from 2 to 1024, not '1025'"),
+        ("run --spares 65 true", "--spares takes a whole number from 0 to 64"),
+        ("run --serve localhost true", "--serve takes PORT or HOST:PORT"),
+        ("run --serve [::1] true", "--serve takes PORT or HOST:PORT"),
+        ("run --serve 65536 true", "the port of --serve"),
+        ("run --serve http://localhost:1 true", "HOST:PORT"),
         ("run --spares many true", "--spares"),
         ("run --max-restarts=-1 true", "--max-restarts"),
         ("run --master-port 65536 true", "--master-port"),

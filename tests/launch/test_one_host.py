@@ -36,6 +36,12 @@ def test_two_jobs_at_once_keep_apart_and_leave_nothing(host, tmp_path, launcher)
     assert len({job.so_far().by_rank("joined")[0]["job"][0] for job in jobs.values()}) == 2
 
 
+def test_a_misspelt_variable_is_named_once(host, tmp_path):
+    job = Launch(host, tmp_path, timout=5).start(*ON_ONE_HOST["mpirun"], 3, HEALTHY, "pipelined")
+    (warning,) = job.finish().succeeded().stderr.splitlines()
+    assert warning.endswith("did you mean STANDFAST_TIMEOUT?")
+
+
 @pytest.mark.parametrize("victim", [0, 2])
 @pytest.mark.parametrize("launcher", ["mpirun", "srun", "srun-pmix"])
 def test_the_survivors_of_a_killed_rank_are_told_and_end_by_themselves(

@@ -78,6 +78,21 @@ TEST(Key, WhatEditorsAddMakesNoDifference) {
   }
 }
 
+TEST(Key, LineEndsNeitherChangeItNorCountTowardsItsLimit) {
+  const Scratch scratch;
+  const std::string key(kKey);
+  for (const char* end : {"\n", "\r\n", "\r", " \n\n"}) {
+    const std::string line = key + end;
+    EXPECT_EQ(find_key(scratch.file(line + line)).value(),
+              std::string(key).append("\n").append(key));
+  }
+  const std::string longest(kLongestKey, 'x');
+  EXPECT_EQ(find_key(scratch.file("\xEF\xBB\xBF" + longest + "\r\n")).value(), longest);
+  EXPECT_THAT(complaint(find_key(scratch.file(longest + "x"))), HasSubstr("over 4096 bytes"));
+  EXPECT_THAT(complaint(find_key(scratch.file(key + std::string(9000, ' ') + key))),
+              HasSubstr("too long"));
+}
+
 TEST(Key, ABadFileIsAClearError) {
   const Scratch scratch;
   EXPECT_THAT(complaint(find_key(scratch.file("\r\n"))), HasSubstr("is empty"));

@@ -4,12 +4,12 @@
 
 #include <algorithm>
 #include <array>
-#include <cctype>
 #include <charconv>
 #include <limits>
 #include <sstream>
 
 #include "base/limits.hpp"
+#include "base/spelling.hpp"
 #include "base/text.hpp"
 #include "base/try.hpp"
 #include "kernels/reduce.hpp"
@@ -36,11 +36,6 @@ Error refuse(fmt::format_string<Arguments...> format, Arguments&&... arguments) 
   return {ErrorKind::invalid_argument, fmt::format(format, std::forward<Arguments>(arguments)...)};
 }
 
-std::string lower(std::string text) {
-  for (char& c : text) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
-  return text;
-}
-
 Status read_count(const char* flag, const std::optional<std::string>& text, std::size_t least,
                   std::size_t most, std::optional<std::size_t>& value) {
   if (!text) return {};
@@ -50,16 +45,17 @@ Status read_count(const char* flag, const std::optional<std::string>& text, std:
   return {};
 }
 
-/// K, KB and KiB all mean 1024, as K does in nccl-tests.
+/// K, KB, Ki and KiB all mean 1024, as K does in nccl-tests.
 Status read_size(const char* flag, const std::optional<std::string>& text,
                  std::optional<std::size_t>& size) {
   if (!text) return {};
   double number = 0;
-  const auto [end, problem] = std::from_chars(text->data(), text->data() + text->size(), number);
-  std::string unit = lower(end);
+  const std::string_view typed = trimmed(*text);
+  const auto [end, problem] = std::from_chars(typed.begin(), typed.end(), number);
+  std::string unit = plain({end, typed.end()});
   if (const auto power = std::string_view("kmgt").find(unit[0]); power != std::string_view::npos) {
     number *= static_cast<double>(limits::kKiB << (10 * power));
-    unit.erase(0, unit.ends_with("ib") ? 2 : 1);
+    unit.erase(0, unit[1] == 'i' ? 2 : 1);
   }
   if (problem != std::errc{} || !(unit.empty() || unit == "b") ||
       !(number >= 0 && number <= static_cast<double>(limits::kBufferBytes))) {
@@ -112,7 +108,7 @@ Result<Sizes> stepped_sizes(const Flags& flags) {
 template <typename T, std::size_t N>
 Result<std::vector<T>> choose(const char* flag, const std::string& text,
                               const std::array<T, N>& known) {
-  const std::string name = lower(text);
+  const std::string name = plain(text);
   if (name == "all") return std::vector(known.begin(), known.end());
   std::vector<std::string_view> names;
   for (const T choice : known) {

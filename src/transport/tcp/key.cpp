@@ -12,6 +12,7 @@
 #include <cstdlib>
 
 #include "base/check.hpp"
+#include "base/spelling.hpp"
 #include "base/try.hpp"
 #include "os/fd.hpp"
 #include "os/system.hpp"
@@ -20,26 +21,38 @@
 namespace standfast::transport::tcp {
 namespace {
 
+constexpr std::size_t kLongestText = 2 * kLongestKey;  // A key with what stands around it.
+
 Error bad_key(const std::string& source, std::string_view flaw) {
   return {ErrorKind::invalid_argument, fmt::format("{} {}", source, flaw)};
 }
 
-Result<std::string> clean(std::string_view text, const std::string& source) {
-  if (text.size() > kLongestKey) {
+/// A key in base64 may have several lines, whose ends must not depend on the editor.
+std::string trim_lines(std::string_view text) {
+  std::string lines;
+  for (text = trimmed(text); !text.empty();) {
+    const std::string_view line = text.substr(0, text.find_first_of("\r\n"));
+    lines.append(lines.empty() ? "" : "\n").append(trimmed(line));
+    text = trimmed(text.substr(line.size()));
+  }
+  return lines;
+}
+
+Result<std::string> clean(std::string_view typed, const std::string& source) {
+  const bool whole = typed.size() <= kLongestText;
+  constexpr std::string_view kMark = "\xEF\xBB\xBF";
+  if (typed.starts_with(kMark)) typed.remove_prefix(kMark.size());
+  std::string text = trim_lines(typed);
+  if (!whole || text.size() > kLongestKey) {
     return bad_key(source, fmt::format("is too long for a key: over {} bytes", kLongestKey));
   }
-  constexpr std::string_view kMark = "\xEF\xBB\xBF";
-  constexpr std::string_view kSpace = " \t\r\n\v\f";
-  if (text.starts_with(kMark)) text.remove_prefix(kMark.size());
-  const std::size_t start = text.find_first_not_of(kSpace);
-  if (start == std::string_view::npos) return bad_key(source, "is empty");
-  text = text.substr(start, text.find_last_not_of(kSpace) + 1 - start);
+  if (text.empty()) return bad_key(source, "is empty");
   if (text.size() < kShortestKey) {
     return bad_key(source, fmt::format("is too short: a key has at least {} characters, such as "
                                        "`openssl rand -hex 32` prints",
                                        kShortestKey));
   }
-  return std::string(text);
+  return text;
 }
 
 /// Kubernetes lets a pod's group read a secret, which nobody may write.
@@ -59,7 +72,7 @@ Result<std::string> read_key(const std::string& path) {
     return bad_key(source, fmt::format("is open to other users (mode {:04o}): run `chmod 600 {}`",
                                        facts.st_mode & ALLPERMS, path));
   }
-  std::string text(kLongestKey + 1, '\0');
+  std::string text(kLongestText + 1, '\0');
   const ssize_t size = ::read(file.get(), text.data(), text.size());
   if (size < 0) return os::failure(action);
   text.resize(static_cast<std::size_t>(size));
@@ -81,7 +94,8 @@ Result<std::string> default_folder() {
 }
 
 /// The key gets its name only once it is whole, and the first to get the name keeps it.
-Status make_key(const std::string& folder, const std::string& path) {
+Status make_key(const std::string& path) {
+  const std::string folder = path.substr(0, path.rfind('/'));
   const std::string action = fmt::format(
       "make the key file {} (set STANDFAST_KEY or pass --key-file to do without)", path);
   for (std::size_t end = 0; end != std::string::npos;) {
@@ -113,11 +127,16 @@ Result<std::string> find_key(const std::string& key_file) {
   if (!key_file.empty()) return read_key(key_file);
   // An empty one is a secret that failed to arrive, and must not pass for none.
   if (const char* key = std::getenv("STANDFAST_KEY")) return clean(key, "STANDFAST_KEY");
-  const auto folder = default_folder();
+  const Result<std::string> path = default_key_file();
+  SF_TRY(path);
+  if (::access(path.value().c_str(), F_OK) != 0) SF_TRY(make_key(path.value()));
+  return read_key(path.value());
+}
+
+Result<std::string> default_key_file() {
+  const Result<std::string> folder = default_folder();
   SF_TRY(folder);
-  const std::string path = folder.value() + "/key";
-  if (::access(path.c_str(), F_OK) != 0) SF_TRY(make_key(folder.value(), path));
-  return read_key(path);
+  return folder.value() + "/key";
 }
 
 std::string random_bytes(std::size_t count) {

@@ -15,6 +15,9 @@ inline constexpr std::size_t kLongestKey = 4096;  // So is a longer one.
 /// which is made if need be. Without a byte order mark or surrounding white space.
 Result<std::string> find_key(const std::string& key_file);
 
+/// Its path, whether it exists or not.
+Result<std::string> default_key_file();
+
 /// From the kernel's generator.
 std::string random_bytes(std::size_t count);
 
