@@ -2,6 +2,7 @@
 
 import json
 import math
+import os
 import struct
 
 import pytest
@@ -126,6 +127,11 @@ def test_a_set_that_it_lacks_is_refused(tmp_path):
     shelf = Shelf(tmp_path)
     shelf.run("plain=1", "steps=1").succeeded()
     assert 'it lacks the set "../experts"' in refusal(shelf.run())
+
+
+def test_a_manifest_past_the_limit_is_not_read(stored):
+    os.truncate(stored.sealed()[0] / "manifest.json", (1 << 30) + 1)
+    assert "is damaged: manifest.json is too large" in stored.run().stderr
 
 
 def test_a_later_version_is_neither_skipped_nor_deleted(tmp_path):
