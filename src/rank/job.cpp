@@ -4,6 +4,7 @@
 #include <new>
 #include <system_error>
 
+#include "base/spelling.hpp"
 #include "base/try.hpp"
 #include "launch/identity.hpp"
 #include "os/system.hpp"
@@ -31,7 +32,8 @@ Result<std::shared_ptr<rank::Runtime>> join(rank::Admission& admission,
   };
   try {
     // Peers expect a rank that has joined to answer, and a spare should have nothing left to load.
-    if (os::variable("STANDFAST_TRANSPORT") == "fabric") transport::fabric::preload();
+    if (plain(os::variable("STANDFAST_TRANSPORT").value_or("")) == "fabric")
+      transport::fabric::preload();
     SF_TRY(admission.seek(options.interrupted));
     auto transports =
         rank::Transports::open(admission.welcome, std::move(admission.listener), admission.link);

@@ -113,7 +113,8 @@ def _new_group(helper: Any, *given: Any, **named: Any) -> Any:
 
 
 def register() -> None:
-    if "STANDFAST_AGENT" not in os.environ or os.environ.get("STANDFAST_SUPERVISE") == "0":
+    off = os.environ.get("STANDFAST_SUPERVISE", "").strip().lower() in ("0", "false", "no", "off")
+    if off or "STANDFAST_AGENT" not in os.environ:
         return
     dist.Backend.register_backend(_NAME, _create, extended_api=True, devices=["cpu"])
     helper = stock._new_process_group_helper

@@ -62,7 +62,8 @@ Status Draft::put(const std::string& name, std::span<const std::span<const std::
 
 Status Draft::put_small(const std::string& name, std::span<const std::byte> bytes,
                         Files& files) const {
-  if (bytes.size() > kSmallFileBytes) return Error(ErrorKind::system, name + " is too large");
+  if (bytes.size() > kSmallFileBytes)
+    return Error(ErrorKind::system, name + " is too large: the limit is 1 GiB");
   return bytes.empty() ? Status() : put(name, std::array{bytes}, files);
 }
 

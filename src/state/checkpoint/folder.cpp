@@ -200,7 +200,7 @@ Status Folder::read(std::string_view name, const Digest& digest,
 Result<Bytes> Folder::slurp(std::string_view name) const {
   const Result<Opened> opened = open(name, nullptr);
   SF_TRY(opened);
-  if (opened.value().bytes > kSmallFileBytes) return flaw(name, "is too large");
+  if (opened.value().bytes > kSmallFileBytes) return flaw(name, "is too large: the limit is 1 GiB");
   Bytes content(opened.value().bytes);
   if (!os::read_at(opened.value().file, 0, content)) return flaw(name, "cannot be read");
   return content;

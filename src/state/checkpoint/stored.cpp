@@ -90,7 +90,8 @@ Digest Stored::digest_of(const std::string& file) const {
 
 Result<Bytes> Stored::read_small(const std::string& file) const {
   const Digest digest = digest_of(file);
-  if (digest.bytes > kSmallFileBytes) return Error(ErrorKind::system, file + " is too large");
+  if (digest.bytes > kSmallFileBytes)
+    return Error(ErrorKind::system, file + " is too large: the limit is 1 GiB");
   Bytes content(digest.bytes);
   if (!content.empty()) SF_TRY(folder_.read(file, digest, std::array{std::span(content)}));
   return content;
