@@ -66,8 +66,10 @@ set_target_properties(standfast PROPERTIES LIBRARY_OUTPUT_DIRECTORY lib
 add_library(standfast_agent OBJECT ${agent_sources})
 target_link_libraries(standfast_agent PUBLIC standfast_core)
 
-add_executable(standfast_command ${cli_sources})
-target_link_libraries(standfast_command PRIVATE standfast_agent standfast_core)
+include(cmake/pages.cmake)
+add_executable(standfast_command ${cli_sources} ${pages_source})
+target_link_libraries(standfast_command PRIVATE standfast_agent standfast_core
+                                                ${httplib_LINK_LIBRARIES})
 target_compile_definitions(standfast_command PRIVATE STANDFAST_VERSION="${PROJECT_VERSION}")
 set_target_properties(standfast_command PROPERTIES OUTPUT_NAME standfast
                                                    RUNTIME_OUTPUT_DIRECTORY bin)

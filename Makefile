@@ -3,9 +3,9 @@
 PACKAGES := g++ cmake ninja-build ccache pkg-config python3-venv python3-dev \
 	libasio-dev libcli11-dev libfmt-dev libhwy-dev libmsgpack-cxx-dev libssl-dev \
 	libxxhash-dev nlohmann-json3-dev libgtest-dev libgmock-dev librapidcheck-dev libpmix-dev \
-	libfabric-dev
-# Spin, the launchers, and what the Slurm that is unpacked for them needs.
-TEST_PACKAGES := spin iproute2 nftables openssl \
+	libfabric-dev libcpp-httplib-dev
+# Spin, a browser, the launchers, and what the Slurm that is unpacked for them needs.
+TEST_PACKAGES := spin iproute2 nftables openssl chromium \
 	openmpi-bin mpich libhwloc15 liblz4-1 libnuma1 libpam0g libreadline8
 # The benchmark's peer program cannot be linted without an mpi.h.
 LINT_PACKAGES := clang-format-19 clang-tidy-19 libmpich-dev
@@ -67,7 +67,8 @@ lint: linters
 
 test-tools:
 	@tools/install_packages.sh $(TEST_PACKAGES)
-	@tools/unpack_slurm.sh build/slurm
+	@tools/unpack_packages.sh build/slurm slurmctld slurmd slurm-client slurm-wlm-basic-plugins
+	@tools/unpack_packages.sh build/prometheus prometheus
 
 test: build lint test-tools
 	build/tests/unit --gtest_brief=1

@@ -33,6 +33,18 @@ standfast_needs(libssl-dev openssl/ssl.h ssl crypto)
 standfast_needs(libxxhash-dev xxhash.h xxhash)
 standfast_needs(nlohmann-json3-dev nlohmann/json.hpp)
 
+# For the command alone. Only pkg-config knows the flags with which the library was built.
+find_package(PkgConfig QUIET)
+if(PKG_CONFIG_FOUND)
+  pkg_check_modules(httplib QUIET cpp-httplib)
+else()
+  string(APPEND missing_packages " pkg-config")
+endif()
+if(NOT httplib_FOUND)
+  string(APPEND missing_packages " libcpp-httplib-dev")
+endif()
+set_property(SOURCE src/cli/status/http.cpp PROPERTY COMPILE_OPTIONS ${httplib_CFLAGS})
+
 if(missing_packages)
   message(FATAL_ERROR "Libraries are missing. On Debian or Ubuntu:\n"
                       "  apt-get install${missing_packages}")

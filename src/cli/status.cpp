@@ -9,6 +9,7 @@
 #include "base/try.hpp"
 #include "cli/call.hpp"
 #include "cli/status/formats.hpp"
+#include "cli/status/serve.hpp"
 #include "cli/words.hpp"
 
 namespace standfast::cli {
@@ -24,6 +25,7 @@ struct Flags {
   bool json = false;
   bool watch = false;
   std::string interval;
+  std::string serve;
   bool all = false;
 };
 
@@ -51,8 +53,8 @@ Result<int> show_status(const Flags& flags) {
   for (;;) {
     if (picture.ok()) {
       std::string text = flags.json ? status_json(picture.value()) : status_text(picture.value());
-      if (flags.watch && !flags.json)
-        text = screen ? std::string(kClearScreen) + text : text + '\n';
+      if (screen) text.insert(0, kClearScreen);
+      if (flags.watch && !flags.json && !screen) text += '\n';
       SF_TRY(os::write_all(STDOUT_FILENO, text));
     } else {
       static_cast<void>(fail(picture.error()));
@@ -64,6 +66,15 @@ Result<int> show_status(const Flags& flags) {
     fmt::print(stderr, "standfast: the job has left this machine, or has ended\n");
     return 0;
   }
+}
+
+Result<int> serve(const Flags& flags) {
+  const Result<wire::Address> address = read_serve_address(flags.serve);
+  SF_TRY(address);
+  const Result<Picture> picture = look_at(flags.name, Detail::gauges);
+  if (!picture.ok()) return fail(picture.error());
+  SF_TRY(serve_status(picture.value().id, address.value()));
+  return 0;
 }
 
 Result<int> show_why(const Flags& flags) {
@@ -82,7 +93,11 @@ Action define_status(CLI::App& command) {
   command.add_option("--interval", flags->interval, "Between looks [1s]")
       ->type_name("TIME")
       ->needs(watch);
-  return [flags] { return show_status(*flags); };
+  command.add_option("--serve", flags->serve, "Serve a live page and Prometheus metrics over HTTP")
+      ->type_name("[HOST:]PORT")
+      ->check(is_given)
+      ->excludes(watch, "--json");
+  return [flags] { return flags->serve.empty() ? show_status(*flags) : serve(*flags); };
 }
 
 Action define_why(CLI::App& command) {
