@@ -11,6 +11,7 @@
 #include "cli/ctl.hpp"
 #include "cli/doctor.hpp"
 #include "cli/drill.hpp"
+#include "cli/report.hpp"
 #include "cli/run.hpp"
 #include "cli/status.hpp"
 #include "cli/usage.hpp"
@@ -56,6 +57,7 @@ int main(int argc, char** argv) {
   add("status", "Show a running job's ranks, hosts, step and faults",
       standfast::cli::define_status);
   add("why", "Show who waits for whom in a running job", standfast::cli::define_why);
+  add("report", "Turn a job's events into a page and a trace", standfast::cli::define_report);
   add("ctl", "Pause, move, resize, save or end a running job", standfast::cli::define_ctl);
   add("bench", "Measure and check collectives", standfast::cli::define_bench);
   add("doctor", "Show what this machine has for a job, and what it lacks",

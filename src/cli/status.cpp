@@ -69,7 +69,7 @@ Result<int> show_status(const Flags& flags) {
 }
 
 Result<int> serve(const Flags& flags) {
-  const Result<wire::Address> address = read_serve_address(flags.serve);
+  const Result<wire::Address> address = read_listener("--serve", flags.serve);
   SF_TRY(address);
   const Result<Picture> picture = look_at(flags.name, Detail::gauges);
   if (!picture.ok()) return fail(picture.error());

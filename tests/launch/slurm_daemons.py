@@ -1,4 +1,4 @@
-"""Runs Debian's Slurm on a test's own hosts, from where tools/unpack_slurm.sh has put it."""
+"""Runs Debian's Slurm on a test's own hosts, from where tools/unpack_packages.sh has put it."""
 
 import subprocess
 from pathlib import Path

@@ -12,7 +12,6 @@
 #include "cli/status/formats.hpp"
 #include "cli/status/http.hpp"
 #include "cli/status/metrics.hpp"
-#include "cli/words.hpp"
 #include "os/system.hpp"
 
 namespace standfast::cli {
@@ -66,20 +65,6 @@ bool is_here(const std::string& job_id) {
 }
 
 }  // namespace
-
-Result<wire::Address> read_serve_address(std::string_view text) {
-  const bool bare = text.find_first_not_of("0123456789") == std::string_view::npos;
-  const std::string whole = fmt::format("{}{}", bare ? "127.0.0.1:" : "", text);
-  const auto addresses = read_addresses("--serve", whole, 0);
-  SF_TRY(addresses);
-  // One that names its port is the same whatever the default.
-  if (addresses.value().size() != 1 ||
-      addresses.value() != read_addresses("--serve", whole, 1).value()) {
-    return Error(ErrorKind::invalid_argument,
-                 fmt::format("--serve takes PORT, HOST:PORT or [IPV6]:PORT, not '{}'", text));
-  }
-  return addresses.value().front();
-}
 
 Status serve_status(const std::string& job_id, const wire::Address& address) {
   Site site(job_id);
