@@ -76,7 +76,7 @@ test: build lint test-tools
 
 # The cases of PyTorch scripts for which `make test` has no time.
 test-long: setup test-tools
-	$(VENV_PYTHON) -m pytest -m long tests/python
+	$(VENV_PYTHON) -m pytest -m long tests/python tests/docs
 
 # PyTorch's own distributed tests: every case that Gloo passes.
 test-torch-suite: setup

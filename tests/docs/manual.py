@@ -12,8 +12,6 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 FENCED = re.compile(r"^ *(```+|~~~+)(?P<tag>.*)\n(?P<text>(?:.*\n)*?) *\1 *$", re.MULTILINE)
 # How a harness, in either language, names a block: by its page and a phrase that it has.
 CLAIM = re.compile(r'\b(?:example|EXAMPLE)\(\s*"([^"]+)",\s*"([^"]+)"')
-# Here a block with no tag is a command if it begins like one, and otherwise text.
-UNTAGGED = ("architecture.md", "commands.md")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -33,8 +31,6 @@ def _block_of(page, match):
     if language.startswith("diff "):
         language = language.removeprefix("diff ")
         text = "".join("\n" if each[0] == "-" else each[1:] + "\n" for each in text.splitlines())
-    if not language and page.name in UNTAGGED:
-        language = "sh" if re.match(r"standfast \w+ ", text) else "text"
     return Block(page, match.string.count("\n", 0, match.start("text")) + 1, language, text)
 
 

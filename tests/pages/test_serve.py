@@ -63,6 +63,20 @@ def serving(job):
             process.kill()
 
 
+def test_a_job_serves_its_own_page_until_it_ends():
+    with Job(FAULTY, "scattered", flags=["--serve", "0"]) as job:
+        job.reported("placed")
+        url = job.until(
+            lambda seen: re.search(r"status is at (http://127.0.0.1:\d+/)", seen.stderr)
+        )[1]
+        with contextlib.closing(http.client.HTTPConnection(url[7:-1], timeout=DEADLINE)) as client:
+            client.request("GET", "/status.json")
+            assert json.load(client.getresponse())["id"] == job.events("job")[0]["id"]
+        for gate in ("start", "come"):
+            job.open_gate(gate)
+        job.finish().succeeded()
+
+
 @pytest.fixture(scope="module")
 def stuck():
     """Ranks that wait for rank 1, and their server."""
