@@ -16,7 +16,7 @@ unexport PYTHONDONTWRITEBYTECODE
 VENV_PYTHON := .venv/bin/python
 CONFIGURE := cmake -S . -G Ninja -DSTANDFAST_DEVELOPER=ON --log-level=WARNING
 NINJA := ninja -j $(shell nproc)
-CXX_FILES = $(shell find $(wildcard include src python tests examples bench) -name '*.[ch]pp')
+CXX_FILES = $(shell find $(wildcard include src python tests examples bench fuzz) -name '*.[ch]pp')
 SANITIZERS := address,undefined thread
 # Not those that limit a rank's memory, crash it on purpose, or need it to be quick.
 SANITIZED_JOBS := $(patsubst %,tests/jobs/test_%.py,results mistakes groups messages uniform) \
@@ -30,7 +30,7 @@ FABRIC_JOBS := $(patsubst %,tests/jobs/test_%.py,links growth messages windows m
 # The simulator has one thread, and its sweeps take too long under ThreadSanitizer to be worth it.
 SWEEPS := *Conformance*:*EveryMoment*:Uniform.*:Repaired.*:HostSweep.*:SnapshotMode.*:MixedSweep.*:Drains.*:LostHosts.*:Growth.*
 
-.PHONY: setup configure build linters format lint test-tools test test-long test-torch-suite test-torch-version test-torch-2.10 test-gpu test-kills test-fabric test-huge soak sanitize model demo bench clean
+.PHONY: setup configure build linters format lint test-tools test test-long test-torch-suite test-torch-version test-torch-2.10 test-gpu test-kills test-fabric test-huge test-packages soak fuzz wheel sanitize model demo bench clean
 .NOTPARALLEL:
 
 setup: configure
@@ -112,6 +112,20 @@ test-fabric: build test-tools
 test-huge: setup
 	@$(NINJA) -C build jobs
 	$(VENV_PYTHON) -m pytest tests/jobs/huge_sizes.py
+
+# The wheel and an install from a git URL, each with the main job.
+test-packages: setup
+	@tools/install_packages.sh git
+	$(VENV_PYTHON) -m pytest -m long tests/install
+
+# Each target for 5 minutes. ARGS is "[SECONDS] [TARGET...]".
+fuzz:
+	@tools/install_packages.sh $(PACKAGES) clang-19 libclang-rt-19-dev
+	tools/fuzz.sh $(ARGS)
+
+wheel:
+	@tools/install_packages.sh $(PACKAGES)
+	tools/make_wheel.sh $(PYTHON)
 
 # 20 minutes of random faults on hosts in network namespaces, which need root.
 soak: setup test-tools

@@ -5,6 +5,7 @@
 
 #include "agent/command.hpp"
 #include "base/try.hpp"
+#include "launch/misspelt.hpp"
 #include "wire/codec.hpp"
 
 namespace standfast::agent {
@@ -16,6 +17,9 @@ Status start_server(const std::string& address, const std::string& job, Relay& r
   Result<os::Launch> launch =
       Command::outsider({self, "status", "--serve", address, "--name", job});
   SF_TRY(launch);
+  // It would warn of them again.
+  for (const auto& each : launch::find_misspelt(launch.value().environment))
+    launch.value().environment.erase(each.name);
   const Result<Relay::Outlets> outlets = relay.open();
   SF_TRY(outlets);
   launch.value().out = outlets.value().out.get();

@@ -181,7 +181,10 @@ def test_clients_share_one_look(stuck):
 
 @pytest.mark.parametrize("method", ["POST", "PUT", "DELETE", "PATCH", "OPTIONS"])
 def test_other_methods_are_refused(stuck, method):
-    assert stuck[1].ask("/metrics", method, body=b"x" * 100_000)[0] == 405
+    head = f"{method} /metrics HTTP/1.1\r\nHost: localhost\r\nContent-Length: 50000\r\n\r\n"
+    with stuck[1].connect() as client:
+        client.sendall(head.encode() + b"x" * 50_000)
+        assert client.recv(12) == b"HTTP/1.1 405"
 
 
 def test_paths(stuck):
@@ -200,12 +203,13 @@ def test_only_the_names_of_loopback_are_answered(stuck):
 
 def test_long_garbled_and_unfinished_requests_hold_up_nobody(stuck):
     server = stuck[1]
-    with server.connect() as idle, server.connect() as garbled:
+    with server.connect() as idle:
         idle.sendall(b"GET / HT")
         assert server.ask("/", headers={"Cookie": "x" * 20_000})[0] == 200
         assert server.ask("/", headers={"Cookie": "x" * 40_000})[0] == 431
-        garbled.sendall(b"\xff\x00 \r\n\r\n")
-        assert garbled.recv(12) == b"HTTP/1.1 400"
+        with server.connect() as garbled:
+            garbled.sendall(b"\xff\x00 \r\n\r\n")
+            assert garbled.recv(12) == b"HTTP/1.1 400"
         assert idle.recv(1) == b""
 
 

@@ -110,7 +110,7 @@ void add_ranks(Exposition& out, const Picture& job) {
   of_seen([](const RankSight& rank) { return rank.operations; });
   out.metric("rank_waited_seconds_total", "Time for which the rank's process has waited.");
   of_seen([](const RankSight& rank) { return seconds(rank.waited); });
-  out.metric("rank_quiet_seconds", "Time since the rank last began an operation.");
+  out.metric("rank_quiet_seconds", "Time since the rank's flight log had a new entry.");
   of_seen([](const RankSight& rank) { return seconds(rank.quiet); });
 
   out.metric("stragglers", "Ranks that are steadily the last to arrive.")

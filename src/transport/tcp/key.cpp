@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <cstdio>
@@ -29,6 +30,8 @@ Error bad_key(const std::string& source, std::string_view flaw) {
 
 /// A key in base64 may have several lines, whose ends must not depend on the editor.
 std::string trim_lines(std::string_view text) {
+  const auto is_text = [](char c) { return (c >= ' ' && c <= '~') || (c >= '\t' && c <= '\r'); };
+  if (!std::ranges::all_of(text, is_text)) return std::string(trimmed(text));
   std::string lines;
   for (text = trimmed(text); !text.empty();) {
     const std::string_view line = text.substr(0, text.find_first_of("\r\n"));
