@@ -52,7 +52,7 @@ Result<Duration> parse_duration(std::string_view text) {
   if (unit.size() > 2 && unit.ends_with('s')) unit.pop_back();  // A plural.
   for (const auto& [name, seconds] : kUnits) {
     if (problem == std::errc{} && unit == name && amount > 0) {
-      return to_duration(Seconds(amount * seconds));
+      return std::max(to_duration(Seconds(amount * seconds)), Duration(1));
     }
   }
   return Error(ErrorKind::invalid_argument,

@@ -37,7 +37,7 @@ Result<wire::Address> read_address(std::string_view flag, const std::string& tex
   in6_addr parsed{};
   const bool garbled =
       bare && ::inet_pton(AF_INET6, host.substr(0, host.find('%')).c_str(), &parsed) != 1;
-  if (host.empty() || garbled || text.find('/') != std::string::npos ||
+  if (host.empty() || garbled || host.find_first_of("[]/") != std::string::npos ||
       (bracketed && end == std::string::npos) || !(rest.empty() || rest.starts_with(':'))) {
     return refuse(fmt::format("{} takes HOST:PORT or [IPV6]:PORT, not '{}'", flag, text));
   }

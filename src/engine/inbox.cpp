@@ -112,7 +112,11 @@ bool Inbox::read(Rank from, bool final) {
 }
 
 void Inbox::fill(Source& source, const Frame& frame) {
-  Message& message = *source.filling.at(0);
+  if (source.filling.empty()) {  // No receive has asked for it.
+    source.lane->pop(frame, {});
+    return;
+  }
+  Message& message = *source.filling.front();
   source.lane->pop(frame, message.output.subspan(message.moved));
   message.moved += frame.payload;
   if (message.moved < message.envelope.bytes) return;

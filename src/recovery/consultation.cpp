@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 #include <span>
 #include <stdexcept>
+#include <utility>
 
 #include "base/overloaded.hpp"
 
@@ -41,6 +42,18 @@ Enum named(const char* what, std::span<const std::string_view> names, const Json
   return static_cast<Enum>(found - names.begin());
 }
 
+/// The library's own conversion would take a fraction too, and wrap what does not fit.
+template <typename Number>
+Number whole(const Json& object, const std::string& key) {
+  const Json& value = object.at(key);
+  const bool fits =
+      value.is_number_unsigned()
+          ? std::in_range<Number>(value.get<std::uint64_t>())
+          : value.is_number_integer() && std::in_range<Number>(value.get<std::int64_t>());
+  require(fits, '"' + key + "\" is not a whole number");
+  return value.get<Number>();
+}
+
 template <typename Message>
 Result<Message> read(std::string_view line, Message (*interpret)(const Json&)) {
   try {
@@ -72,11 +85,11 @@ Notice to_notice(const Json& json) {
     return Orchestrator::Registration{text("name"), text("host"),
                                       Seconds(json.at("timeout").get<double>())};
   }
-  if (text("type") == "end") return End{json.at("status").get<int>(), text("reason")};
+  if (text("type") == "end") return End{whole<int>(json, "status"), text("reason")};
   if (text("type") != "offer") return {};
-  Question question{json.at("id").get<std::uint64_t>(), {json.at("step").get<std::uint64_t>()}};
+  Question question{whole<std::uint64_t>(json, "id"), {whole<std::uint64_t>(json, "step")}};
   for (const Json& fault : json.at("faults")) {
-    question.offer.faults.push_back({fault.at("rank").get<int>(),
+    question.offer.faults.push_back({whole<int>(fault, "rank"),
                                      named<FaultKind>("kind", kFaultNames, fault.at("kind")),
                                      fault.at("text").get<std::string>()});
   }
@@ -102,8 +115,7 @@ Answer to_answer(const Json& json) {
   Answer answer;
   for (const auto& [key, value] : json.get_ref<const Json::object_t&>()) {
     if (key == "id") {
-      require(value.is_number_unsigned(), "\"id\" is not a whole number");
-      answer.id = value.get<std::uint64_t>();
+      answer.id = whole<std::uint64_t>(json, key);
     } else if (key == "strategy") {
       answer.choice.strategy = named<Strategy>("strategy", kStrategyNames, value);
     } else if (key == "faulty") {

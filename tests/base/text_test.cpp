@@ -13,6 +13,8 @@ TEST(Text, NamesRanksInRuns) {
             "ranks 0-2, 5, 7-8");
 }
 
+TEST(Text, ReadsNoTimeAsZero) { EXPECT_EQ(parse_duration("1e-30").value(), 1ns); }
+
 TEST(Text, ReadsTimesAsPeopleTypeThem) {
   for (const char* text :
        {"3", "3s", "3S", " 3 s ", "3.0sec", "3000ms", "3000 MS", "0.05m", "0.05min", "\t3s\r\n",

@@ -82,6 +82,17 @@ TEST_P(Messages, KeepTheirOrderAndBytesAtEverySizeAndTiming) {
   }
 }
 
+TEST_P(Messages, APieceThatNobodyAskedForIsDropped) {
+  if (const std::shared_ptr<transport::Lanes>& copy = wires[0]->own[1]) {
+    transport::Outlet(copy->out, *wires[0], Rank{1})
+        .write({.kind = transport::Frame::Kind::piece, .payload = 8}, Bytes(8));
+  }
+  const Letter& sent = send(0, 1, 0, 8);
+  const Letter& received = recv(1, {}, 8);
+  settle();
+  EXPECT_TRUE(received.succeeded() && received.data == sent.data);
+}
+
 TEST_P(Messages, OnlySmallOnesAreSentWithoutAReceive) {
   EXPECT_TRUE(send(0, 1, 0, kWholeBytes).succeeded());
   const Letter& large = send(0, 1, 0, kWholeBytes + 1);

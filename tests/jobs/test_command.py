@@ -201,6 +201,7 @@ def test_a_full_disk_for_the_events_does_not_end_the_job():
         ("run --nnodes 2 --rdzv-endpoint localhost:http true", "the port of --rdzv-endpoint"),
         ("run --nnodes 2 --rdzv-endpoint tcp://localhost:1 true", "HOST:PORT"),
         ("run --nnodes 2 --rdzv-endpoint [::1 true", "HOST:PORT"),
+        ("run --nnodes 2 --rdzv-endpoint [[127.0.0.1]:1 true", "HOST:PORT"),
         ("run --nnodes 2 --rdzv-endpoint localhost:0 true", "port 0"),
         ("run --nnodes 2 --transport shm true", "one host"),
         ("run --ranks 0,1,0 true", "names rank 0 twice"),

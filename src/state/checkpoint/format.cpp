@@ -7,6 +7,7 @@
 #include <nlohmann/json.hpp>
 #include <stdexcept>
 
+#include "base/limits.hpp"
 #include "base/try.hpp"
 #include "kernels/checksum.hpp"
 #include "state/checkpoint/names.hpp"
@@ -52,8 +53,8 @@ Result<std::string> text_of(const Json& json, int indent, std::size_t limit) {
 Result<Bytes> wrap(Json json, const Head& head, const Files& files) {
   json["format"] = kFormat;
   json["version"] = kVersion;
-  json["view"] = head.stamp.view;
-  json["step"] = head.stamp.step;
+  json["view"] = number(head.stamp.view);  // The library writes every enumeration as signed.
+  json["step"] = number(head.stamp.step);
   json["size"] = head.size;
   json["members"] = head.members;
   json["verified"] = head.verified;
@@ -71,22 +72,43 @@ Result<Bytes> wrap(Json json, const Head& head, const Files& files) {
   return bytes_of(opening_for(rest) + rest);
 }
 
+/// The library's own conversion would take a fraction too, and wrap what does not fit.
+std::uint64_t whole(const Json& json, std::uint64_t most = UINT64_MAX) {
+  if (json.is_number_unsigned() && json.get<std::uint64_t>() <= most)
+    return json.get<std::uint64_t>();
+  throw std::invalid_argument("it has a number that is not whole, or is out of range");
+}
+
+std::uint32_t count_of(const Json& json) {
+  return static_cast<std::uint32_t>(whole(json, limits::kRanks));
+}
+Rank rank_of(const Json& json) { return rank_at(whole(json, limits::kRanks - 1)); }
+
+template <typename Read>
+auto list_of(const Json& json, Read read) {
+  std::vector<decltype(read(json))> list;
+  for (const Json& each : json.get_ref<const Json::array_t&>()) list.push_back(read(each));
+  return list;
+}
+
+std::vector<Rank> ranks_of(const Json& json) { return list_of(json, rank_of); }
+
 Head head_of(const Json& json) {
-  return {
-      {json.at("view").get<ViewId>(), json.at("step").get<Step>()},
-      json.at("size").get<std::uint64_t>(),
-      json.at("members").get<std::vector<Rank>>(),
-      json.at("verified").get<bool>(),
-      json.at("position").get<std::uint64_t>(),
-      json.at("stopping").get<bool>(),
-      {json.value("stride", std::uint64_t{0}), json.value("interludes_done", std::uint64_t{0})}};
+  const auto or_zero = [&](const char* key) { return json.contains(key) ? whole(json[key]) : 0; };
+  return {{ViewId{whole(json.at("view"))}, Step{whole(json.at("step"))}},
+          whole(json.at("size")),
+          ranks_of(json.at("members")),
+          json.at("verified").get<bool>(),
+          whole(json.at("position")),
+          json.at("stopping").get<bool>(),
+          {or_zero("stride"), or_zero("interludes_done")}};
 }
 
 Files files_of(const Json& json) {
   Files files;
   for (const auto& [name, file] : json.at("files").get_ref<const Json::object_t&>()) {
     if (!writer_of(name)) throw std::invalid_argument("it lists a file that no rank writes");
-    files[name] = {file.at("bytes").get<std::uint64_t>(),
+    files[name] = {whole(file.at("bytes")),
                    std::stoull(file.at("xxh3").get<std::string>(), nullptr, 16)};
   }
   return files;
@@ -113,15 +135,15 @@ Json json_of(const Share& share) {
 }
 
 Share share_of(const Json& json) {
-  Share share{json.at("name").get<std::string>(), json.at("shard").get<std::uint32_t>(),
-              json.at("shards").get<std::uint32_t>(), json.at("total").get<std::uint64_t>(),
+  Share share{json.at("name").get<std::string>(), count_of(json.at("shard")),
+              count_of(json.at("shards")), whole(json.at("total")),
               json.at("describes").get<bool>()};
   for (const Json& array : json.at("arrays")) {
     share.items.push_back(
-        {array.at("place").get<std::uint64_t>(),
+        {whole(array.at("place")),
          {array.at("name").get<std::string>(), type_named(array.at("type").get<std::string>()),
-          array.at("shape").get<std::vector<std::uint64_t>>(),
-          array.at("bytes").get<std::uint64_t>()}});
+          list_of(array.at("shape"), [](const Json& extent) { return whole(extent); }),
+          whole(array.at("bytes"))}});
   }
   return share;
 }
@@ -136,7 +158,7 @@ Result<T> unwrap(std::span<const std::byte> bytes, std::string_view file, T (*re
   }
   try {
     const Json json = Json::parse(text);
-    const auto version = json.at("version").get<std::uint64_t>();
+    const auto version = whole(json.at("version"));
     if (version == kVersion) return read(json);
     return Error(ErrorKind::invalid_argument,
                  fmt::format("it has format version {}, and this Standfast reads only version {}",
@@ -166,7 +188,7 @@ Result<Bytes> encode(const Manifest& manifest) {
 
 Result<Index> decode_index(std::span<const std::byte> text, std::string_view file) {
   return unwrap<Index>(text, file, [](const Json& json) {
-    Index index{head_of(json), json.at("rank").get<Rank>(), json.at("stop_requested").get<bool>()};
+    Index index{head_of(json), rank_of(json.at("rank")), json.at("stop_requested").get<bool>()};
     for (const Json& set : json.at("sets")) index.shares.push_back(share_of(set));
     index.files = files_of(json);
     return index;
@@ -177,8 +199,8 @@ Result<Manifest> decode_manifest(std::span<const std::byte> text) {
   return unwrap<Manifest>(text, kManifest, [](const Json& json) {
     Manifest manifest{.head = head_of(json), .files = files_of(json)};
     for (const Json& set : json.at("sets")) {
-      manifest.sets.push_back({set.at("name").get<std::string>(),
-                               set.at("writers").get<std::vector<std::vector<Rank>>>()});
+      manifest.sets.push_back(
+          {set.at("name").get<std::string>(), list_of(set.at("writers"), ranks_of)});
     }
     return manifest;
   });
