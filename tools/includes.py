@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-FOLDERS = ("include", "src", "python/binding", "tests", "examples", "bench")
+FOLDERS = ("include", "src", "python/binding", "tests", "examples", "bench", "fuzz")
 SEARCH_PATH = ("src", "include", "tests")
 
 _INCLUDE = re.compile(r'\s*#\s*include\s*[<"]([^>"]+)[>"]')
