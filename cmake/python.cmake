@@ -22,6 +22,17 @@ if(SKBUILD)
   set_target_properties(_native PROPERTIES INSTALL_RPATH $ORIGIN)
   install(TARGETS _native standfast LIBRARY DESTINATION standfast)
   install(TARGETS standfast_command RUNTIME DESTINATION standfast/bin)
+
+  # The notices of what is compiled in or carried along, where the system has them.
+  get_directory_property(packages CACHE_VARIABLES)
+  list(FILTER packages INCLUDE REGEX "-dev_INCLUDE_DIR$")
+  list(TRANSFORM packages REPLACE "_INCLUDE_DIR$" "")
+  foreach(package IN LISTS packages)
+    if(EXISTS /usr/share/doc/${package}/copyright)
+      file(REAL_PATH /usr/share/doc/${package}/copyright notice)
+      install(FILES ${notice} DESTINATION standfast/notices RENAME ${package})
+    endif()
+  endforeach()
 else()
   # The package is used where it lies, so building is all it takes to refresh it.
   set(package ${PROJECT_SOURCE_DIR}/python/standfast)

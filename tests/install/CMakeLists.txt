@@ -5,3 +5,7 @@ project(user LANGUAGES CXX)
 find_package(standfast 0.1 REQUIRED)
 add_executable(user user.cpp)
 target_link_libraries(user PRIVATE standfast::standfast)
+
+# The test copies examples/solver.cpp here.
+add_executable(solver solver.cpp)
+target_link_libraries(solver PRIVATE standfast::standfast)

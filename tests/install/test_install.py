@@ -1,25 +1,15 @@
 """What `cmake --install` gives, used as an outside project would use it."""
 
-import os
 import re
 import shlex
 import shutil
-import subprocess
 from pathlib import Path
 
 import pytest
+from outside import ROOT, libraries_of, run, run_with_a_kill
 
 HERE = Path(__file__).parent
-BUILD = HERE.parents[1] / "build"
-
-
-def run(*command, **variables):
-    environment = os.environ | variables
-    result = subprocess.run(
-        command, env=environment, capture_output=True, text=True, timeout=120, check=False
-    )
-    assert result.returncode == 0, result.stdout + result.stderr
-    return result.stdout
+BUILD = ROOT / "build"
 
 
 @pytest.fixture(scope="module")
@@ -30,10 +20,28 @@ def prefix(tmp_path_factory):
     return (folder / "staged").rename(folder / "prefix")
 
 
-def test_find_package_and_the_installed_command(prefix, tmp_path):
-    run("cmake", "-S", HERE, "-B", tmp_path, "-G", "Ninja", f"-DCMAKE_PREFIX_PATH={prefix}")
-    run("cmake", "--build", tmp_path)
-    assert run(prefix / "bin/standfast", "run", "-n", "2", tmp_path / "user") == "sum 3\nsum 3\n"
+@pytest.fixture(scope="module")
+def project(prefix):
+    """The programs of a project that uses `find_package`, built outside the checkout."""
+    folder = shutil.copytree(HERE, prefix.parent / "project")
+    shutil.copy(ROOT / "examples/solver.cpp", folder)
+    run("cmake", "-B", "build", "-G", "Ninja", f"-DCMAKE_PREFIX_PATH={prefix}", cwd=folder)
+    run("cmake", "--build", "build", cwd=folder)
+    return folder / "build"
+
+
+def test_find_package_and_the_installed_command(prefix, project):
+    assert run(prefix / "bin/standfast", "run", "-n", "2", project / "user") == "sum 3\nsum 3\n"
+
+
+def test_the_solver_survives_a_kill_with_nothing_from_the_checkout(prefix, project, tmp_path):
+    command, solver = prefix / "bin/standfast", project / "solver"
+    loaded = libraries_of(solver) + libraries_of(command)
+    assert any(path.is_relative_to(prefix) for path in loaded)
+    assert not any(path.is_relative_to(ROOT) for path in loaded)
+    clean = run(command, "run", "-n", "4", solver, cwd=tmp_path)
+    assert "hash" in clean
+    assert run_with_a_kill(command, [solver], step=37, cwd=tmp_path) == clean
 
 
 @pytest.fixture(scope="module")
