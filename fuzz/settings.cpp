@@ -8,6 +8,7 @@
 
 #include "agent/injection.hpp"
 #include "base/limits.hpp"
+#include "base/spelling.hpp"
 #include "base/text.hpp"
 #include "cli/bench/plan.hpp"
 #include "cli/words.hpp"
@@ -50,6 +51,25 @@ bool read_addresses(std::string_view input) {
 const Parser kAddresses{"addresses", read_addresses, [] {
                           return Seeds{"a:29400, b", "[::1]:5 ::1", "10.0.0.1:0,fe80::1%eth0"};
                         }};
+
+bool read_listener(std::string_view input) {
+  const Result<wire::Address> address = cli::read_listener("--serve", as_typed(input));
+  if (!address.ok()) return false;
+  SF_CHECK(cli::read_listener("--serve", address.value().text()).value() == address.value());
+  return true;
+}
+
+const Parser kListener{"listener", read_listener, [] { return Seeds{" 9400", "a:0", "[::]:80"}; }};
+
+bool read_misspelt(std::string_view input) {
+  static const std::vector<std::string> kKnown{"--spares", "--heartbeat-timeout", "STANDFAST_KEY"};
+  const std::string* meant = nearest(input, kKnown);
+  if (std::ranges::count(kKnown, input) > 0) SF_CHECK(meant != nullptr && *meant == input);
+  return meant != nullptr;
+}
+
+const Parser kMisspelt{"misspelt", read_misspelt,
+                       [] { return Seeds{"--spares", "--hartbeat_timeout", "standfast_kye"}; }};
 
 bool read_ranks(std::string_view input) {
   const Result<std::vector<Rank>> read = cli::read_ranks("--ranks", input);
