@@ -102,5 +102,5 @@ def test_the_wheel(repository, building, tmp_path):
 
 
 def test_pip_install_from_a_git_url(repository, building, tmp_path):
-    install(tmp_path / "venv", f"standfast @ git+{repository.as_uri()}", **building)
+    install(tmp_path / "venv", f"git+{repository.as_uri()}", **building)
     check_the_main_job(tmp_path / "venv", tmp_path)
