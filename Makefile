@@ -120,7 +120,7 @@ test-packages: setup
 
 # Each target for 5 minutes. ARGS is "[SECONDS] [TARGET...]".
 fuzz:
-	@tools/install_packages.sh $(PACKAGES) clang-19 libclang-rt-19-dev
+	@tools/install_packages.sh $(PACKAGES) clang-19 libclang-rt-19-dev llvm-19
 	tools/fuzz.sh $(ARGS)
 
 wheel:
