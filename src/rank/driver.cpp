@@ -22,6 +22,13 @@ constexpr Duration kBurstGap = std::chrono::microseconds(20);  // A longer pause
 constexpr unsigned kPromptInBurst = 4;  // So many go out at once, and the rest in batches.
 constexpr unsigned kBatch = 32;
 
+void show(std::optional<Waiting>& waiting, wire::Gauges& gauges, bool caller, Duration began,
+          Duration now) {
+  if (!waiting)
+    waiting.emplace(gauges, caller ? std::optional(wire::Awaited::operation) : std::nullopt, began);
+  waiting->count(now);
+}
+
 }  // namespace
 
 Driver::~Driver() {
@@ -140,6 +147,7 @@ void Driver::drive(Lock& lock, Thread thread, Duration limit, Done done, Look lo
   const bool caller = thread == Thread::caller;
   const Patience patience =
       caller ? Patience::of_caller(manners_.crowded) : Patience::of_background(manners_.crowded);
+  const bool shown = caller || !lazy_;  // Nobody needs a message yet that no caller waits for.
   std::optional<Waiting> waiting;
   // The clock is read only once spinning has not helped, or after much work.
   std::optional<Duration> began;
@@ -166,16 +174,11 @@ void Driver::drive(Lock& lock, Thread thread, Duration limit, Done done, Look lo
     const Duration now = os::monotonic_time();
     began = began.value_or(now);
     const Duration elapsed = now - *began;
-    // Nobody needs a message yet that no caller waits for.
-    if (!waiting && elapsed >= patience.yielding && (caller || !lazy_)) {
-      waiting.emplace(*manners_.gauges,
-                      caller ? std::optional(wire::Awaited::operation) : std::nullopt, *began);
-    }
+    if (shown && elapsed >= patience.yielding) show(waiting, *manners_.gauges, caller, *began, now);
     if (elapsed >= limit || elapsed - looked >= kShortestSleep) {
       machine_.check_deadlines(clock_.advance(now));
       if (elapsed >= limit) return;
       looked = elapsed;
-      if (waiting) waiting->count(now);
       look_around();
     } else if (!moved) {
       idle_since = idle_since.value_or(now);

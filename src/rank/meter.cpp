@@ -47,6 +47,21 @@ Register& the_register() {
   return *only;
 }
 
+/// Shows a wait in the gauges, if the process is in a job.
+class Sleeper {
+ public:
+  void show() {
+    if (!gauges_) gauges_ = the_register().hold_gauges();
+    if (!gauges_) return;
+    if (!waiting_) waiting_.emplace(*gauges_, wire::Awaited::counter);
+    waiting_->count(os::monotonic_time());
+  }
+
+ private:
+  std::shared_ptr<wire::Gauges> gauges_;
+  std::optional<Waiting> waiting_;
+};
+
 }  // namespace
 
 void Meter::wait_like(const Manners& manners, Duration timeout) {
@@ -133,8 +148,7 @@ std::optional<Status> Meter::await(std::uint64_t threshold, Duration limit,
   AwakeClock clock = waiter_clock();
   Duration last_move{};
   Duration last_look{};
-  std::shared_ptr<wire::Gauges> gauges;
-  std::optional<Waiting> waiting;
+  Sleeper sleeper;
   for (bool driving = true;;) {
     bool moved = false;
     for (const std::shared_ptr<Post>& post : feeders) moved = (driving && post->help()) || moved;
@@ -155,9 +169,8 @@ std::optional<Status> Meter::await(std::uint64_t threshold, Duration limit,
     } else if (waited - last_move < yielding) {
       std::this_thread::yield();
     } else {
-      if (std::exchange(driving, false)) gauges = the_register().hold_gauges();
-      if (gauges && !waiting) waiting.emplace(*gauges, wire::Awaited::counter);
-      if (waiting) waiting->count(os::monotonic_time());
+      driving = false;
+      sleeper.show();
       stand_back();
       sleep(threshold, std::min(limit - waited, kLongestSleep));
     }
