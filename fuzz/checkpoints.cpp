@@ -36,7 +36,7 @@ Digest store(const std::string& file, std::string_view content) {
 
 /// Of a job of one rank. Its files are in place.
 const Index& good_index() {
-  static const Index kIndex = [] {
+  static const Index stored_index = [] {
     const Share share{"replicated",
                       0,
                       1,
@@ -48,7 +48,7 @@ const Index& good_index() {
     index.files[own_file(kSelf)] = store(own_file(kSelf), "own");
     return index;
   }();
-  return kIndex;
+  return stored_index;
 }
 
 /// Stores the index, and returns the manifest that goes with it.

@@ -55,16 +55,17 @@ const Parser kHeadroom{"headroom", read_headroom, [] {
 
 /// A process's name is the one part of its `stat` and `status` that is not the kernel's to choose.
 bool read_own_facts(std::string_view input) {
-  static const os::ProcessFacts kFirst = os::facts_of(::getpid()).value();
-  static const bool kTraced = os::is_under_debugger(::getpid());
+  static const os::ProcessFacts first_moment = os::facts_of(::getpid()).value();
+  static const bool traced_once = os::is_under_debugger(::getpid());
   std::array<char, 16> name{};
   ::prctl(PR_GET_NAME, name.data());
   ::prctl(PR_SET_NAME, as_typed(input).c_str());
   const std::optional<os::ProcessFacts> facts = os::facts_of(::getpid());
   const bool traced = os::is_under_debugger(::getpid());
   ::prctl(PR_SET_NAME, name.data());
-  SF_CHECK(facts && facts->start_time == kFirst.start_time && !facts->stopped && !facts->ended);
-  SF_CHECK(traced == kTraced);
+  SF_CHECK(facts && facts->start_time == first_moment.start_time && !facts->stopped &&
+           !facts->ended);
+  SF_CHECK(traced == traced_once);
   return true;
 }
 

@@ -68,12 +68,12 @@ constexpr std::string_view kOpening = "standfast\r\nt";  // A nonce of 16 bytes 
 
 bool read_preamble(std::string_view input) {
   namespace tcp = transport::tcp;
-  static const auto kPoller = tcp::Poller::open().value();
+  static const auto only_poller = tcp::Poller::open().value();
   std::array<int, 2> ends{};
   SF_CHECK(::socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends.data()) == 0);
   const os::Fd theirs(ends[1]);
   tcp::Credentials credentials = tcp::Credentials::from_secret("secret", false);
-  const tcp::Link link(os::Fd(ends[0]), false, {"input", 0}, credentials, *kPoller);
+  const tcp::Link link(os::Fd(ends[0]), false, {"input", 0}, credentials, *only_poller);
 
   Script script(input);
   const std::size_t piece = 1 + script.next<std::uint8_t>();
@@ -81,7 +81,7 @@ bool read_preamble(std::string_view input) {
       script.rest().starts_with(kOpening) && script.rest().size() >= kOpening.size() + 16;
   while (!script.rest().empty() && link.condition().stage < Stage::open) {
     os::write_all(theirs.get(), script.take(piece)).value();
-    kPoller->poll({});
+    only_poller->poll({});
   }
   SF_CHECK((link.condition().stage == Stage::open) == valid);
   return valid;

@@ -92,10 +92,10 @@ class Pair {
   using Words = std::vector<std::int64_t>;
 
   void write(Frame frame) {
-    static const Bytes kPayload(UINT16_MAX, std::byte{1});
+    static const Bytes any_payload(UINT16_MAX, std::byte{1});
     frame.payload &= UINT16_MAX;
     if (frame.kind == Frame::Kind::offer) frame.slot %= Lane::kOffers;  // The outlet indexes by it.
-    wiring_.outlet.write(frame, std::span(kPayload).first(frame.payload));
+    wiring_.outlet.write(frame, std::span(any_payload).first(frame.payload));
   }
 
   void read(Call call) {

@@ -53,12 +53,12 @@ class Listener {
 
  private:
   static std::string_view filler(std::size_t bytes) {
-    static const std::string kFiller = [] {
+    static const std::string filler_bytes = [] {
       std::string text;
       while (text.size() < UINT16_MAX) text += std::to_string(text.size());
       return text;
     }();
-    return std::string_view(kFiller).substr(0, bytes);
+    return std::string_view(filler_bytes).substr(0, bytes);
   }
 
   /// The new link starts with so many bytes that the last one has given already.

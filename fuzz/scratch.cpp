@@ -22,8 +22,8 @@ struct Temporary {
 }  // namespace
 
 const std::string& scratch() {
-  static const Temporary kFolder;
-  return kFolder.path;
+  static const Temporary only_folder;
+  return only_folder.path;
 }
 
 std::string put_file(std::string_view name, std::string_view content) {

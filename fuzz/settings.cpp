@@ -62,9 +62,10 @@ bool read_listener(std::string_view input) {
 const Parser kListener{"listener", read_listener, [] { return Seeds{" 9400", "a:0", "[::]:80"}; }};
 
 bool read_misspelt(std::string_view input) {
-  static const std::vector<std::string> kKnown{"--spares", "--heartbeat-timeout", "STANDFAST_KEY"};
-  const std::string* meant = nearest(input, kKnown);
-  if (std::ranges::count(kKnown, input) > 0) SF_CHECK(meant != nullptr && *meant == input);
+  static const std::vector<std::string> known_names{"--spares", "--heartbeat-timeout",
+                                                    "STANDFAST_KEY"};
+  const std::string* meant = nearest(input, known_names);
+  if (std::ranges::count(known_names, input) > 0) SF_CHECK(meant != nullptr && *meant == input);
   return meant != nullptr;
 }
 
