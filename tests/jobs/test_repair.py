@@ -136,6 +136,7 @@ def test_the_events_tell_the_story():
     outcome = repaired("kill:rank=2,step=3", lost=[2], flags=["--spares", 0])
     story = [event["event"] for event in outcome.all_events]
     assert story == [
+        "job",
         *["started"] * 4,
         *["injected", "fault", "decision", "strategy", "replaced", "repair", "recovered", "exit"],
     ]
