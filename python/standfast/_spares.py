@@ -102,9 +102,11 @@ def main() -> None:
         source = Path(program[0]).read_bytes()
         if not getattr(sys.flags, "safe_path", False):
             sys.path[0] = os.path.dirname(os.path.realpath(program[0]))
+    gc.disable()  # Collections would take a third of the imports' time, and find little.
     prepare_spare = _preload()
     # A full collection would visit every preloaded object, and so copy the page that holds it.
     gc.freeze()
+    gc.enable()
     atexit.register(gc.unfreeze)  # Some extension modules report what is left as a leak.
     with socket.socket(fileno=int(descriptor)) as agent:
         try:
