@@ -7,14 +7,14 @@ from pathlib import Path
 
 import pytest
 from networks import Network, needs_root
-from python_jobs import HERE
+from python_jobs import HERE, LEAN
 from real_jobs import run
 
 pytestmark = needs_root
 
 STEPS = 24
 ARGUMENTS = ("--steps", STEPS)
-ENV = {"STANDFAST_PYTHON": sys.executable, "PYTHONPATH": str(HERE)}
+ENV = {"STANDFAST_PYTHON": sys.executable, "PYTHONPATH": f"{HERE}:{LEAN}"}
 # Each spare would import PyTorch once more.
 FLAGS = ("--spares", 0, "--heartbeat-timeout", 1.5)
 

@@ -16,6 +16,7 @@ import standfast
 
 HERE = Path(__file__).parent
 SCRIPTS = HERE / "scripts"
+LEAN = HERE / "lean"
 COMMAND = Path(sys.executable).with_name("standfast")
 DEADLINE = 180
 
@@ -63,20 +64,30 @@ def hide_torch(folder):
     Path(folder, "torch.py").write_text("raise ModuleNotFoundError('torch', name='torch')")
 
 
-def launch(*program, ranks=4, flags=(), inject=(), torch=False, fork=False, cwd=None):
+# What the module of a test imports.
+_PRELOAD = """import sys
+if "standfast._spares" in sys.orig_argv:
+    import numpy, pytest
+"""
+
+
+def launch(*program, ranks=4, flags=(), inject=(), torch=False, lean=True, fork=False, cwd=None):
     """Without `torch`, the job runs as if PyTorch were not installed, so spares start quickly.
 
-    With `fork`, all ranks share one import of it.
+    With it, `lean` applies lean/sitecustomize.py. With `fork`, all ranks share their large imports.
     """
     with tempfile.TemporaryDirectory() as folder:
         if not torch:
             hide_torch(folder)
+        if fork and not torch:
+            Path(folder, "sitecustomize.py").write_text(_PRELOAD)
         log = Path(folder, "events.jsonl")
         command = [COMMAND, "run", "-n", ranks, "--events", log, *flags]
         command += ["--fork-ranks"] if fork else []
         for fault in inject:
             command += ["--inject", fault]
-        path = os.pathsep.join(filter(None, [folder, str(HERE), os.environ.get("PYTHONPATH")]))
+        folders = [folder, HERE, torch and lean and LEAN, os.environ.get("PYTHONPATH")]
+        path = os.pathsep.join(str(each) for each in folders if each)
         done = subprocess.run(
             [str(word) for word in (*command, *program)],
             env={**os.environ, "PYTHONPATH": path, "TEST_EVENTS": str(log)},
@@ -93,7 +104,7 @@ def launch(*program, ranks=4, flags=(), inject=(), torch=False, fork=False, cwd=
 def run(function, *arguments, **options):
     """Calls `function(world, *arguments)` on every rank. It must be global in its module."""
     words = (function.__module__, function.__name__, json.dumps(arguments))
-    return launch(__file__, *words, **options)
+    return launch(__file__, *words, **{"fork": True, **options})
 
 
 def on_ranks(**options):

@@ -45,7 +45,9 @@ def run_example(folder, name, **options):
     text = folder / "text"
     text.write_text("".join(f"{number} times 7 is {7 * number}. " for number in range(1000))[:7000])
     program = [EXAMPLE, "--text", text, "--output", folder / name]
-    outcome = launch(*program, ranks=2, flags=["--spares", 0], torch=True, **options).succeeded()
+    outcome = launch(
+        *program, ranks=2, flags=["--spares", 0], torch=True, fork=True, **options
+    ).succeeded()
     lines = set(re.findall(r"^(?:epoch|rank) .*", outcome.stdout, re.MULTILINE))
     return outcome, lines, (folder / name / "model.safetensors").read_bytes()
 

@@ -25,7 +25,7 @@ def outcome(prefix):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("STANDFAST_SUPERVISE", "0")  # Results are compared with plain Gloo's.
         program = [SCRIPTS / "backend_cases.py", *cases(prefix)]
-        return launch(*program, ranks=3, flags=["--spares", "0"], torch=True)
+        return launch(*program, ranks=3, flags=["--spares", "0"], torch=True, lean=False, fork=True)
 
 
 @pytest.fixture(scope="module")

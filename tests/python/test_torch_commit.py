@@ -7,14 +7,14 @@ import subprocess
 import sys
 
 import pytest
-from python_jobs import DEADLINE, HERE, SCRIPTS
+from python_jobs import DEADLINE, HERE, LEAN, SCRIPTS
 
 SCRIPT = SCRIPTS / "commit_cases.py"
 
 
 @functools.cache
 def outcome():
-    environment = {**os.environ, "PYTHONPATH": str(HERE)}
+    environment = {**os.environ, "PYTHONPATH": f"{HERE}:{LEAN}"}
     options = {"capture_output": True, "text": True, "timeout": DEADLINE}
     return subprocess.run([sys.executable, SCRIPT], env=environment, check=True, **options)
 

@@ -7,7 +7,7 @@ import subprocess
 import sys
 
 import pytest
-from python_jobs import DEADLINE, HERE
+from python_jobs import DEADLINE, HERE, LEAN
 
 EXAMPLES = HERE.parents[1] / "examples"
 TEXT = "".join(f"Line {number} says: naïve café, 寿司.\n" for number in range(200))
@@ -37,7 +37,8 @@ def test_a_bad_file_gets_one_clear_line(tmp_path, content, complaint):
         read_text()(path, 100)
 
 
-def test_the_demo_kills_a_rank_and_ends_with_the_same_bits(tmp_path):
+def test_the_demo_kills_a_rank_and_ends_with_the_same_bits(tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(LEAN))
     path = tmp_path / "my text.txt"
     path.write_text(TEXT, encoding="utf-8")
     command = [sys.executable, EXAMPLES / "demo.py", "--text", path, "--steps", "24"]

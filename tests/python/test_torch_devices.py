@@ -35,7 +35,7 @@ def test_the_stand_in_shows_a_missing_wait(device):
 def test_collectives_follow_the_streams(monkeypatch):
     monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
     program = SCRIPTS / "device_cases.py", "stand-in", "standfast", "gloo"
-    outcome = launch(*program, ranks=2, torch=True).succeeded()
+    outcome = launch(*program, ranks=2, torch=True, fork=True).succeeded()
     assert len(outcome.reports("passed")) == 2 * 2 * 11
 
 

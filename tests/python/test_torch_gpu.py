@@ -29,7 +29,7 @@ def ranks_for(backend, ranks):
 )
 def test_collectives_follow_the_streams(backend, ranks):
     program = SCRIPTS / "device_cases.py", "cuda", backend
-    outcome = launch(*program, ranks=ranks_for(backend, ranks), torch=True).succeeded()
+    outcome = launch(*program, ranks=ranks_for(backend, ranks), torch=True, lean=False).succeeded()
     assert len(outcome.reports("passed")) == ranks * CASES
 
 

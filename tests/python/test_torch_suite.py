@@ -32,7 +32,7 @@ def verdicts(monkeypatch, backend, *cases):
     """By case, what the ranks say."""
     monkeypatch.setenv("STANDFAST_SUPERVISE", "0")
     program = [SCRIPTS / "torch_suite.py", backend, *cases]
-    outcome = launch(*program, ranks=3, flags=["--spares", "0"], torch=True).succeeded()
+    outcome = launch(*program, ranks=3, flags=["--spares", "0"], torch=True, fork=True).succeeded()
     found = {}
     for name, verdict in (each["value"] for each in outcome.reports("verdict")):
         found.setdefault(name, []).append(verdict)
