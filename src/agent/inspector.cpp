@@ -4,6 +4,7 @@
 #include <utility>
 #include <vector>
 
+#include "insight/waits.hpp"
 #include "os/procfs.hpp"
 #include "os/system.hpp"
 
@@ -50,6 +51,13 @@ insight::Pending pending_of(const FlightLog::Entry& entry) {
   insight::Pending pending{entry.text(), sort, entry.group_id, entry.number, entry.count};
   if (entry.peer >= 0) pending.peers = {Rank{entry.peer}};
   return pending;
+}
+
+void add_fence(RankSight& sight, std::vector<Rank> missing) {
+  if (missing.empty()) return;
+  sight.pending.push_back({.text = "a fence of the store",
+                           .sort = insight::Pending::Sort::fence,
+                           .peers = std::move(missing)});
 }
 
 }  // namespace
@@ -116,30 +124,28 @@ void Inspector::add_operations(const Worker& worker, RankSight& sight,
                        os::monotonic_time() - Duration(log->gauges.last_wait) < kBetweenSlices;
   if (slicing) sight.state = State::waiting;
   if (!slicing && !awaits(log->gauges, Awaited::operation)) sight.pending.clear();
-  if (awaits(log->gauges, Awaited::store)) {
-    if (auto missing = ledger_.fences().awaited_by(sight.rank); !missing.empty())
-      sight.pending.push_back({.text = "a fence of the store",
-                               .sort = insight::Pending::Sort::fence,
-                               .peers = std::move(missing)});
-  }
+  if (awaits(log->gauges, Awaited::store)) add_fence(sight, ledger_.fences().awaited_by(sight.rank));
   sight.activity = activity_of(sight.state, *log, pending);
 }
 
-insight::HostSight Inspector::glance(insight::Detail detail) const {
+insight::HostSight Inspector::glance(insight::Detail detail, std::span<const store::Decision> missed) const {
   insight::HostSight sight{
       .host = self_, .spares = static_cast<std::uint32_t>(spares_()), .yield = yield_};
   for (const auto& [rank, worker] : holders_) {
     if (worker->retired()) continue;
     RankSight& seen = sight.ranks.emplace_back(look_at(*worker));
     if (detail >= insight::Detail::operations) add_operations(*worker, seen, sight.groups);
+    for (const auto& [guests, failure] : missed) {
+      if (failure && std::ranges::count(guests, rank, &store::Guest::rank) > 0)
+        add_fence(seen, failure->ranks);
+    }
   }
   return sight;
 }
 
 void Inspector::add_stacks(insight::HostSight sight, Done done) {
   for (RankSight& seen : sight.ranks) {
-    seen.mute =
-        seen.state == State::working || seen.state == State::waiting || seen.state == State::held;
+    seen.mute = !insight::is_stalled(seen);
     Worker& worker = *holders_.at(seen.rank);
     if (seen.mute && asked_.insert(worker.id()).second) worker.send(wire::AskStack{});
   }

@@ -4,6 +4,7 @@
 #include <functional>
 #include <map>
 #include <set>
+#include <span>
 #include <string>
 
 #include "agent/worker.hpp"
@@ -27,8 +28,9 @@ class Inspector {
   /// Once every beat.
   void tick(Instant now);
 
-  /// As things stand now, with no stacks.
-  [[nodiscard]] insight::HostSight glance(insight::Detail detail) const;
+  /// As things stand now, with no stacks. Ranks have yet to hear that the `missed` fences are over.
+  [[nodiscard]] insight::HostSight glance(insight::Detail detail,
+                                          std::span<const store::Decision> missed = {}) const;
   /// Adds the stacks to a glance. It may call `done` at once.
   void add_stacks(insight::HostSight sight, Done done);
   void hear(const Worker& worker, const wire::Stack& stack);

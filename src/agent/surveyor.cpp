@@ -146,7 +146,7 @@ void Surveyor::hear(HostId /*from*/, const insight::Shown& shown) {
 
 void Surveyor::on_stall(const recovery::Stalled& stall) {
   const std::uint64_t round = round_of(stall);
-  HostSight own = ties_.inspector.glance(Detail::operations);
+  HostSight own = ties_.inspector.glance(Detail::operations, stall.fences);
   stall_ = {round, now_, account_of(picture_of({&own, 1}, {&own.host, 1}))};
   const std::optional<HostId> chair = controller();
   if (!chair) return;

@@ -14,11 +14,6 @@ using Sights = std::span<const RankSight>;
 using RankSet = std::bitset<limits::kRanks>;
 using Sort = Pending::Sort;
 
-/// Whether not even the library's own threads can be counted on.
-bool is_stalled(const RankSight& rank) {
-  return rank.state != State::waiting && rank.state != State::working && rank.state != State::held;
-}
-
 bool has_reached(const std::map<GroupId, Sequence>& marks, GroupId group, Sequence sequence) {
   const auto found = marks.find(group);
   return found != marks.end() && found->second >= sequence;
@@ -112,6 +107,10 @@ std::vector<RankSet> reach_of(const std::vector<Wait>& waits, std::size_t size) 
 }
 
 }  // namespace
+
+bool is_stalled(const RankSight& rank) {
+  return rank.state != State::waiting && rank.state != State::working && rank.state != State::held;
+}
 
 Account trace(Sights ranks, const Groups& groups) {
   Account account{list_waits(ranks, groups), {}, {}};

@@ -25,6 +25,9 @@ struct Account {
   SF_FIELDS(waits, roots, cycles)
 };
 
+/// Whether not even the library's own threads can be counted on.
+bool is_stalled(const RankSight& rank);
+
 /// `ranks` has every rank of the job, in order.
 Account trace(std::span<const RankSight> ranks, const Groups& groups);
 

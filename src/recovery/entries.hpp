@@ -158,9 +158,10 @@ struct Inquire {
   entry::Who who;
 };
 
-/// A rank's deadline has passed. Nothing has been done about that yet.
+/// A rank's deadline has passed. No rank has heard of that yet.
 struct Stalled {
   std::uint64_t number = 0;
+  std::vector<store::Decision> fences;  ///< Those that it has ended.
 };
 
 struct HostJoined {

@@ -29,7 +29,7 @@ void Ledger::take(HostId /*from*/, const entry::Said& said) {
   const Rank rank = said.who.rank;
   std::visit(Overloaded{[&](const wire::Query& query) { answer(table_.serve(rank, query)); },
                         [&](const wire::Late& late) {
-                          note_stall(late);
+                          if (late.need != wire::Late::Need::warning) note_stall();
                           inquire(said, late.absent);
                         },
                         [&](const wire::Unreachable& news) { inquire(said, {&news.rank, 1}); },
@@ -135,12 +135,11 @@ void Ledger::take(HostId from, const Executed& executed) {
 }
 
 /// Ranks that wait together miss their deadlines together, and the first sees the most.
-void Ledger::note_stall(const wire::Late& late) {
+void Ledger::note_stall(std::vector<store::Decision> fences) {
   constexpr Duration kTogether = std::chrono::seconds(1);
-  if (late.need == wire::Late::Need::warning || (stalled_at_ && now_ - *stalled_at_ < kTogether))
-    return;
+  if (stalled_at_ && now_ - *stalled_at_ < kTogether) return;
   stalled_at_ = now_;
-  orders_.emplace_back(Stalled{++stalls_});
+  orders_.emplace_back(Stalled{++stalls_, std::move(fences)});
 }
 
 void Ledger::inquire(const entry::Said& complaint, std::span<const Rank> ranks) {

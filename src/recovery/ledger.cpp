@@ -67,7 +67,8 @@ Orders Ledger::tick(Instant now) {
                                       placement_.find(ruling->other)->name(), ruling->attempts));
   }
   feed(Tick{});
-  fences_.tick(now, controller_.view());
+  if (auto missed = fences_.tick(now, controller_.view()); !missed.empty())
+    note_stall(std::move(missed));
   return finish();
 }
 

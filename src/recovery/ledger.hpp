@@ -72,7 +72,7 @@ class Ledger {
   Status take_wish(HostId from, const entry::Asked& asked);
 
   [[nodiscard]] bool is_seated(const entry::Who& who) const;
-  void note_stall(const wire::Late& late);
+  void note_stall(std::vector<store::Decision> fences = {});
   void inquire(const entry::Said& complaint, std::span<const Rank> ranks);
   void conclude(const Inquiries::Inquiry& inquiry);
   void remove(HostId host, const std::string& cause);

@@ -131,15 +131,18 @@ void Fences::drop_finished() {
   });
 }
 
-void Fences::tick(Instant now, const membership::View& view) {
+std::vector<Decision> Fences::tick(Instant now, const membership::View& view) {
+  std::vector<Decision> missed;
   for (Meeting& meeting : open_) {
     if (meeting.guests.empty() || now < meeting.due) continue;
     wire::Failure failure = accuse(ErrorKind::timeout, awaited(meeting), [&](Rank rank) {
       return view.name(rank) + " did not arrive within " + name_duration(meeting.timeout);
     });
     if (!meeting.replay) meeting.failure = failure;
-    news_.emplace_back(Decision{std::exchange(meeting.guests, {}), std::move(failure)});
+    missed.push_back({std::exchange(meeting.guests, {}), std::move(failure)});
   }
+  news_.insert(news_.end(), missed.begin(), missed.end());
+  return missed;
 }
 
 bool Fences::waiting() const {

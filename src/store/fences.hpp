@@ -23,8 +23,8 @@ class Fences {
   explicit Fences(const wire::Layout& layout);
 
   void arrive(Instant now, const Arrival& arrival);
-  /// Fails the fences whose deadline has passed.
-  void tick(Instant now, const membership::View& view);
+  /// Fails the fences whose deadline has passed, and returns those decisions too.
+  std::vector<Decision> tick(Instant now, const membership::View& view);
   /// Whether any fence has a deadline.
   [[nodiscard]] bool waiting() const;
 

@@ -127,6 +127,15 @@ def test_a_job_that_a_deadline_ends_gives_the_account(where):
     assert outcome.events("stalled")[0]["account"].splitlines()[:4] == CROSSED
 
 
+@anywhere
+def test_so_does_one_that_a_fences_deadline_ends(where):
+    with Watched("fenced", flags=["--fail-fast"], **where) as job:
+        outcome = job.job.finish()
+    lines = outcome.events("stalled")[0]["account"].splitlines()
+    assert lines[:2] == ["ranks 0-1, 3 wait for rank 2 in a fence of the store", "The cause is rank 2:"]
+    assert outcome.status == 1 and "in fenced" in outcome.stderr
+
+
 def test_a_deadline_that_the_program_has_handled_is_not_blamed_for_a_later_failure():
     with Watched("forgives") as job:
         job.job.reported("forgave")

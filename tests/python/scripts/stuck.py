@@ -62,6 +62,12 @@ def chain():
         world.send(data, 3, tag=7)
 
 
+def fenced():
+    if world.rank == 2:
+        load_batch()
+    standfast.store().fence(timeout=1)
+
+
 def forgives():
     with contextlib.suppress(standfast.Timeout):
         world.recv(data, (world.rank + 1) % world.size, timeout=0.2)
