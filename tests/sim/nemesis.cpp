@@ -243,9 +243,13 @@ std::vector<std::string> Nemesis::judge() const {
   std::vector<std::string> findings = cluster_.audit.findings;
   if (!findings.empty()) return findings;
   if (!campaign_.has_no_wrong_bits()) findings.emplace_back("a rank has the wrong bits");
+  // Its last knock may be on its way for so long that it joins later, as if it had died just then.
+  Hosts latecomers;
+  for (const auto& joined : cluster_.audit.orders<recovery::HostJoined>())
+    latecomers.insert(joined.host.host.id);
   for (const HostId host : never_in_) {
-    if (cluster_.audit.ledger()->placement().knows(host))
-      findings.emplace_back("a host that was killed while it waited is in the job");
+    if (cluster_.audit.ledger()->placement().knows(host) && !latecomers.contains(host))
+      findings.emplace_back("a host that was killed while it waited is in the first view");
   }
   if (quorate_) judge_hosts(findings);
 
