@@ -11,6 +11,7 @@
 #include "base/text.hpp"
 #include "base/try.hpp"
 #include "cli/drill/conductor.hpp"
+#include "cli/run.hpp"
 #include "cli/run_flags.hpp"
 #include "os/system.hpp"
 
@@ -54,10 +55,7 @@ Error refuse(std::string reason) { return {ErrorKind::invalid_argument, std::mov
 
 void define_flags(CLI::App& command, Flags& flags) {
   const auto value = [&](const char* name, std::string& into, const char* type, const char* help) {
-    command.add_option(name, into, help)
-        ->type_name(type)
-        ->take_last()
-        ->check([](const std::string& text) { return text.empty() ? "it is empty" : ""; });
+    command.add_option(name, into, help)->type_name(type)->take_last()->check(is_given);
   };
   value("--seed", flags.seed, "N", "Draw the same faults as the drill that printed it [any]");
   value("--faults", flags.faults, "N", "Faults in each round [5]");

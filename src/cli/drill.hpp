@@ -1,6 +1,6 @@
 #pragma once
 
-#include "cli/run.hpp"
+#include "cli/command.hpp"
 
 namespace standfast::cli {
 

@@ -2,7 +2,7 @@
 
 #include <CLI/App.hpp>
 
-#include "cli/run.hpp"
+#include "cli/command.hpp"
 
 namespace standfast::cli {
 
