@@ -14,6 +14,7 @@
 #include "base/try.hpp"
 #include "cli/bench/machine.hpp"
 #include "cli/bench/rank.hpp"
+#include "cli/refuse.hpp"
 #include "cli/words.hpp"
 #include "os/system.hpp"
 #include "rank/environment.hpp"
@@ -26,8 +27,6 @@ using bench::Plan;
 using bench::Shape;
 
 constexpr std::size_t kUsualRanks = 2;
-
-Error refuse(std::string reason) { return {ErrorKind::invalid_argument, std::move(reason)}; }
 
 void define_flags(CLI::App& command, Flags& flags) {
   const auto value = [&](const char* names, std::optional<std::string>& into, const char* type,

@@ -10,6 +10,7 @@
 #include "base/spelling.hpp"
 #include "base/try.hpp"
 #include "cli/call.hpp"
+#include "cli/refuse.hpp"
 #include "cli/words.hpp"
 
 namespace standfast::cli {
@@ -42,8 +43,6 @@ struct Flags {
   std::string host;
   std::string timeout;
 };
-
-Error refuse(std::string reason) { return {ErrorKind::invalid_argument, std::move(reason)}; }
 
 Result<Verb> read_verb(const std::string& text) {
   std::string all;

@@ -11,6 +11,7 @@
 #include "base/text.hpp"
 #include "base/try.hpp"
 #include "cli/drill/conductor.hpp"
+#include "cli/refuse.hpp"
 #include "cli/run.hpp"
 #include "cli/run_flags.hpp"
 #include "os/system.hpp"
@@ -50,8 +51,6 @@ constexpr std::array<std::pair<const char*, const char*>, 16> kRefused{{
     {"--min-ranks", "a job that shrinks ends with other bits"},
     {"--events", "--logs DIR keeps the events of each run"},
 }};
-
-Error refuse(std::string reason) { return {ErrorKind::invalid_argument, std::move(reason)}; }
 
 void define_flags(CLI::App& command, Flags& flags) {
   const auto value = [&](const char* name, std::string& into, const char* type, const char* help) {

@@ -10,6 +10,7 @@
 #include <memory>
 
 #include "base/try.hpp"
+#include "cli/refuse.hpp"
 #include "cli/report/formats.hpp"
 #include "os/fd.hpp"
 
@@ -25,8 +26,6 @@ struct Flags {
   std::string page = "report.html";
   std::string trace;
 };
-
-Error refuse(std::string reason) { return {ErrorKind::invalid_argument, std::move(reason)}; }
 
 Result<std::string> read_file(const std::string& path) {
   const os::Fd file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));

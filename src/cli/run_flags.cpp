@@ -12,6 +12,7 @@
 #include "base/spelling.hpp"
 #include "base/text.hpp"
 #include "base/try.hpp"
+#include "cli/refuse.hpp"
 #include "cli/words.hpp"
 #include "kernels/checksum.hpp"
 #include "os/system.hpp"
@@ -23,8 +24,6 @@ using agent::Cluster;
 using agent::Options;
 using agent::Program;
 using Words = std::span<const std::string>;
-
-Error refuse(std::string reason) { return {ErrorKind::invalid_argument, std::move(reason)}; }
 
 Status read_count(const std::string& text, Program& program) {
   const bool every_core = plain(text) == "auto" || plain(text) == "cpu";

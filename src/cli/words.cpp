@@ -11,11 +11,10 @@
 #include "base/spelling.hpp"
 #include "base/text.hpp"
 #include "base/try.hpp"
+#include "cli/refuse.hpp"
 
 namespace standfast::cli {
 namespace {
-
-Error refuse(std::string reason) { return {ErrorKind::invalid_argument, std::move(reason)}; }
 
 /// Commas and white space both separate.
 std::vector<std::string> items_of(std::string_view text) {

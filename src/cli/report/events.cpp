@@ -7,6 +7,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/limits.hpp"
+#include "cli/refuse.hpp"
 #include "cli/utf8.hpp"
 
 namespace standfast::cli::report {
@@ -49,8 +50,6 @@ constexpr auto kNeeds = std::to_array<Need>({
     {"recovered", "seconds", Type::seconds},
     {"exit", "status", Type::whole},
 });
-
-Error refuse(std::string reason) { return {ErrorKind::invalid_argument, std::move(reason)}; }
 
 bool is_time(const Json& value) {
   return value.is_number() && value.get<double>() >= 0 && value.get<double>() <= kLatest;
