@@ -2,12 +2,10 @@
 
 #include <fmt/core.h>
 
-#include <nlohmann/json.hpp>
+#include "cli/json.hpp"
 
 namespace standfast::cli::bench {
 namespace {
-
-using Json = nlohmann::ordered_json;
 
 /// A row's first columns, with nccl-tests' words for what a collective does not have.
 struct Heading {
@@ -120,7 +118,7 @@ std::string json_report(const Setting& setting, std::span<const Row> rows) {
       {"ranks", setting.ranks},           {"bound", setting.bound},
       {"huge_pages", setting.huge_pages}, {"results", results},
       {"wrong", count_wrong(rows)},       {"avg_busbw", average_busbw(setting, rows)}};
-  return report.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+  return dump(report, 2) + "\n";
 }
 
 }  // namespace standfast::cli::bench

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 #include <array>
-#include <nlohmann/json.hpp>
 
+#include "cli/json.hpp"
 #include "os/system.hpp"
 
 namespace standfast::cli::doctor {
@@ -48,7 +48,6 @@ std::string text_of(const Report& report) {
 }
 
 std::string json_of(const Report& report) {
-  using Json = nlohmann::ordered_json;
   Json findings = Json::array();
   for (const Section& section : report) {
     for (const Finding& each : section.findings) {
@@ -63,7 +62,7 @@ std::string json_of(const Report& report) {
                  {"host", os::host_name()},
                  {"can_run", count(report, State::fatal) == 0},
                  {"findings", findings}};
-  return all.dump(-1, ' ', false, Json::error_handler_t::replace) + "\n";
+  return dump(all) + "\n";
 }
 
 }  // namespace standfast::cli::doctor

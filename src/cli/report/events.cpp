@@ -4,16 +4,14 @@
 
 #include <algorithm>
 #include <array>
-#include <nlohmann/json.hpp>
 
 #include "base/limits.hpp"
+#include "cli/json.hpp"
 #include "cli/refuse.hpp"
 #include "cli/utf8.hpp"
 
 namespace standfast::cli::report {
 namespace {
-
-using Json = nlohmann::ordered_json;
 
 // A line with more is refused.
 constexpr int kDepth = 16;

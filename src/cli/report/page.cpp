@@ -1,13 +1,11 @@
 #include <cmath>
-#include <nlohmann/json.hpp>
 
+#include "cli/json.hpp"
 #include "cli/pages.hpp"
 #include "cli/report/formats.hpp"
 
 namespace standfast::cli::report {
 namespace {
-
-using Json = nlohmann::ordered_json;
 
 constexpr std::string_view kPlaceOfData = "{\"data\": null}";
 
@@ -38,7 +36,7 @@ Json json_of(const Incident& incident) {
           {"causes", incident.causes},
           {"strategy", incident.strategy},
           {"origin", incident.origin},
-          {"step", incident.step ? Json(*incident.step) : Json()},
+          {"step", or_null(incident.step)},
           {"planned", incident.planned}};
 }
 
@@ -73,7 +71,7 @@ std::string page_of(const History& history, const Timeline& timeline) {
                   {"events", list_of(history.events, timeline.origin)}};
   // Only a `<` can end the element that holds it.
   std::string data;
-  for (const char c : json.dump(-1, ' ', false, Json::error_handler_t::replace))
+  for (const char c : dump(json))
     data += c == '<' ? std::string_view("\\u003c") : std::string_view(&c, 1);
   std::string page(report_page());
   return page.replace(page.find(kPlaceOfData), kPlaceOfData.size(), data);

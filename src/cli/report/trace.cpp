@@ -1,15 +1,13 @@
 #include <fmt/core.h>
 
 #include <cmath>
-#include <nlohmann/json.hpp>
 
 #include "base/text.hpp"
+#include "cli/json.hpp"
 #include "cli/report/formats.hpp"
 
 namespace standfast::cli::report {
 namespace {
-
-using Json = nlohmann::ordered_json;
 
 /// A row of the viewer, which takes it for a thread of a process.
 struct Track {
@@ -51,7 +49,7 @@ class Trace {
     Json entry{{"ph", type}, {"name", name}, {"pid", track.process}, {"tid", track.thread}};
     entry.update(rest);
     entries_ += entries_.empty() ? "\n" : ",\n";
-    entries_ += entry.dump(-1, ' ', false, Json::error_handler_t::replace);
+    entries_ += dump(entry);
   }
 
   std::string entries_;

@@ -1,18 +1,10 @@
-#include <nlohmann/json.hpp>
-
+#include "cli/json.hpp"
 #include "cli/status/formats.hpp"
 
 namespace standfast::cli {
 namespace {
 
-using Json = nlohmann::ordered_json;
-
 double seconds(Duration duration) { return Seconds(duration).count(); }
-
-template <typename T>
-Json or_null(const std::optional<T>& value) {
-  return value ? Json(*value) : Json();
-}
 
 Json json_of(const insight::HostFacts& host) {
   return {{"name", host.name},          {"agent", host.agent},
@@ -70,7 +62,7 @@ std::string status_json(const insight::Picture& picture) {
                   {"waits", list_of(picture.account.waits)},
                   {"roots", picture.account.roots},
                   {"cycles", picture.account.cycles}};
-  return json.dump(-1, ' ', false, Json::error_handler_t::replace) + '\n';
+  return dump(json) + '\n';
 }
 
 }  // namespace standfast::cli
