@@ -4,8 +4,6 @@
 namespace standfast::cli {
 namespace {
 
-double seconds(Duration duration) { return Seconds(duration).count(); }
-
 Json json_of(const insight::HostFacts& host) {
   return {{"name", host.name},          {"agent", host.agent},
           {"role", name_of(host.role)}, {"controller", host.controller},

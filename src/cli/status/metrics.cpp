@@ -1,10 +1,9 @@
-#include "cli/status/metrics.hpp"
-
 #include <fmt/core.h>
 
 #include <initializer_list>
 #include <utility>
 
+#include "cli/status/formats.hpp"
 #include "cli/utf8.hpp"
 
 namespace standfast::cli {
@@ -52,8 +51,6 @@ class Exposition {
   std::string name_;
   std::string heading_;  ///< Goes before the metric's first sample.
 };
-
-double seconds(Duration duration) { return Seconds(duration).count(); }
 
 void add_job(Exposition& out, const Picture& job) {
   out.metric("job_info", "The job's name and id.")

@@ -11,7 +11,6 @@
 #include "cli/pages.hpp"
 #include "cli/status/formats.hpp"
 #include "cli/status/http.hpp"
-#include "cli/status/metrics.hpp"
 #include "os/system.hpp"
 
 namespace standfast::cli {

@@ -90,7 +90,7 @@ std::string status_text(const Picture& picture) {
                                  counted(picture.chronicle.repairs, "repair"));
   if (const std::optional<double> share = picture.yield.share()) {
     text += fmt::format("{:.1f}% of {:.0f} s in the loop went to useful steps\n", *share * 100,
-                        Seconds(picture.yield.elapsed).count());
+                        seconds(picture.yield.elapsed));
   }
   text += list_stragglers(picture) + host_table(picture) + rank_table(picture);
   if (!picture.chronicle.latest.empty()) text += "\nThe last faults:\n";
