@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "cli/display.hpp"
 #include "cli/json.hpp"
 
 namespace standfast::cli::bench {
@@ -77,8 +78,8 @@ std::string table_head(const Setting& setting) {
     return fmt::format("#{:>11} {:>13} {:>25}{}{}\n", size, count, what, figures, figures);
   };
   constexpr const char* kFigures = " {:>9} {:>7} {:>7} {:>6}";
-  return fmt::format("# {}, {}: {} rank{}, {}, {} pages\n", setting.collective, setting.library,
-                     setting.ranks, setting.ranks == 1 ? "" : "s",
+  return fmt::format("# {}, {}: {}, {}, {} pages\n", setting.collective, setting.library,
+                     counted(setting.ranks, "rank"),
                      setting.bound ? "each bound to a core" : "not bound to cores",
                      setting.huge_pages ? "huge" : "ordinary") +
          "# Times are medians, of the slowest rank. Every result is checked.\n#\n" +

@@ -6,6 +6,7 @@
 #include <filesystem>
 
 #include "base/limits.hpp"
+#include "cli/display.hpp"
 #include "cli/doctor/checks.hpp"
 #include "kernels/target.hpp"
 #include "os/caches.hpp"
@@ -84,8 +85,8 @@ Findings check_processor() {
   const std::size_t cores = os::by_core(processors).size();
   const wire::Caches caches = os::caches_for(std::max<std::size_t>(cores, 1), processors);
   return {{"cores", State::ok,
-           fmt::format("{} for this process, with {} hardware thread{}", cores, processors.size(),
-                       processors.size() == 1 ? "" : "s")},
+           fmt::format("{} for this process, with {}", cores,
+                       counted(processors.size(), "hardware thread"))},
           {"SIMD", State::ok,
            fmt::format("uses {}; it can run {}", targets.front(), fmt::join(targets, ", "))},
           {"caches", State::ok,

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 
+#include "cli/display.hpp"
 #include "cli/json.hpp"
 #include "os/system.hpp"
 
@@ -20,7 +21,7 @@ std::string verdict_of(const Report& report) {
   if (count(report, State::fatal) > 0) return "No job can run here.";
   const std::size_t warnings = count(report, State::warning);
   if (warnings == 0) return "Jobs can run here.";
-  return fmt::format("Jobs can run here, with {} warning{}.", warnings, warnings == 1 ? "" : "s");
+  return fmt::format("Jobs can run here, with {}.", counted(warnings, "warning"));
 }
 
 }  // namespace

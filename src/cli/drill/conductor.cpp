@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "base/try.hpp"
+#include "cli/display.hpp"
 #include "cli/drill/faults.hpp"
 #include "cli/drill/verdict.hpp"
 
@@ -22,10 +23,6 @@ Finding go_on() { return std::optional<Verdict>(); }
 
 /// The exit status counts even if nobody reads this.
 void say(std::string_view text) { static_cast<void>(os::write_all(STDOUT_FILENO, text)); }
-
-std::string counted(std::size_t count, std::string_view thing) {
-  return fmt::format("{} {}{}", count, thing, count == 1 ? "" : "s");
-}
 
 std::string heading_of(const Plan& plan) {
   std::string command;

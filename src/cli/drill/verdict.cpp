@@ -5,6 +5,7 @@
 #include <deque>
 #include <fstream>
 
+#include "cli/display.hpp"
 #include "os/process.hpp"
 
 namespace standfast::cli::drill {
@@ -45,9 +46,8 @@ std::string first_warning(const std::filesystem::path& output) {
 }  // namespace
 
 Verdict passed(std::size_t pieces, std::size_t faults) {
-  return {0, fmt::format("PASSED: the same bits at every step, in {} piece{} of state, after {} "
-                         "fault{}.\n",
-                         pieces, pieces == 1 ? "" : "s", faults, faults == 1 ? "" : "s")};
+  return {0, fmt::format("PASSED: the same bits at every step, in {} of state, after {}.\n",
+                         counted(pieces, "piece"), counted(faults, "fault"))};
 }
 
 Verdict different(const Difference& difference, const Run& run) {

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "base/text.hpp"
+#include "cli/display.hpp"
 #include "cli/status/formats.hpp"
 
 namespace standfast::cli {
@@ -11,15 +12,6 @@ namespace {
 
 using insight::Picture;
 using Row = std::vector<std::string>;
-
-/// Labels and causes come from programs, and must not steer a terminal.
-std::string printable(std::string text, bool lines = false) {
-  const auto steers = [&](unsigned char byte) {
-    return (byte < ' ' && !(lines && byte == '\n')) || byte == '\x7f';
-  };
-  std::ranges::replace_if(text, steers, ' ');
-  return text;
-}
 
 std::string table(const std::vector<Row>& rows) {
   std::vector<std::size_t> widths(rows.front().size());
@@ -49,10 +41,6 @@ std::string list_stragglers(const Picture& picture) {
   for (const insight::Straggler& each : picture.stragglers)
     text += fmt::format("rank {} {}\n", number(each.rank), each.deed());
   return text;
-}
-
-std::string counted(std::uint64_t count, const char* thing) {
-  return fmt::format("{} {}{}", count, thing, count == 1 ? "" : "s");
 }
 
 std::string host_table(const Picture& picture) {
