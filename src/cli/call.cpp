@@ -9,6 +9,7 @@
 
 #include "base/text.hpp"
 #include "base/try.hpp"
+#include "cli/display.hpp"
 #include "os/procfs.hpp"
 #include "os/system.hpp"
 #include "wire/codec.hpp"
@@ -30,13 +31,14 @@ Error no_such_job(const std::string& name, const std::vector<Nameplate>& plates)
   others.erase(name);
   std::string text = fmt::format("you have no running job named '{}' on this machine", name);
   if (!others.empty()) text += fmt::format(", only '{}'", fmt::join(others, "', '"));
-  return {ErrorKind::not_found, text};
+  return {ErrorKind::not_found, printable(text)};
 }
 
 Error several_jobs(const std::string& name, const std::map<std::string, Found>& jobs) {
   std::set<std::string> choices;
   for (const auto& [id, job] : jobs)
-    choices.insert(fmt::format("'{}' (id {}, agent {})", job.name, id, list_pids(job.agents)));
+    choices.insert(
+        fmt::format("'{}' (id {}, agent {})", printable(job.name), id, list_pids(job.agents)));
   return {ErrorKind::invalid_argument,
           fmt::format("you have {} jobs {}on this machine; give --name {}: {}", jobs.size(),
                       name.empty() ? "" : "of that name ",
