@@ -14,7 +14,7 @@
 #include "base/try.hpp"
 #include "cli/refuse.hpp"
 #include "cli/words.hpp"
-#include "kernels/checksum.hpp"
+#include "launch/ports.hpp"
 #include "os/system.hpp"
 
 namespace standfast::cli {
@@ -92,14 +92,6 @@ std::string command_of(const std::vector<Program>& programs) {
   return text;
 }
 
-/// Different jobs then seldom meet. It lies below the ports that the kernel hands out.
-std::uint16_t port_for(const std::string& job) {
-  constexpr std::uint64_t kFirst = 20000;
-  constexpr std::uint64_t kCount = 9000;
-  return static_cast<std::uint16_t>(kFirst +
-                                    (kernels::checksum(std::as_bytes(std::span(job))) % kCount));
-}
-
 Status read_endpoints(const RunFlags& flags, bool several, Options& options) {
   Cluster& cluster = options.cluster;
   cluster.job =
@@ -110,9 +102,10 @@ Status read_endpoints(const RunFlags& flags, bool several, Options& options) {
   const bool by_master = several && flags.endpoints.empty();
   // The agents then listen at the master's port, so the ranks are given another.
   const std::uint16_t port = by_master ? std::exchange(options.master_port, 0) : 0;
-  auto endpoints = read_addresses(by_master ? "--master-addr" : "--rdzv-endpoint",
-                                  by_master ? options.master_address : flags.endpoints,
-                                  port != 0 ? port : port_for(cluster.job + cluster.command));
+  auto endpoints =
+      read_addresses(by_master ? "--master-addr" : "--rdzv-endpoint",
+                     by_master ? options.master_address : flags.endpoints,
+                     port != 0 ? port : launch::port_of_job(cluster.job + cluster.command));
   SF_TRY(endpoints);
   cluster.endpoints = std::move(endpoints).value();
   if (std::erase_if(cluster.endpoints, [](const auto& each) { return each.port == 0; }) > 0 &&

@@ -9,18 +9,11 @@
 #include "base/try.hpp"
 #include "launch/announced.hpp"
 #include "launch/pmix.hpp"
+#include "launch/ports.hpp"
 #include "launch/slurm.hpp"
 
 namespace standfast::launch {
 namespace {
-
-/// MASTER_PORT is held by torchrun's store, so no other job has it on that host. Its neighbours may
-/// be other jobs', so this goes to a range of its own, below the ports that the kernel hands out.
-std::uint16_t port_beside(std::size_t master_port) {
-  constexpr std::size_t kFirst = 10'000;
-  constexpr std::size_t kCount = 10'000;
-  return static_cast<std::uint16_t>(kFirst + ((master_port + (kCount / 2)) % kCount));
-}
 
 Result<Placement> under_torchrun(Rank rank, const Variables& variables) {
   const auto size = variables.whole("WORLD_SIZE", index_of(rank) + 1, limits::kRanks);

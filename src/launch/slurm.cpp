@@ -8,6 +8,7 @@
 #include "base/limits.hpp"
 #include "base/text.hpp"
 #include "base/try.hpp"
+#include "launch/ports.hpp"
 
 namespace standfast::launch {
 namespace {
@@ -15,16 +16,6 @@ namespace {
 constexpr std::size_t kLastStep = 0xffff'ffef;  // Those above stand for scripts and shells.
 constexpr std::size_t kEndpoints = 3;
 constexpr std::string_view kNodeList = "a range in Slurm's node list";
-
-/// Below the ports that the kernel hands out, and those of torchrun. Steps that are close in time
-/// get different ones: the count is prime, so the same step of two jobs shares a port only if their
-/// ids are a multiple of it apart.
-std::uint16_t port_of(std::size_t job, std::size_t step) {
-  constexpr std::size_t kFirst = 20'000;
-  constexpr std::size_t kCount = 8'999;
-  constexpr std::size_t kStride = 97;
-  return static_cast<std::uint16_t>(kFirst + (((job * kStride) + step) % kCount));
-}
 
 /// Adds `prefix` followed by each name that `pattern` stands for, until there are `most`.
 Status expand(const std::string& prefix, std::string_view pattern, std::size_t most,
@@ -67,7 +58,7 @@ Result<std::vector<wire::Address>> endpoints_of(const Variables& variables, std:
   SF_TRY(names);
   std::vector<wire::Address> endpoints;
   for (const std::string& name : names.value())
-    endpoints.push_back({name, port_of(job.value(), step.value())});
+    endpoints.push_back({name, port_of_step(job.value(), step.value())});
   return endpoints;
 }
 
