@@ -16,6 +16,7 @@
 #include "base/try.hpp"
 #include "os/connection.hpp"
 #include "os/signals.hpp"
+#include "os/symbols.hpp"
 
 namespace standfast::launch {
 namespace {
@@ -40,15 +41,14 @@ struct Library {
 Result<Library> open_library() {
   const std::string name = os::variable("STANDFAST_PMIX_LIBRARY").value_or("libpmix.so.2");
   void* const handle = ::dlopen(name.c_str(), RTLD_NOW | RTLD_LOCAL);  // It is never closed.
-  const auto find = [handle]<typename Function>(Function& function, const char* symbol) {
-    function = reinterpret_cast<Function>(::dlsym(handle, symbol));
-    return function != nullptr;
-  };
   Library pmix;
-  if (handle != nullptr && find(pmix.init, "PMIx_Init") && find(pmix.finalize, "PMIx_Finalize") &&
-      find(pmix.put, "PMIx_Put") && find(pmix.commit, "PMIx_Commit") &&
-      find(pmix.fence, "PMIx_Fence_nb") && find(pmix.get, "PMIx_Get") &&
-      find(pmix.explain, "PMIx_Error_string")) {
+  if (handle != nullptr && os::find_symbol(handle, "PMIx_Init", pmix.init) &&
+      os::find_symbol(handle, "PMIx_Finalize", pmix.finalize) &&
+      os::find_symbol(handle, "PMIx_Put", pmix.put) &&
+      os::find_symbol(handle, "PMIx_Commit", pmix.commit) &&
+      os::find_symbol(handle, "PMIx_Fence_nb", pmix.fence) &&
+      os::find_symbol(handle, "PMIx_Get", pmix.get) &&
+      os::find_symbol(handle, "PMIx_Error_string", pmix.explain)) {
     return pmix;
   }
   return Error(ErrorKind::system, fmt::format("libpmix cannot be loaded: {}", ::dlerror()));

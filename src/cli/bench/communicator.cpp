@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/try.hpp"
+#include "os/symbols.hpp"
 #include "standfast/job.hpp"
 
 namespace standfast::cli::bench {
@@ -56,12 +57,6 @@ class Peer final : public Communicator {
   bool failed_ = false;
 };
 
-template <typename Function>
-bool find_entry(void* library, const char* name, Function*& entry) {
-  entry = reinterpret_cast<Function*>(::dlsym(library, name));
-  return entry != nullptr;
-}
-
 }  // namespace
 
 Result<std::unique_ptr<Communicator>> join_standfast() {
@@ -74,9 +69,9 @@ Result<std::unique_ptr<Communicator>> join_peer(const std::string& path) {
   // Global, since an MPI's own plug-ins expect its symbols there. It is never unloaded.
   void* library = ::dlopen(path.c_str(), RTLD_NOW | RTLD_GLOBAL);
   Entries entries;
-  if (library == nullptr || !find_entry(library, "standfast_peer_join", entries.join) ||
-      !find_entry(library, "standfast_peer_run", entries.run) ||
-      !find_entry(library, "standfast_peer_leave", entries.leave)) {
+  if (library == nullptr || !os::find_symbol(library, "standfast_peer_join", entries.join) ||
+      !os::find_symbol(library, "standfast_peer_run", entries.run) ||
+      !os::find_symbol(library, "standfast_peer_leave", entries.leave)) {
     return Error(ErrorKind::invalid_argument, std::string("--peer: ") + ::dlerror());
   }
   return std::unique_ptr<Communicator>(std::make_unique<Peer>(entries));

@@ -7,6 +7,7 @@
 #include <atomic>
 #include <cstdlib>
 
+#include "os/symbols.hpp"
 #include "os/system.hpp"
 
 namespace standfast::transport::fabric {
@@ -34,14 +35,12 @@ Result<Library> load() {
     static_cast<void>(std::atexit(refuse_permits));
   const SignalKeeper keeper;
   void* const handle = ::dlopen(name.c_str(), RTLD_NOW | RTLD_LOCAL);
-  const auto find = [handle]<typename Function>(Function& function, const char* symbol) {
-    function = reinterpret_cast<Function>(::dlsym(handle, symbol));
-    return function != nullptr;
-  };
   Library loaded;
-  if (handle != nullptr && find(loaded.get_info, "fi_getinfo") &&
-      find(loaded.copy_info, "fi_dupinfo") && find(loaded.free_info, "fi_freeinfo") &&
-      find(loaded.open_fabric, "fi_fabric") && find(loaded.explain, "fi_strerror")) {
+  if (handle != nullptr && os::find_symbol(handle, "fi_getinfo", loaded.get_info) &&
+      os::find_symbol(handle, "fi_dupinfo", loaded.copy_info) &&
+      os::find_symbol(handle, "fi_freeinfo", loaded.free_info) &&
+      os::find_symbol(handle, "fi_fabric", loaded.open_fabric) &&
+      os::find_symbol(handle, "fi_strerror", loaded.explain)) {
     loader = ::getpid();
     return loaded;
   }
