@@ -4,8 +4,9 @@
 
 #include <algorithm>
 #include <array>
-#include <nlohmann/json.hpp>
 
+#include "cli/display.hpp"
+#include "cli/json.hpp"
 #include "os/system.hpp"
 
 namespace standfast::cli::doctor {
@@ -20,7 +21,7 @@ std::string verdict_of(const Report& report) {
   if (count(report, State::fatal) > 0) return "No job can run here.";
   const std::size_t warnings = count(report, State::warning);
   if (warnings == 0) return "Jobs can run here.";
-  return fmt::format("Jobs can run here, with {} warning{}.", warnings, warnings == 1 ? "" : "s");
+  return fmt::format("Jobs can run here, with {}.", counted(warnings, "warning"));
 }
 
 }  // namespace
@@ -48,7 +49,6 @@ std::string text_of(const Report& report) {
 }
 
 std::string json_of(const Report& report) {
-  using Json = nlohmann::ordered_json;
   Json findings = Json::array();
   for (const Section& section : report) {
     for (const Finding& each : section.findings) {
@@ -63,7 +63,7 @@ std::string json_of(const Report& report) {
                  {"host", os::host_name()},
                  {"can_run", count(report, State::fatal) == 0},
                  {"findings", findings}};
-  return all.dump(-1, ' ', false, Json::error_handler_t::replace) + "\n";
+  return dump(all) + "\n";
 }
 
 }  // namespace standfast::cli::doctor
