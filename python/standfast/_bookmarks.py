@@ -5,6 +5,7 @@ from typing import Any
 
 from standfast._arrays import ArrayKind
 from standfast._batches import END, Batches, length_of
+from standfast._checks import has_state
 from standfast._errors import InvalidArgument
 from standfast._keeper import Keeper
 from standfast._streams import Stream
@@ -13,10 +14,6 @@ from standfast._streams import Stream
 BOOKMARK = "the loader's bookmark"
 _PLACE = "the loader's place"
 _STATE = "the loader's state"
-
-
-def has_state(value: object) -> bool:
-    return hasattr(value, "state_dict") and hasattr(value, "load_state_dict")
 
 
 def batches_of(loader: Any, streams: Mapping[str, Stream], kinds: Sequence[ArrayKind]) -> Batches:

@@ -8,8 +8,8 @@ from typing import Any
 from standfast import _native
 from standfast._batches import END, Batches, Undealable
 from standfast._bookmarks import Bookmarked
+from standfast._checks import whole
 from standfast._errors import InvalidArgument
-from standfast._replicas import whole
 
 #: The names of per-rank state.
 SEEDS = "the loader's seeds"

@@ -9,6 +9,7 @@ from standfast import _native, _streams
 from standfast._arrays import ArrayKind, BuiltinArrays, NumpyArrays
 from standfast._batches import Batches
 from standfast._bookmarks import batches_of
+from standfast._checks import has_state
 from standfast._errors import Error, InvalidArgument
 from standfast._replicas import Replicas, Replicated
 
@@ -82,7 +83,7 @@ class Framework:
 
     def stateful(self, value: object) -> Any:
         """Something with `state_dict` and `load_state_dict` for the value, or None."""
-        if hasattr(value, "state_dict") and hasattr(value, "load_state_dict"):
+        if has_state(value):
             return None if isinstance(value, type) else value
         return self.stream_of(value)
 

@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from typing import Any
 
+from standfast._checks import whole
 from standfast._course import Course, StreamEpochs
 from standfast._errors import InvalidArgument
-from standfast._replicas import whole
 from standfast._step import Step
 
 _EPOCH = "epoch"

@@ -4,12 +4,11 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Literal, TypeVar, overload
 
 from standfast import _process
-from standfast._bookmarks import has_state
+from standfast._checks import derives_from, has_state, whole
 from standfast._course import course_of
 from standfast._errors import InvalidArgument
 from standfast._framework import Framework
 from standfast._phases import Phases
-from standfast._replicas import whole
 from standfast._runner import Runner
 from standfast._step import Step
 
@@ -18,7 +17,7 @@ _REPORTED = ("link", "memory", "corrupted", "numerical")
 
 
 def _is_data_loader(value: object) -> bool:
-    return any(cls.__name__ == "DataLoader" for cls in value.__class__.__mro__)
+    return derives_from(value.__class__, "DataLoader")
 
 
 class Job:

@@ -5,11 +5,12 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from standfast import _process
+from standfast._checks import whole
 from standfast._errors import InvalidArgument
 from standfast._framework import Framework
 from standfast._job import Job
 from standfast._phases import Phases
-from standfast._replicas import declare, whole
+from standfast._replicas import declare
 from standfast._windows import as_state
 
 

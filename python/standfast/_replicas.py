@@ -1,17 +1,11 @@
 """Declarations of which ranks hold the same state. The native loop checks that they add up."""
 
 import dataclasses
-import operator
 from collections.abc import Iterable
 from typing import Any
 
+from standfast._checks import whole
 from standfast._errors import InvalidArgument
-
-
-def whole(name: str, value: Any, least: int = 0, bits: int = 63) -> int:
-    if not hasattr(value, "__index__") or not least <= operator.index(value) < 2**bits:
-        raise InvalidArgument(f"{name} must be a whole number, {least} or more, not {value!r}")
-    return operator.index(value)
 
 
 @dataclasses.dataclass(frozen=True)

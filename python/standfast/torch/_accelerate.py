@@ -12,7 +12,7 @@ from accelerate.utils import send_to_device
 
 from standfast import _process
 from standfast._batches import Batches, parts_of
-from standfast._bookmarks import has_state
+from standfast._checks import has_state
 from standfast._errors import InvalidArgument
 from standfast._replicas import Replicated
 from standfast.torch._loader import ORDER

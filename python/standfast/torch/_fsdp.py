@@ -6,6 +6,7 @@ from typing import Any
 
 from torch import nn
 
+from standfast._checks import derives_from
 from standfast._errors import InvalidArgument
 from standfast.torch._living import living
 
@@ -25,7 +26,7 @@ def all_modules() -> list[nn.Module]:
 
 
 def check(name: str, module: nn.Module) -> None:
-    if any(cls.__name__ == "FullyShardedDataParallel" for cls in type(module).__mro__):
+    if derives_from(type(module), "FullyShardedDataParallel"):
         raise InvalidArgument(
             f"cannot protect {name}: FullyShardedDataParallel cannot be repaired. "
             "Use fully_shard, which is FSDP2"

@@ -7,6 +7,7 @@ import torch
 from torch import nn
 from torch.nn.parallel import DistributedDataParallel
 
+from standfast._checks import derives_from
 from standfast._errors import InvalidArgument
 
 _DATA = (type(None), bool, int, float, str, bytes, dict, list, torch.Tensor)
@@ -51,7 +52,7 @@ def states_of(name: str, model: nn.Module) -> Iterator[object]:
 
 def is_large(state: object) -> bool:
     """PowerSGD keeps each rank's error, which is as large as the gradient."""
-    return any(cls.__name__ == "PowerSGDState" for cls in type(state).__mro__)
+    return derives_from(type(state), "PowerSGDState")
 
 
 def view_of(state: object, stream_of: Callable[[object], object]) -> object:

@@ -11,6 +11,7 @@ from torch.utils.data import DataLoader, DistributedSampler, IterableDataset
 from standfast import _bookmarks, _process, _streams
 from standfast._arrays import ArrayKind
 from standfast._batches import Batches, Undealable, parts_of
+from standfast._checks import derives_from, has_state
 from standfast.torch._stateful_loader import StatefulBatches
 from standfast.torch._tensors import TorchStream
 from standfast.torch._workers import GENERATOR, SeededIndices, host_streams
@@ -34,7 +35,7 @@ def batches_of(loader: Any, kinds: Sequence[ArrayKind] = ()) -> Batches:
     batches: Batches
     if _is_indexed(loader):
         batches = _IndexedBatches(loader, {**host_streams(), **generators})
-    elif any(cls.__name__ == "StatefulDataLoader" for cls in type(loader).__mro__):
+    elif derives_from(type(loader), "StatefulDataLoader"):
         batches = StatefulBatches(loader, host_streams(), kinds, generators)
     else:
         if isinstance(loader, DataLoader):  # Or its workers' generators would carry on.
@@ -60,8 +61,8 @@ def _is_indexed(loader: Any) -> bool:
         return False
     # The state of a stock sampler says only how far it is.
     samplers = [part for part in parts_of(loader)[1:] if part is not loader.dataset]
-    return not _bookmarks.has_state(loader) or (
-        not _bookmarks.has_state(loader.dataset)
+    return not has_state(loader) or (
+        not has_state(loader.dataset)
         and all(_is_stock(sampler, "__iter__") for sampler in samplers)
     )
 

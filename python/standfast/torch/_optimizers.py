@@ -9,6 +9,7 @@ from torch import optim
 from torch.optim import Optimizer
 from torch.optim.lr_scheduler import ReduceLROnPlateau
 
+from standfast._checks import derives_from
 from standfast._errors import InvalidArgument
 from standfast.torch._dtensors import is_dtensor
 
@@ -24,7 +25,7 @@ def parameters_of(optimizer: Optimizer) -> list[torch.Tensor]:
 
 
 def is_zero(optimizer: Optimizer) -> bool:
-    return any(cls.__name__ == "ZeroRedundancyOptimizer" for cls in type(optimizer).__mro__)
+    return derives_from(type(optimizer), "ZeroRedundancyOptimizer")
 
 
 def holder_of_state(name: str, optimizer: Any) -> Any:
