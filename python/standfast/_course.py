@@ -2,10 +2,9 @@
 
 import array
 import dataclasses
-import os
 from typing import Any
 
-from standfast import _native
+from standfast import _native, _process
 from standfast._batches import END, Batches, Undealable
 from standfast._bookmarks import Bookmarked
 from standfast._checks import whole
@@ -75,10 +74,7 @@ class Course:
         self.positions = positions if batches is None else min(total * self._full, _FURTHEST)
         #: Per-rank state, by name.
         self.own = {} if batches is None else {SEEDS: batches.origins, **batches.own}
-        if (
-            batches is not None
-            and int(os.environ.get("STANDFAST_MIN_RANKS", self._full)) < self._full
-        ):
+        if batches is not None and _process.may_shrink(self._full):
             try:
                 batches.require_dealable(self._full)
             except Undealable as problem:

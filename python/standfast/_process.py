@@ -55,6 +55,11 @@ def has_joined() -> bool:
     return _membership is not None
 
 
+def may_shrink(size: int) -> bool:
+    """Whether --min-ranks lets a job of so many ranks go on with fewer."""
+    return int(os.environ.get("STANDFAST_MIN_RANKS", size)) < size
+
+
 def join_announced(announcement: Mapping[str, str]) -> None:
     """Joins the job of the processes that have told each other this, whatever started them."""
     variables = {f"STANDFAST_ANNOUNCED_{name}": value for name, value in announcement.items()}

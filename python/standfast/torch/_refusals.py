@@ -1,11 +1,11 @@
 """Combinations of pieces that a repair would get wrong."""
 
-import os
 from collections.abc import Callable, Mapping
 
 import torch
 from torch.optim import Optimizer
 
+from standfast import _process
 from standfast._errors import InvalidArgument
 from standfast._framework import Framework
 from standfast.torch._layout import weights_of
@@ -52,7 +52,7 @@ def check_optimizers(
 
 def check_cannot_shrink(size: int) -> None:
     """For a job whose meshes and groups would not follow the world."""
-    if int(os.environ.get("STANDFAST_MIN_RANKS", size)) < size:
+    if _process.may_shrink(size):
         raise InvalidArgument(
             "with --min-ranks the job may shrink, which a device mesh, a pipeline or DDP over a "
             "subgroup cannot do",
