@@ -15,11 +15,11 @@ from standfast._arrays import ArrayKind
 from standfast._errors import Error, InvalidArgument
 
 _ATOMS = frozenset({type(None), bool, int, float, str})
-_MAPPINGS = (dict, collections.OrderedDict, collections.Counter, collections.defaultdict)
-_SEQUENCES = (list, tuple, collections.deque)
+MAPPINGS = (dict, collections.OrderedDict, collections.Counter, collections.defaultdict)
+SEQUENCES = (list, tuple, collections.deque)
 _SETS = (set, frozenset)
 _FROZEN = (tuple, frozenset)
-_CONTAINERS: dict[str, Any] = {kind.__name__: kind for kind in _MAPPINGS + _SEQUENCES + _SETS}
+CONTAINERS: dict[str, Any] = {kind.__name__: kind for kind in MAPPINGS + SEQUENCES + _SETS}
 _FACTORIES: dict[str, Any] = {kind.__name__: kind for kind in (int, float, list, dict, set)}
 
 
@@ -73,10 +73,10 @@ class Codec:
             return
         self._homes[path] = value
         self._paths[id(value)] = path
-        if type(value) in _MAPPINGS:
+        if type(value) in MAPPINGS:
             for key, item in value.items():
                 self._find_homes(item, f"{path}[{key!r}]")
-        elif type(value) in _SEQUENCES:
+        elif type(value) in SEQUENCES:
             for index, item in enumerate(value):
                 self._find_homes(item, f"{path}[{index}]")
         elif kind := self.kind_of(value):
@@ -111,13 +111,13 @@ class Codec:
                 pending.append((content, holder.state_dict()))
             elif tag == "array" and arrays[content].kind.owns(part):
                 self._inherit(part, arrays[content].kind, arrays[content].home)
-            elif type(part) is _CONTAINERS.get(tag):
+            elif type(part) is CONTAINERS.get(tag):
                 self._inherit(part, None, home)
                 if isinstance(part, dict):
                     pending += [
                         (item, part.get(self.decode(key, arrays))) for key, item in content[0]
                     ]
-                elif type(part) in _SEQUENCES:
+                elif type(part) in SEQUENCES:
                     pending += zip(content[0], part, strict=False)
 
     def _inherit(self, value: object, kind: ArrayKind | None, home: str | None) -> None:
@@ -141,7 +141,7 @@ class Codec:
             return value
         if cls is bytes:
             return ["bytes", None, value.hex()]
-        if _CONTAINERS.get(cls.__name__) is cls:
+        if CONTAINERS.get(cls.__name__) is cls:
             home = None if cls in _FROZEN else self._home_of(value)
             return [cls.__name__, home, self._encode_container(name, value, home, arrays)]
         if kind := self.kind_of(value):
@@ -194,8 +194,8 @@ class Codec:
         if type(node) is not list:
             return node
         tag, home, content = node
-        if tag in _CONTAINERS:
-            return self._decode_container(_CONTAINERS[tag], self._homes.get(home), content, arrays)
+        if tag in CONTAINERS:
+            return self._decode_container(CONTAINERS[tag], self._homes.get(home), content, arrays)
         if tag == "array":
             return arrays[content].array
         if tag == "bytes":
@@ -213,13 +213,13 @@ class Codec:
     def _decode_container(self, cls: Any, home: Any, content: Any, arrays: Sequence[Found]) -> Any:
         nodes, extra = content
         items: Any
-        if cls in _MAPPINGS:
+        if cls in MAPPINGS:
             items = {self.decode(key, arrays): self.decode(item, arrays) for key, item in nodes}
         else:
             items = [self.decode(item, arrays) for item in nodes]
         if type(home) is cls and cls not in _FROZEN:
             home.clear()
-            (home.extend if cls in _SEQUENCES else home.update)(items)
+            (home.extend if cls in SEQUENCES else home.update)(items)
             return home
         if cls is collections.defaultdict:
             return cls(_FACTORIES.get(extra), items)

@@ -4,12 +4,9 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
-from standfast._codec import Found
+from standfast._codec import CONTAINERS, MAPPINGS, SEQUENCES, Found
 
 _Pieces = list[tuple[str, bytes]]
-_MAPPINGS = frozenset({"dict", "OrderedDict", "Counter", "defaultdict"})
-_SEQUENCES = frozenset({"list", "tuple", "deque"})
-_CONTAINERS = _MAPPINGS | _SEQUENCES | {"set", "frozenset"}
 
 
 class Dissection:
@@ -29,9 +26,9 @@ class Dissection:
         if tag == "array" and self._lent:
             return []
         items = []
-        if tag in _MAPPINGS:
+        if CONTAINERS.get(tag) in MAPPINGS:
             items = [(self._plain(key), item) for key, item in content[0]]
-        elif tag in _SEQUENCES and any(type(item) is list for item in content[0]):
+        elif CONTAINERS.get(tag) in SEQUENCES and any(type(item) is list for item in content[0]):
             items = list(enumerate(content[0]))
         if not items:
             return self.whole(name, node)
@@ -60,10 +57,10 @@ class Dissection:
             return found.kind.label(found.layout)
         if tag in ("stateful", "scalar"):
             return self._plain(content, memory)
-        if tag not in _CONTAINERS:
+        if tag not in CONTAINERS:
             return tag, content
         items = content[0]
-        if tag in _MAPPINGS:
+        if CONTAINERS.get(tag) in MAPPINGS:
             items = [part for pair in items for part in pair]
         plain = tuple(self._plain(item, memory) for item in items)
         return plain if tag == "tuple" else (tag, plain)
