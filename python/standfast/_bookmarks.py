@@ -39,9 +39,8 @@ class Bookmarked(Batches):
         super().__init__(loader, streams)
         self._kinds = kinds
         self._place = {"round": 0, "count": 0}  # The last batch's round, and how many were taken.
-        self._bookmarks: list[
-            bytearray
-        ] = []  # One, at the place or before it, from the first read.
+        # One, at the place or before it, from the first read.
+        self._bookmarks: list[bytearray] = []
         self.own.update({_PLACE: self._place, BOOKMARK: self._bookmarks})
         self._at_first: tuple[dict[str, int], bytearray] | None = None
         self._round, self._count = 0, -1  # The open iterator's.

@@ -9,7 +9,7 @@ from standfast._course import course_of
 from standfast._errors import InvalidArgument
 from standfast._framework import Framework
 from standfast._phases import Phases
-from standfast._runner import Runner
+from standfast._runner import Intervals, Runner
 from standfast._step import Step
 
 _Batch = TypeVar("_Batch")
@@ -27,7 +27,7 @@ class Job:
         self,
         framework: Framework,
         state: dict[Any, Any] | None,
-        intervals: tuple[int | None, int | None, int | None],
+        intervals: Intervals,
         phases: Phases,
     ) -> None:
         self._framework = framework

@@ -16,6 +16,9 @@ from standfast._phases import Phases, returning_errors
 from standfast._state import State
 from standfast._step import Ended, Step, ending_quietly, is_ending, is_orderly
 
+#: In steps: of snapshots, checkpoints and verification.
+Intervals = tuple[int | None, int | None, int | None]
+
 
 class Runner:
     """It belongs to the thread that runs the loop, but for `stop` and `report`."""
@@ -24,7 +27,7 @@ class Runner:
         self,
         framework: Framework,
         state: dict[Any, Any] | None,
-        intervals: tuple[int | None, int | None, int | None],
+        intervals: Intervals,
         phases: Phases,
     ) -> None:
         self.interludes = Interludes()
