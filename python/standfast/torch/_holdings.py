@@ -18,7 +18,6 @@ from standfast.torch import (
     _dtensors,
     _fsdp,
     _hooks,
-    _loader,
     _optimizers,
     _pieces,
     _refusals,
@@ -28,6 +27,7 @@ from standfast.torch._layout import Layout, weights_of
 from standfast.torch._optimizers import parameters_of
 from standfast.torch._styles import Styles, wrappers_in
 from standfast.torch._tensors import Tensors, TorchStream
+from standfast.torch._workers import host_streams
 
 
 class Holdings(Framework):
@@ -98,7 +98,7 @@ class Holdings(Framework):
         return needs if self._agreement is None else _holders.anywhere(_process.init(), needs)
 
     def global_streams(self) -> dict[str, Stream]:
-        streams = _loader.global_streams()
+        streams = host_streams()
         if self._gpu is not None:
             streams["PyTorch's CUDA generator"] = TorchStream(self._gpu.generator)
         return streams

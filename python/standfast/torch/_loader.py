@@ -20,10 +20,6 @@ from standfast.torch._workers import GENERATOR, SeededIndices, host_streams
 ORDER = ("the loader's generator", "the sampler's seed")
 
 
-def global_streams() -> dict[str, _streams.Stream]:
-    return host_streams()
-
-
 def batches_of(loader: Any, kinds: Sequence[ArrayKind] = ()) -> Batches:
     """`kinds` are those of the arrays that a loader's state may have."""
     parts = parts_of(loader)

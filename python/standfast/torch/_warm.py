@@ -8,7 +8,7 @@ import torch
 from torch import nn
 
 from standfast import _streams
-from standfast.torch import _loader
+from standfast.torch._workers import host_streams
 
 # What a script's first step would import. NumPy may be missing.
 _LAZY_MODULES = ("numpy.random", "torch._dynamo", "torch.nn.parallel", "standfast.torch._training")
@@ -30,7 +30,7 @@ def prepare_spare() -> None:
     # GPU. Counting them does not.
     if torch.cuda.device_count():
         return
-    streams = _loader.global_streams()
+    streams = host_streams()
     with _streams.borrowed(streams, dict.fromkeys(streams, 0)):
         _train_a_little()
 
