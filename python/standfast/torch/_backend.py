@@ -15,7 +15,7 @@ from standfast._errors import InvalidArgument
 from standfast._native import Group
 from standfast.torch._announce import join_unless_launched
 from standfast.torch._call import Carrier
-from standfast.torch._carrier import OwnCarrier
+from standfast.torch._carrier import LONGEST_NAME, OwnCarrier
 from standfast.torch._line import Line
 from standfast.torch._methods import Methods
 from standfast.torch._untraced import untraced
@@ -23,7 +23,6 @@ from standfast.torch._untraced import untraced
 NAME = "standfast"
 _DEVICES = ("cpu", "cuda")
 _HAS_BACKENDS = torch.__version__ >= "2.14"  # Whether one can be written in Python.
-_LONGEST_NAME = 32  # In letters, of which a group's name has room for so many in any alphabet.
 
 # C++ holds only the base of these, whose methods stop working once Python drops the object.
 _kept: list[object] = []
@@ -154,7 +153,7 @@ class ProcessGroup(Methods, dist.ProcessGroup):  # type: ignore[misc]
 
 
 def _name_from(description: str | None) -> str | None:
-    return None if description in (None, "undefined") else str(description)[:_LONGEST_NAME]
+    return None if description in (None, "undefined") else str(description)[:LONGEST_NAME]
 
 
 def group_for(options: Any) -> Group:

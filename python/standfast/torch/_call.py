@@ -13,6 +13,10 @@ class RefusalError(Exception):
     """Why this rank's arguments cannot be used. All ranks of a collective fail with it."""
 
 
+def not_dense(tensor: torch.Tensor) -> RefusalError:
+    return RefusalError(f"the tensor has layout {tensor.layout}; only dense ones are supported")
+
+
 @dataclasses.dataclass(slots=True)
 class Call:
     """One collective on at most two tensors, with the meaning that `Group` gives it."""

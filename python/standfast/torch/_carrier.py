@@ -9,8 +9,10 @@ from standfast import _native
 from standfast._errors import InvalidArgument
 from standfast._native import Group
 from standfast.torch import _staging
-from standfast.torch._call import Call, Flight, RefusalError
+from standfast.torch._call import Call, Flight, RefusalError, not_dense
 from standfast.torch._signature import REDUCTIONS
+
+LONGEST_NAME = 32  # In letters, of which a group's name has room for so many in any alphabet.
 
 
 def _memory(tensor: torch.Tensor | None, reduced: bool = False) -> Any:
@@ -19,7 +21,7 @@ def _memory(tensor: torch.Tensor | None, reduced: bool = False) -> Any:
     if not tensor.is_cpu:
         raise RefusalError(f"the tensor is on {tensor.device}, not in CPU or CUDA memory")
     if tensor.layout is not torch.strided:
-        raise RefusalError(f"the tensor has layout {tensor.layout}; only dense ones are supported")
+        raise not_dense(tensor)
     if tensor.is_conj() or tensor.is_neg():
         raise RefusalError("the tensor is a lazily conjugated or negated view: resolve it first")
     if not reduced and tensor.itemsize == 1 and tensor.is_floating_point():

@@ -7,7 +7,7 @@ import torch
 
 from standfast._errors import Mismatch
 from standfast._native import Collective
-from standfast.torch._call import Call, RefusalError
+from standfast.torch._call import Call, RefusalError, not_dense
 
 REDUCTIONS = frozenset(
     {Collective.allreduce, Collective.reduce, Collective.reduce_scatter, Collective.reduce_scatterv}
@@ -28,9 +28,7 @@ def describe(call: Call, rank: int, ranks: int) -> str:
     first = tensors[0]
     for tensor in tensors:
         if tensor.layout is not torch.strided:
-            raise RefusalError(
-                f"the tensor has layout {tensor.layout}; only dense ones are supported"
-            )
+            raise not_dense(tensor)
         if (tensor.dtype, tensor.device) != (first.dtype, first.device):
             raise RefusalError(
                 f"the input is {first.dtype} on {first.device}, "

@@ -9,7 +9,7 @@ import torch
 from standfast._errors import Error
 from standfast._native import Collective, Replay
 from standfast.torch import _device, _work
-from standfast.torch._call import Call, Flight, RefusalError
+from standfast.torch._call import Call, Flight, RefusalError, not_dense
 
 
 def output_of(call: Call, rank: int) -> torch.Tensor | None:
@@ -24,7 +24,7 @@ def on_host(tensor: torch.Tensor, with_values: bool = True) -> torch.Tensor:
     if (device := _device.of(tensor)) is None:
         return tensor
     if tensor.layout is not torch.strided:
-        raise RefusalError(f"the tensor has layout {tensor.layout}; only dense ones are supported")
+        raise not_dense(tensor)
     _work.land_writers_of(tensor)
     try:
         twin = device.pinned_like(tensor)

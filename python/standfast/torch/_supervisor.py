@@ -20,7 +20,7 @@ from standfast._errors import Aborted, Error, InvalidArgument, Mismatch
 from standfast._native import Collective, Group
 from standfast.torch import _device, _inner, _record, _signature
 from standfast.torch._call import Call, Flight
-from standfast.torch._carrier import OwnCarrier
+from standfast.torch._carrier import LONGEST_NAME, OwnCarrier
 from standfast.torch._moves import Move
 from standfast.torch._passage import Passage, oversight
 
@@ -45,7 +45,7 @@ class Supervisor(OwnCarrier):
         super().__init__(group)
         self._make, self._devices, self._patience = make, devices, patience.total_seconds()
         # The script's threads order the calls of `group`, and the conductor those of these.
-        self._confirming = group.subgroup(range(group.size), group.name[:32])
+        self._confirming = group.subgroup(range(group.size), group.name[:LONGEST_NAME])
         self._alone = group.subgroup([group.rank], "the record") if oversight.setting_up else None
         self._inner: _inner.Inner | None = None
         self._proposal = self._proposed_size = 0
