@@ -3,8 +3,8 @@
 import torch.distributed
 
 if torch.distributed.is_available():
-    from standfast.torch import _backend, _store, _supervision
+    from standfast.torch import _backend, _rendezvous, _supervision
 
     _backend.register()
-    _store.register()
+    _rendezvous.register()
     _supervision.register()
