@@ -1,4 +1,4 @@
-"""One supervised call from its issue to its end, and the protected loop's view of them."""
+"""One supervised call, from its issue to its end."""
 
 import array
 import contextlib
@@ -7,71 +7,17 @@ import math
 import re
 import threading
 import zlib
-from collections.abc import Callable, Iterator
 
 import torch
 
 from standfast import _native
 from standfast._errors import Error, InvalidArgument, Mismatch
 from standfast._native import Collective, Group, Replay
-from standfast.torch import _device, _inner, _record, _signature, _staging
+from standfast.torch import _device, _signature, _staging
 from standfast.torch._call import Call, RefusalError
+from standfast.torch._oversight import oversight
 
 _ALARM_TAG = 2**64 - 2  # Beyond c10d's tags, so nothing ever matches it.
-_MOST_STRIKES = 3  # Failures of the other backend alone, with no commit. Then the process ends.
-
-
-class Oversight:
-    """The process's supervised calls, on all groups. Any thread may call."""
-
-    def __init__(self) -> None:
-        #: Until the protected loop begins.
-        self.setting_up = True
-        self.budget = _record.Budget()
-        self.under_way: set[Passage] = set()
-        self.last_on_device: threading.Event | None = None
-        self._report: Callable[[str], None] | None = None
-        self._strikes = 0
-
-    @property
-    def replaying(self) -> bool:
-        return self.setting_up and _native.replaced()
-
-    @contextlib.contextmanager
-    def watching(self, report: Callable[[str], None]) -> Iterator[None]:
-        """Lasts as long as the loop. `report` is for a link fault."""
-        self.drain()
-        self.setting_up, self._report = False, report
-        try:
-            yield
-        finally:
-            self._report = None
-
-    def drain(self) -> None:
-        """No call may be under way at a vote, or outlast its step into a repair."""
-        for passage in list(self.under_way):
-            passage.wait_for(math.inf)
-
-    def step_ended(self, committed: bool) -> None:
-        self.drain()
-        if committed:
-            self._strikes = 0
-
-    def report(self, why: str) -> bool:
-        """False outside the loop."""
-        if (report := self._report) is None:
-            return False
-        self._strikes += 1
-        if self._strikes == _MOST_STRIKES:
-            _inner.end_process(f"{why}, for the third time in a row")
-        try:
-            report(why)
-        except Error:
-            return False
-        return True
-
-
-oversight = Oversight()
 
 
 class Passage:

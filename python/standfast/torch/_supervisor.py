@@ -22,7 +22,8 @@ from standfast.torch import _device, _inner, _record, _signature
 from standfast.torch._call import Call, Flight
 from standfast.torch._carrier import LONGEST_NAME, OwnCarrier
 from standfast.torch._moves import Move
-from standfast.torch._passage import Passage, oversight
+from standfast.torch._oversight import oversight
+from standfast.torch._passage import Passage
 
 _LOOK_SECONDS = 0.005  # How often a call that is on its way looks for a fault.
 _GRACE_SECONDS = 1.0  # The other backend may notice a death before the job has named it.

@@ -13,7 +13,7 @@ from standfast._replicas import Replicas
 from standfast.torch import _dtensors, _loader, _pieces, _refusals, _work, _workers
 from standfast.torch._commit import Gate
 from standfast.torch._holdings import Holdings
-from standfast.torch._passage import oversight
+from standfast.torch._oversight import oversight
 
 
 class Training(Holdings):
