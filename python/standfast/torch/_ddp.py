@@ -61,7 +61,7 @@ class _BucketOrder(dist.ProcessGroup):
         proposal = tensors[0] if self._indices_given else tensors[0][:-1]
         proposal.copy_(proposal.flip(0))
         self._indices_given = True
-        return Work([], tensors)
+        return Work(None, tensors)
 
 
 def settle(ddp: DistributedDataParallel) -> None:

@@ -86,16 +86,15 @@ class Line:
             raise with_advice(error) from None
         if flight is None and wait and call.deliver is None:
             return finished()
-        deliveries = () if call.deliver is None else (call.deliver,)
-        return Work(() if flight is None else (flight,), results, deliveries, self._completer)
+        return Work(flight, results, call.deliver, self._completer)
 
     def send(self, tensors: Sequence[torch.Tensor], to: int, tag: int) -> Work:
         flight = self.carrier.send(self._message(tensors), to, tag % _TAGS, self._timeout)
-        return Work([flight], tensors)
+        return Work(flight, tensors)
 
     def recv(self, tensors: Sequence[torch.Tensor], source: int | None, tag: int) -> Work:
         flight = self.carrier.recv(self._message(tensors), source, tag % _TAGS, self._timeout)
-        return Work([flight], tensors)
+        return Work(flight, tensors)
 
     def _message(self, tensors: Sequence[torch.Tensor]) -> Any:
         global issued

@@ -25,7 +25,7 @@ def allreduce(line: Line, tensor: torch.Tensor, opts: Any) -> Work:
     run(Call(Collective.allgather, heads.new_tensor([mine._nnz(), form]), heads))
     entries, forms = heads.T.tolist()
     if forms[rank] != form:  # A fault is being held back.
-        return Work([], [tensor])
+        return Work(None, [tensor])
     if len(set(forms)) > 1:
         group, usual = line.carrier.group, max(forms, key=forms.count)
         members = zip(group.world_ranks, forms, strict=True)
@@ -51,4 +51,4 @@ def allreduce(line: Line, tensor: torch.Tensor, opts: Any) -> Work:
         total = total + part.coalesce()
     with torch.no_grad():
         tensor.copy_(total.coalesce())
-    return Work([], [tensor])
+    return Work(None, [tensor])

@@ -4,8 +4,7 @@ import contextlib
 import functools
 import sys
 import threading
-import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from datetime import timedelta
 from types import FrameType
 from typing import Any
@@ -70,38 +69,38 @@ def with_advice(error: Timeout) -> Timeout:
 
 @untraced
 class Work(dist.Work):
-    """It has succeeded once all its `flights` have. The `deliveries` then run, once."""
+    """It has succeeded once its `flight` has, or at once without one. `deliver` then runs, once."""
 
     def __init__(
         self,
-        flights: Sequence[Flight],
+        flight: Flight | None,
         outputs: Any,
-        deliveries: Sequence[Callable[[], None]] = (),
+        deliver: Callable[[], None] | None = None,
         completer: Completer | None = None,
     ) -> None:
         super().__init__()
-        self._flights = flights
+        self._flight = flight
         self._outputs = outputs
-        self._deliveries = deliveries
+        self._deliver = deliver
         self._completer = completer
         self._undeliverable: Exception | None = None
         self._future: torch.futures.Future[Any] | None = None
-        if deliveries:
+        if deliver is not None:
             _undelivered[id(self)] = self
-        if _undelivered and not flights:
+        if _undelivered and flight is None:
             settle()
 
     def has_ended(self) -> bool:
-        return all(flight.test() for flight in self._flights)
+        return self._flight is None or self._flight.test()
 
     def land(self) -> None:
         """Once it has ended."""
         with _delivering:
-            deliveries, self._deliveries = self._deliveries, ()
+            deliver, self._deliver = self._deliver, None
             try:
-                for flight in self._flights:
-                    flight.wait()
-                for deliver in deliveries:
+                if self._flight is not None:
+                    self._flight.wait()
+                if deliver is not None:
                     deliver()
             except Error:
                 pass  # `wait` raises it.
@@ -111,12 +110,11 @@ class Work(dist.Work):
                 _undelivered.pop(id(self), None)
 
     def wait(self, timeout: timedelta = timedelta(0)) -> bool:
-        if timeout:
-            deadline = time.monotonic() + timeout.total_seconds()
-            if not all(each.wait_for(deadline - time.monotonic()) for each in self._flights):
-                raise Timeout(f"the call is still running after {timeout.total_seconds()} s")
+        flight = self._flight
+        if timeout and flight is not None and not flight.wait_for(timeout.total_seconds()):
+            raise Timeout(f"the call is still running after {timeout.total_seconds()} s")
         try:
-            for flight in self._flights:
+            if flight is not None:
                 flight.wait()
         except Timeout as error:
             raise with_advice(error) from None
@@ -131,7 +129,7 @@ class Work(dist.Work):
         self.wait()
 
     def source_rank(self) -> int:
-        envelope = self._flights[0].wait() if self._flights else None
+        envelope = None if self._flight is None else self._flight.wait()
         if envelope is None:
             raise InvalidArgument("only a receive has a source")
         return max(int(envelope.source), 0)  # There is none while a fault is held back.
@@ -167,7 +165,7 @@ class Work(dist.Work):
             ended: torch.futures.Future[Any] = torch.futures.Future(devices=gpus)
             self._future = ended.then(_outputs_or_raise)
             complete = functools.partial(self._complete, ended)
-            if not self._flights:
+            if self._flight is None:
                 complete()
             elif self._completer is None:  # Messages end in any order.
                 alone = Completer()
@@ -203,7 +201,7 @@ class _Finished(Work):
     get_future = result
 
 
-_FINISHED = _Finished((), None)
+_FINISHED = _Finished(None, None)
 
 
 def finished() -> Work:
