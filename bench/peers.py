@@ -5,7 +5,7 @@ import shlex
 import shutil
 import subprocess
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -64,36 +64,41 @@ def install_matplotlib() -> Path:
     return _from_pip("matplotlib", [MATPLOTLIB])
 
 
-def _from_pip(name: str, *installs: Sequence[str]) -> Path:
-    folder = _home(f"{name}-{sys.implementation.cache_tag}")
-    packages = [word for words in installs for word in words if not word.startswith("-")]
-    record = folder / "installed"
-    if not record.exists() or record.read_text().split() != packages:
-        print(f"Installing {packages[0]} in {folder}", flush=True)
-        shutil.rmtree(folder, ignore_errors=True)  # An install that was cut short.
-        pip = [sys.executable, "-m", "pip", "install", "--quiet", "--disable-pip-version-check"]
-        for words in installs:
-            run([*pip, "--only-binary=:all:", f"--target={folder}", *words])
-        record.write_text(" ".join(packages))
-    return folder
-
-
 def _home(peer: str) -> Path:
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
     return cache / "standfast/peers" / peer
 
 
-def _from_conda(family: str) -> Path:
-    prefix = _home(family)
-    packages = CONDA_PACKAGES[family]
-    record = prefix / "installed"
+def _install_once(folder: Path, packages: list[str], title: str, fill: Callable[[], None]) -> Path:
+    record = folder / "installed"
     if not record.exists() or record.read_text().split() != packages:
-        print(f"Installing {', '.join(packages)} from conda-forge in {prefix}", flush=True)
-        shutil.rmtree(prefix, ignore_errors=True)  # An install that was cut short.
-        options = ["--yes", "--quiet", "--override-channels", "--channel", "conda-forge"]
-        run(["micromamba", "create", *options, "--prefix", prefix, *packages], limit=1800)
+        print(f"Installing {title} in {folder}", flush=True)
+        shutil.rmtree(folder, ignore_errors=True)  # An install that was cut short.
+        fill()
         record.write_text(" ".join(packages))
-    return prefix
+    return folder
+
+
+def _from_pip(name: str, *installs: Sequence[str]) -> Path:
+    folder = _home(f"{name}-{sys.implementation.cache_tag}")
+    packages = [word for words in installs for word in words if not word.startswith("-")]
+    pip = [sys.executable, "-m", "pip", "install", "--quiet", "--disable-pip-version-check"]
+
+    def fill() -> None:
+        for words in installs:
+            run([*pip, "--only-binary=:all:", f"--target={folder}", *words])
+
+    return _install_once(folder, packages, packages[0], fill)
+
+
+def _from_conda(family: str) -> Path:
+    prefix, packages = _home(family), CONDA_PACKAGES[family]
+    options = ["--yes", "--quiet", "--override-channels", "--channel", "conda-forge"]
+
+    def fill() -> None:
+        run(["micromamba", "create", *options, "--prefix", prefix, *packages], limit=1800)
+
+    return _install_once(prefix, packages, f"{', '.join(packages)} from conda-forge", fill)
 
 
 def _from_system(family: str) -> tuple[Path, Path]:
