@@ -94,8 +94,7 @@ def _table(launches: Sequence[Launch], peers: Sequence[str], unit: str) -> str:
     for row in launches[0].times:
         times = medians(launches, row)
         lead = ratio(launches, row, OURS, peers)
-        verdict = [lead.peer, f"{lead.middle:.2f}x", f"{lead.low:.2f} to {lead.high:.2f}"]
-        rows.append([row, *(figure(times[name]) for name in names), *verdict])
+        rows.append([row, *(figure(times[name]) for name in names), lead.peer, *lead.cells()])
     counts = Counter(launch.contender for launch in launches)
     rows.append(["launches", *(str(counts[name]) for name in names), "", "", ""])
     return table(rows)

@@ -130,9 +130,7 @@ def _table(row: Row, launches: Sequence[Launch]) -> str:
     for name in (OURS, *theirs):
         times = [launch.times for launch in launches if launch.contender == name]
         way = min(times[0].keys() - {BEST}, key=lambda way: median(x[way] for x in times))
-        lead = ratio(launches, BEST, OURS, [name])
-        against = [f"{lead.middle:.2f}x", f"{lead.low:.2f} to {lead.high:.2f}"]
-        verdict = ["", ""] if name == OURS else against
+        verdict = ["", ""] if name == OURS else ratio(launches, BEST, OURS, [name]).cells()
         figures = spread([row.shown(x[BEST]) for x in times])
         ways = way if len(times[0]) > 2 else ""
         lines.append([name, str(len(times)), figures, ways, *verdict])

@@ -36,6 +36,10 @@ class Ratio:
     low: float
     high: float
 
+    def cells(self) -> list[str]:
+        """For a table's columns "ratio" and "spread"."""
+        return [f"{self.middle:.2f}x", f"{self.low:.2f} to {self.high:.2f}"]
+
 
 def group_by_distance(launches: Sequence[Launch]) -> list[list[Launch]]:
     """Nearest first. A launch during which the distance changed is in no group."""

@@ -8,17 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import rounds
-from contenders import MALLOC, OURS
-from launching import (
-    BENCH,
-    LIBRARIES,
-    STANDFAST,
-    BenchError,
-    Command,
-    Enclosure,
-    build_program,
-    our_program,
-)
+from contenders import MALLOC, OURS, standfast_run
+from launching import BENCH, LIBRARIES, BenchError, Command, Enclosure, build_program, our_program
 from peers import Mpi
 from ratios import paired
 from tables import MIB, figure, size_name, spread, table
@@ -62,7 +53,7 @@ class Rig:
     program: Path
 
     def ours(self, trial: str, size: int, ranks: int, *flags: str) -> Figures:
-        launcher: Command = [STANDFAST, "run", "-n", str(ranks), *flags]
+        launcher = [*standfast_run(ranks), *flags]
         left = ranks - (trial == "shrink")
         with tempfile.NamedTemporaryFile("r") as log, tempfile.NamedTemporaryFile() as events:
             program: Command = [self.program, trial, str(size), log.name, events.name]
