@@ -124,11 +124,13 @@ void Inspector::add_operations(const Worker& worker, RankSight& sight,
                        os::monotonic_time() - Duration(log->gauges.last_wait) < kBetweenSlices;
   if (slicing) sight.state = State::waiting;
   if (!slicing && !awaits(log->gauges, Awaited::operation)) sight.pending.clear();
-  if (awaits(log->gauges, Awaited::store)) add_fence(sight, ledger_.fences().awaited_by(sight.rank));
+  if (awaits(log->gauges, Awaited::store))
+    add_fence(sight, ledger_.fences().awaited_by(sight.rank));
   sight.activity = activity_of(sight.state, *log, pending);
 }
 
-insight::HostSight Inspector::glance(insight::Detail detail, std::span<const store::Decision> missed) const {
+insight::HostSight Inspector::glance(insight::Detail detail,
+                                     std::span<const store::Decision> missed) const {
   insight::HostSight sight{
       .host = self_, .spares = static_cast<std::uint32_t>(spares_()), .yield = yield_};
   for (const auto& [rank, worker] : holders_) {

@@ -39,7 +39,8 @@ std::string Nameplate::fit(std::string_view name) {
   while (size > 0 && size < name.size() && continues(static_cast<unsigned char>(name[size])))
     --size;
   std::string fitted(name.substr(0, size));
-  std::ranges::replace_if(fitted, [](unsigned char byte) { return byte < ' '; }, '_');
+  std::ranges::replace_if(
+      fitted, [](unsigned char byte) { return byte < ' ' || byte == '\x7f'; }, '_');
   return fitted;
 }
 

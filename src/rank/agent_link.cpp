@@ -1,6 +1,7 @@
 #include "rank/agent_link.hpp"
 
 #include <fcntl.h>
+#include <fmt/core.h>
 #include <unistd.h>
 
 #include <charconv>
@@ -18,7 +19,11 @@ namespace standfast::rank {
 Result<std::unique_ptr<AgentLink>> AgentLink::open(const std::string& agent) {
   const Result<Duration> timeout =
       parse_duration(os::variable(env::kHeartbeatTimeout).value_or(""));
-  SF_TRY(timeout);
+  if (!timeout.ok()) {
+    return Error(ErrorKind::invalid_argument,
+                 fmt::format("{} has not come from `standfast run` as it was set: {}",
+                             env::kHeartbeatTimeout, timeout.error().message()));
+  }
   const std::string worker_text = os::variable(env::kWorker).value_or("");
   std::uint32_t worker = 0;  // No worker has this number, so the agent refuses it.
   std::from_chars(worker_text.data(), worker_text.data() + worker_text.size(), worker);

@@ -20,7 +20,7 @@ std::string text_of(const Json& json) {
 /// Fit for a message of one line.
 std::string printable(std::string_view text, std::size_t longest) {
   std::string shown(text.substr(0, longest));
-  std::ranges::replace_if(shown, [](unsigned char c) { return c < ' '; }, ' ');
+  std::ranges::replace_if(shown, [](unsigned char c) { return c < ' ' || c == '\x7f'; }, ' ');
   return text.size() > longest ? shown + "..." : shown;
 }
 

@@ -5,11 +5,17 @@
 #include <charconv>
 #include <utility>
 
-#include "base/limits.hpp"
-
 namespace standfast::store {
+namespace {
 
 using wire::Verb;
+
+std::uint64_t bytes_of(const std::string& key, const std::string& value) {
+  constexpr std::uint64_t kForEachKey = 32;
+  return kForEachKey + key.size() + value.size();
+}
+
+}  // namespace
 
 std::vector<Reply> Table::serve(Rank client, const wire::Query& query) {
   std::vector<Reply> replies;
@@ -58,6 +64,7 @@ wire::Answer Table::apply(const wire::Query& query) {
       answer.amount = present ? 1 : 0;
       break;
     case Verb::erase:
+      if (present) bytes_ -= bytes_of(query.key, old);
       answer.amount = static_cast<std::int64_t>(values_.erase(query.key));
       break;
     case Verb::size:
@@ -70,12 +77,15 @@ wire::Answer Table::apply(const wire::Query& query) {
 }
 
 void Table::put(const std::string& key, std::string value, wire::Answer& answer) {
-  if (value.size() > limits::kValueBytes) {
-    answer.failure = {ErrorKind::invalid_argument,
-                      fmt::format("the value would pass {} bytes", limits::kValueBytes),
-                      {}};
-    return;
-  }
+  const auto refuse = [&](std::string_view what, std::uint64_t limit) {
+    answer.failure = {
+        ErrorKind::invalid_argument, fmt::format("{} would pass {} bytes", what, limit), {}};
+  };
+  if (value.size() > limits::kValueBytes) return refuse("the value", limits::kValueBytes);
+  const auto old = values_.find(key);
+  const std::uint64_t others = bytes_ - (old != values_.end() ? bytes_of(key, old->second) : 0);
+  if (others + bytes_of(key, value) > kTableBytes) return refuse("the table", kTableBytes);
+  bytes_ = others + bytes_of(key, value);
   values_[key] = std::move(value);
 }
 

@@ -1,13 +1,18 @@
 #pragma once
 
+#include <cstdint>
 #include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "base/limits.hpp"
 #include "wire/messages.hpp"
 
 namespace standfast::store {
+
+// A joining host gets the whole table in one frame. A change that would pass this is refused.
+inline constexpr std::uint64_t kTableBytes = 256 * limits::kMiB;
 
 struct Reply {
   Rank to{};
@@ -27,7 +32,7 @@ class Table {
   /// Drops the gets of a process that is gone.
   void forget(Rank client);
 
-  SF_FIELDS(values_, waits_, broken_)
+  SF_FIELDS(values_, bytes_, waits_, broken_)
 
  private:
   struct Wait {
@@ -43,6 +48,7 @@ class Table {
   void answer_waits(std::vector<Reply>& replies);
 
   std::map<std::string, std::string> values_;
+  std::uint64_t bytes_ = 0;  ///< Of `values_`, as `kTableBytes` counts them.
   std::vector<Wait> waits_;
   std::optional<wire::Failure> broken_;
 };

@@ -145,6 +145,11 @@ def test_the_status_is_that_of_the_rank_that_failed(script, status, account):
     assert outcome.stderr.endswith(f"the job failed: {name_of(outcome, 1)} {account}\n")
 
 
+def test_a_variable_that_a_wrapper_drops_is_named():
+    outcome = run("env", "-u", "STANDFAST_HEARTBEAT_TIMEOUT", HEALTHY, ranks=1)
+    assert outcome.status != 0 and "STANDFAST_HEARTBEAT_TIMEOUT has not come" in outcome.stderr
+
+
 def test_a_program_that_the_kernel_cannot_run(tmp_path):
     program = tmp_path / "orphan"
     program.write_text("#!/no/such/interpreter\n")

@@ -132,7 +132,10 @@ def test_so_does_one_that_a_fences_deadline_ends(where):
     with Watched("fenced", flags=["--fail-fast"], **where) as job:
         outcome = job.job.finish()
     lines = outcome.events("stalled")[0]["account"].splitlines()
-    assert lines[:2] == ["ranks 0-1, 3 wait for rank 2 in a fence of the store", "The cause is rank 2:"]
+    assert lines[:2] == [
+        "ranks 0-1, 3 wait for rank 2 in a fence of the store",
+        "The cause is rank 2:",
+    ]
     assert outcome.status == 1 and "in fenced" in outcome.stderr
 
 

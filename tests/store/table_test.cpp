@@ -62,5 +62,19 @@ TEST(Table, AFailedChangeLeavesTheValue) {
   EXPECT_TRUE(ask(table, {.verb = add, .key = "text", .amount = 1}).failure);
 }
 
+TEST(Table, AFullTableRefusesMoreUntilRoomIsMade) {
+  Table table;
+  const std::string large(limits::kValueBytes, 'x');
+  for (std::size_t key = 1; key < kTableBytes / large.size(); ++key)
+    ASSERT_FALSE(ask(table, {1, set, std::to_string(key), large}).failure);
+  EXPECT_EQ(ask(table, {2, set, "more", large}).failure.value().text,
+            "the table would pass 268435456 bytes");
+  EXPECT_EQ(ask(table, {3, contains, "more"}).amount, 0);
+  EXPECT_FALSE(ask(table, {4, set, "1", large}).failure);
+  ask(table, {5, erase, "1"});
+  EXPECT_FALSE(ask(table, {6, set, "more", large}).failure);
+  EXPECT_TRUE(ask(table, {7, set, "1", large}).failure);
+}
+
 }  // namespace
 }  // namespace standfast::store
