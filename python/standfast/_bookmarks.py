@@ -5,6 +5,7 @@ from typing import Any
 
 from standfast._arrays import ArrayKind
 from standfast._batches import END, Batches, length_of
+from standfast._checks import has_state
 from standfast._errors import InvalidArgument
 from standfast._keeper import Keeper
 from standfast._streams import Stream
@@ -13,10 +14,6 @@ from standfast._streams import Stream
 BOOKMARK = "the loader's bookmark"
 _PLACE = "the loader's place"
 _STATE = "the loader's state"
-
-
-def has_state(value: object) -> bool:
-    return hasattr(value, "state_dict") and hasattr(value, "load_state_dict")
 
 
 def batches_of(loader: Any, streams: Mapping[str, Stream], kinds: Sequence[ArrayKind]) -> Batches:
@@ -42,9 +39,8 @@ class Bookmarked(Batches):
         super().__init__(loader, streams)
         self._kinds = kinds
         self._place = {"round": 0, "count": 0}  # The last batch's round, and how many were taken.
-        self._bookmarks: list[
-            bytearray
-        ] = []  # One, at the place or before it, from the first read.
+        # One, at the place or before it, from the first read.
+        self._bookmarks: list[bytearray] = []
         self.own.update({_PLACE: self._place, BOOKMARK: self._bookmarks})
         self._at_first: tuple[dict[str, int], bytearray] | None = None
         self._round, self._count = 0, -1  # The open iterator's.

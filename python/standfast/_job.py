@@ -4,13 +4,12 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Literal, TypeVar, overload
 
 from standfast import _process
-from standfast._bookmarks import has_state
+from standfast._checks import derives_from, has_state, whole
 from standfast._course import course_of
 from standfast._errors import InvalidArgument
 from standfast._framework import Framework
 from standfast._phases import Phases
-from standfast._replicas import whole
-from standfast._runner import Runner
+from standfast._runner import Intervals, Runner
 from standfast._step import Step
 
 _Batch = TypeVar("_Batch")
@@ -18,7 +17,7 @@ _REPORTED = ("link", "memory", "corrupted", "numerical")
 
 
 def _is_data_loader(value: object) -> bool:
-    return any(cls.__name__ == "DataLoader" for cls in value.__class__.__mro__)
+    return derives_from(value.__class__, "DataLoader")
 
 
 class Job:
@@ -28,7 +27,7 @@ class Job:
         self,
         framework: Framework,
         state: dict[Any, Any] | None,
-        intervals: tuple[int | None, int | None, int | None],
+        intervals: Intervals,
         phases: Phases,
     ) -> None:
         self._framework = framework

@@ -2,12 +2,11 @@
 
 #include <fmt/core.h>
 
-#include <nlohmann/json.hpp>
+#include "cli/display.hpp"
+#include "cli/json.hpp"
 
 namespace standfast::cli::bench {
 namespace {
-
-using Json = nlohmann::ordered_json;
 
 /// A row's first columns, with nccl-tests' words for what a collective does not have.
 struct Heading {
@@ -79,8 +78,8 @@ std::string table_head(const Setting& setting) {
     return fmt::format("#{:>11} {:>13} {:>25}{}{}\n", size, count, what, figures, figures);
   };
   constexpr const char* kFigures = " {:>9} {:>7} {:>7} {:>6}";
-  return fmt::format("# {}, {}: {} rank{}, {}, {} pages\n", setting.collective, setting.library,
-                     setting.ranks, setting.ranks == 1 ? "" : "s",
+  return fmt::format("# {}, {}: {}, {}, {} pages\n", setting.collective, setting.library,
+                     counted(setting.ranks, "rank"),
                      setting.bound ? "each bound to a core" : "not bound to cores",
                      setting.huge_pages ? "huge" : "ordinary") +
          "# Times are medians, of the slowest rank. Every result is checked.\n#\n" +
@@ -120,7 +119,7 @@ std::string json_report(const Setting& setting, std::span<const Row> rows) {
       {"ranks", setting.ranks},           {"bound", setting.bound},
       {"huge_pages", setting.huge_pages}, {"results", results},
       {"wrong", count_wrong(rows)},       {"avg_busbw", average_busbw(setting, rows)}};
-  return report.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+  return dump(report, 2) + "\n";
 }
 
 }  // namespace standfast::cli::bench
