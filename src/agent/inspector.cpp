@@ -139,7 +139,7 @@ insight::HostSight Inspector::glance(insight::Detail detail,
     if (detail >= insight::Detail::operations) add_operations(*worker, seen, sight.groups);
     for (const auto& [guests, failure] : missed) {
       if (failure && std::ranges::count(guests, rank, &store::Guest::rank) > 0)
-        add_fence(seen, failure->ranks);
+        add_fence(seen, failure->culprits);
     }
   }
   return sight;

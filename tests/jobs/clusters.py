@@ -1,6 +1,8 @@
 """Starts several agents as one job, each a host of its own."""
 
 import contextlib
+import itertools
+import os
 import signal
 import socket
 
@@ -10,10 +12,17 @@ from real_jobs import Job, send
 KEY = "a key for the tests, and long enough for that"
 
 
+# Each of pytest's workers has its own, below those that the system or a job hands out.
+_FIRST_PORT = 5000 + 500 * (int(os.environ.get("PYTEST_XDIST_WORKER", "gw0")[2:]) % 10)
+_ports = itertools.cycle(range(_FIRST_PORT, _FIRST_PORT + 500))
+
+
 def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    for port in itertools.islice(_ports, 500):
+        with socket.socket() as probe, contextlib.suppress(OSError):
+            probe.bind(("127.0.0.1", port))
+            return port
+    raise AssertionError("no port is free")
 
 
 def merge(outcomes):

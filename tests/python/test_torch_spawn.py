@@ -1,10 +1,10 @@
 """The backend in processes that the script starts itself."""
 
 import os
-import socket
 import subprocess
 import sys
 
+from clusters import free_port
 from python_jobs import DEADLINE, HERE, SCRIPTS, Outcome, launch
 
 SCRIPT = SCRIPTS / "spawned.py"
@@ -29,9 +29,7 @@ def assert_one_job(outcome):
 
 
 def test_spawned_ranks_meet_at_the_master():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = str(probe.getsockname()[1])
-    outcome = spawn("spawn", "env://", MASTER_ADDR="127.0.0.1", MASTER_PORT=port)
+    outcome = spawn("spawn", "env://", MASTER_ADDR="127.0.0.1", MASTER_PORT=str(free_port()))
     assert_one_job(outcome)
     assert "standfast" not in outcome.stderr
 
