@@ -117,11 +117,10 @@ def check_flat(name, samples):
     """Compares the peaks of the first and the last quarter."""
     quarter = len(samples) // 4
     for unit, allowed in MOST_GROWTH.items():
-        early, late = (
-            max(s[unit] for s in part) for part in (samples[:quarter], samples[-quarter:])
-        )
-        print(f"{name}: {early} {unit} early, and {late} late")
-        assert late <= early + allowed
+        values = [sample[unit] for sample in samples]
+        parts = [values[at * quarter : (at + 1) * quarter] for at in range(3)] + [values[-quarter:]]
+        print(f"{name}, {unit} by quarter:", ", ".join(f"{min(p)} to {max(p)}" for p in parts))
+        assert max(parts[-1]) <= max(parts[0]) + allowed
 
 
 def test_random_faults_leave_the_bits_and_the_footprint_as_they_were():
