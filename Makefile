@@ -70,9 +70,11 @@ test-tools:
 	@tools/unpack_packages.sh build/slurm slurmctld slurmd slurm-client slurm-wlm-basic-plugins
 	@tools/unpack_packages.sh build/prometheus prometheus
 
+# Two at a time. A file's cases stay together, since they share their clean runs.
 test: build lint test-tools
-	build/tests/unit --gtest_brief=1
-	$(VENV_PYTHON) -m pytest tests
+	seq 0 1 | xargs -P 2 -I {} env GTEST_TOTAL_SHARDS=2 GTEST_SHARD_INDEX={} \
+		build/tests/unit --gtest_brief=1
+	$(VENV_PYTHON) -m pytest -n 2 --dist loadfile --no-loadscope-reorder tests
 
 # The cases of PyTorch scripts for which `make test` has no time.
 test-long: setup test-tools
