@@ -287,7 +287,19 @@ void Agent::act(const recovery::Effect& effect) {
   }
   if (unrepaired->resumable || std::exchange(exiting_, false))
     farewell_.await_ranks(options_.grace);
-  if (options_.fail_fast && !farewell_.ending()) farewell_.end_now({1, unrepaired->cause.text});
+  if (!unrepaired_) unrepaired_ = unrepaired->cause.text;
+  fail_fast();
+}
+
+void Agent::fail_fast() {
+  if (!options_.fail_fast || farewell_.ending() || gathering()) return;
+  if (unrepaired_) {
+    farewell_.end_now({1, *unrepaired_});
+  } else if (!ledger().controller().protecting()) {
+    // A rank may leave the job cleanly, and fail afterwards.
+    if (const recovery::Finished failure = ledger().roster().first_failure(); failure.status != 0)
+      farewell_.end_now({1, failure.reason});
+  }
 }
 
 void Agent::on_host_lost(const recovery::HostLost& loss) {
@@ -314,13 +326,9 @@ void Agent::review() {
     }
     if (!drain_.begun()) deck_->keep_spares();
     deck_->keep_records();
-    // A rank may leave the job cleanly, and fail afterwards.
-    if (options_.fail_fast && !farewell_.ending() && !ledger().controller().protecting()) {
-      if (const recovery::Finished failure = ledger().roster().first_failure(); failure.status != 0)
-        farewell_.end_now({1, failure.reason});
-    }
+    fail_fast();
   }
-  farewell_.review();
+  if (!gathering()) farewell_.review();
 }
 
 }  // namespace standfast::agent

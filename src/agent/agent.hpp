@@ -44,6 +44,8 @@ class Agent {
   void act(const recovery::Effect& effect);
   void on_host_lost(const recovery::HostLost& loss);
 
+  [[nodiscard]] bool gathering() { return helpdesk_ && helpdesk_->surveyor().gathering(); }
+  void fail_fast();
   void review_soon();
   void review();
 
@@ -65,7 +67,8 @@ class Agent {
   std::optional<Helpdesk> helpdesk_;    ///< Likewise.
 
   bool reviewing_ = false;
-  bool exiting_ = false;  ///< The job has been asked to.
+  bool exiting_ = false;                   ///< The job has been asked to.
+  std::optional<std::string> unrepaired_;  ///< The cause of the first fault that stays so.
   Farewell farewell_{
       {loop_, journal_, delegate_, mesh_, reception_, deck_, [this] { return heartbeat_timeout(); },
        [this](const recovery::Entry& entry) { submit(entry); }, [this] { review_soon(); }}};

@@ -51,6 +51,8 @@ Helpdesk::Helpdesk(const Options& options, Relay& relay, const Surveyor::Ties& t
 void Helpdesk::act(const recovery::Order& order) {
   if (const auto* answer = std::get_if<recovery::Answered>(&order)) pass_on(*answer);
   if (const auto* stall = std::get_if<recovery::Stalled>(&order)) surveyor_.on_stall(*stall);
+  if (const auto* fence = std::get_if<store::Decision>(std::get_if<store::News>(&order)))
+    surveyor_.on_fence(*fence);
   if (std::get_if<recovery::Recovered>(std::get_if<recovery::Effect>(&order)) != nullptr)
     surveyor_.forget_stall();
 }

@@ -148,6 +148,9 @@ void Surveyor::on_stall(const recovery::Stalled& stall) {
   const std::uint64_t round = round_of(stall);
   HostSight own = ties_.inspector.glance(Detail::operations, stall.fences);
   stall_ = {round, now_, account_of(picture_of({&own, 1}, {&own.host, 1}))};
+  ties_.loop.after(kWantPatience, [this, round] {
+    if (stall_ && stall_->round == round) stall_->settled = true;
+  });
   const std::optional<HostId> chair = controller();
   if (!chair) return;
   if (chair == ties_.delegate.id()) {
@@ -164,14 +167,22 @@ void Surveyor::on_stall(const recovery::Stalled& stall) {
 }
 
 void Surveyor::hear(HostId /*from*/, const insight::Told& told) {
-  if (stall_ && stall_->round == told.round) stall_->account = told.account;
+  if (!stall_ || stall_->round != told.round) return;
+  stall_->account = told.account;
+  stall_->settled = true;
+}
+
+void Surveyor::on_fence(const store::Decision& decision) {
+  if (!stall_ || decision.failure) return;
+  for (const store::Guest& guest : decision.guests) stall_->fenced.insert(guest.rank);
 }
 
 /// If a rank that waited is communicating again, its program has handled the deadline.
 void Surveyor::review_stall(const Picture& picture) {
   constexpr std::uint64_t kCleaningUp = 4;  // Operations that it may try on its way out.
   const auto goes_on = [&](const insight::RankSight& was) {
-    return picture.ranks[index_of(was.rank)].operations > was.operations + kCleaningUp;
+    return stall_->fenced.contains(was.rank) ||
+           picture.ranks[index_of(was.rank)].operations > was.operations + kCleaningUp;
   };
   if (stall_ && std::ranges::any_of(stall_->waiters, goes_on)) {
     stall_->waiters.clear();

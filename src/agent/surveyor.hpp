@@ -42,6 +42,9 @@ class Surveyor {
 
   /// Every host looks at once, before the verdict ends the waits.
   void on_stall(const recovery::Stalled& stall);
+  /// Whether the account of a deadline is still to come, for which the job's end should wait.
+  [[nodiscard]] bool gathering() const { return stall_ && !stall_->settled; }
+  void on_fence(const store::Decision& decision);
   /// The job has gone on.
   void forget_stall() { stall_.reset(); }
   /// For a job that has failed: who waited for whom at its last deadline, if it had one.
@@ -55,7 +58,9 @@ class Surveyor {
   struct Stall {
     std::uint64_t round = 0;
     Instant when;
-    std::string account;  ///< From this host's sight alone, until the controller's comes.
+    std::string account;      ///< From this host's sight alone, until the controller's comes.
+    bool settled = false;     ///< That has come, or has been waited for in vain.
+    std::set<Rank> fenced{};  ///< They have passed a fence since.
     std::vector<insight::RankSight> waiters{};  ///< Only on the controller.
   };
 

@@ -76,6 +76,20 @@ def forgives():
     sys.exit(1)
 
 
+def forgives_a_fence():
+    """Rank 2 comes to the first fence only when the others have given it up."""
+    if world.rank == 2:
+        standfast.store().get(0, "gave up", timeout=60)
+    with contextlib.suppress(standfast.Timeout):
+        standfast.store().fence(timeout=0.2)
+    standfast.store().put("gave up", b"")
+    standfast.store().commit()
+    standfast.store().fence()
+    report("forgave")
+    load_batch()
+    sys.exit(1)
+
+
 def trains(slow=-1):
     """A step takes 40 ms, and on the first holder of the `slow` rank 30% more."""
     slowed = world.rank == int(slow) and not standfast.replaced()
