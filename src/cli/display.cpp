@@ -15,6 +15,10 @@ std::string printable(std::string text, bool lines) {
     return (byte < ' ' && !(lines && byte == '\n')) || byte == '\x7f';
   };
   std::ranges::replace_if(text, steers, ' ');
+  for (std::size_t at = 0; at + 1 < text.size(); ++at) {  // U+0080 to U+009F steer too.
+    if (text[at] == '\xc2' && static_cast<unsigned char>(text[at + 1]) >> 5U == 4)
+      text.replace(at, 2, " ");
+  }
   return text;
 }
 

@@ -110,11 +110,11 @@ def test_a_look_at_a_rank_that_awaits_its_welcome_does_it_no_harm():
 
 
 def test_a_label_cannot_steer_the_terminal():
-    label = '\x1b[2J"<b>'
+    label = '\x1b[2J"<b>\n\x9b2J'
     with Watched("sleeps", label) as job:
         assert label in job.until_waiting(0, 1, 3)["waits"][0]["operation"]
         for verb in ("why", "status"):
-            assert ' [2J"<b>' in (text := job.text(verb)) and "\x1b" not in text
+            assert ' [2J"<b>  2J' in (text := job.text(verb)) and "\x1b" not in text
 
 
 @anywhere
@@ -136,7 +136,7 @@ def test_so_does_one_that_a_fences_deadline_ends(where):
         "ranks 0-1, 3 wait for rank 2 in a fence of the store",
         "The cause is rank 2:",
     ]
-    assert outcome.status == 1 and "in fenced" in outcome.stderr
+    assert outcome.status == 1 and any("in load_batch" in line for line in lines)
 
 
 def test_a_deadline_that_the_program_has_handled_is_not_blamed_for_a_later_failure():
@@ -144,6 +144,15 @@ def test_a_deadline_that_the_program_has_handled_is_not_blamed_for_a_later_failu
         job.job.reported("forgave")
         # The controller has looked again once it has seen so much of the loop.
         job.until(lambda seen: seen["loop_seconds"] > 3)
+        job.job.open_gate("go")
+        outcome = job.job.finish()
+    assert outcome.status == 1 and "deadline" not in outcome.stderr
+
+
+def test_nor_is_one_after_which_the_ranks_pass_a_fence():
+    with Watched("forgives_a_fence") as job:
+        job.job.reported("forgave")
+        job.until(lambda seen: seen["ranks"][0]["quiet_seconds"] > 4)
         job.job.open_gate("go")
         outcome = job.job.finish()
     assert outcome.status == 1 and "deadline" not in outcome.stderr

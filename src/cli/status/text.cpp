@@ -87,8 +87,11 @@ std::string status_text(const Picture& picture) {
 }
 
 std::string why_text(const Picture& picture, bool everyone) {
-  return headline(picture) + list_stragglers(picture) +
-         printable(insight::tell(picture.account, picture.ranks, everyone), true);
+  Picture shown = picture;  // Only stacks may have several lines.
+  for (insight::Wait& wait : shown.account.waits) wait.operation = printable(wait.operation);
+  for (insight::RankSight& rank : shown.ranks) rank.activity = printable(rank.activity);
+  return headline(shown) + list_stragglers(shown) +
+         printable(insight::tell(shown.account, shown.ranks, everyone), true);
 }
 
 }  // namespace standfast::cli
