@@ -1,8 +1,9 @@
 """Starts several agents as one job, each a host of its own."""
 
+import atexit
 import contextlib
+import functools
 import itertools
-import os
 import signal
 import socket
 
@@ -12,13 +13,26 @@ from real_jobs import Job, send
 KEY = "a key for the tests, and long enough for that"
 
 
-# Each of pytest's workers has its own, below those that the system or a job hands out.
-_FIRST_PORT = 5000 + 500 * (int(os.environ.get("PYTEST_XDIST_WORKER", "gw0")[2:]) % 10)
-_ports = itertools.cycle(range(_FIRST_PORT, _FIRST_PORT + 500))
+BLOCK = 250
+
+
+def _bound(port):
+    """A socket that holds the port, or None."""
+    with contextlib.suppress(OSError):
+        return socket.create_server(("127.0.0.1", port))
+    return None
+
+
+@functools.cache
+def _own_ports():
+    """A block below those that the system or a job hands out. Holding its first port claims it."""
+    first, claim = next((at, held) for at in range(5000, 10000, BLOCK) if (held := _bound(at)))
+    atexit.register(claim.close)
+    return itertools.cycle(range(first + 1, first + BLOCK))
 
 
 def free_port():
-    for port in itertools.islice(_ports, 500):
+    for port in itertools.islice(_own_ports(), BLOCK):
         with socket.socket() as probe, contextlib.suppress(OSError):
             probe.bind(("127.0.0.1", port))
             return port

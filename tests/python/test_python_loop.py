@@ -337,3 +337,24 @@ def test_a_frozen_nursery_gives_way_to_cold_starts():
     outcome = run(freeze_the_nursery, ranks=2, flags=flags, inject=faults).succeeded()
     assert len(outcome.reports("frozen")) == 1
     assert [event["warm"] for event in outcome.events("replaced")] == [True, False]
+
+
+def keep_words(world):
+    words = Schedule()
+    words.rate = set("abcdefghijk")  # Its order differs between processes that start afresh.
+    report("order", list(words.rate))
+    for step in standfast.protect(words=words).steps(total=5):
+        with step:
+            world.barrier()
+            step.commit()
+            words.rate.add(f"word {step.index}")
+    report("words", sorted(words.rate))
+
+
+def test_replicas_with_other_hash_seeds_agree_on_a_set(monkeypatch):
+    monkeypatch.delenv("PYTHONHASHSEED", raising=False)
+    outcome = run(keep_words, inject=["kill:rank=1,step=2"], fork=False).succeeded()
+    assert len({tuple(each["value"]) for each in outcome.reports("order")}) > 1
+    finals = list(outcome.by_rank("words").values())
+    assert finals == [finals[0]] * 4 and len(finals[0]) == 16
+    assert "warning" not in outcome.stderr
