@@ -21,13 +21,16 @@ set(sources
     engine/arguments engine/exposure engine/inbox engine/machine engine/message engine/messenger
     engine/origin engine/outbox engine/porter engine/request engine/tally engine/target
     engine/triggers insight/codec kernels/checksum kernels/copy kernels/reduce kernels/target
-    launch/announced launch/identity launch/placement launch/pmix launch/slurm launch/variables
+    launch/announced launch/identity launch/placement launch/pmix launch/ports launch/slurm
+    launch/variables
     os/doorbell os/fd os/headroom os/lines os/memory os/procfs os/system rank/copies
     recovery/codec recovery/consultation recovery/controller recovery/group recovery/groups
     recovery/seats recovery/shards membership/agreement os/process os/signals
     state/checkpoint/folder state/checkpoint/format state/checkpoint/names state/checkpoint/shares
     state/checkpoint/stored state/codec state/memory state/portion store/codec
-    transport/fabric/tether transport/lane transport/mail
+    transport/fabric/endpoint transport/fabric/files transport/fabric/library transport/fabric/pool
+    transport/fabric/provider transport/fabric/stream transport/fabric/tether
+    transport/fabric/turnstile transport/lane transport/mail transport/tcp/network
     transport/tcp/credentials transport/tcp/key transport/tcp/link transport/tcp/poller
     transport/tcp/sockets transport/tcp/tls wire/codec wire/failure wire/flight_log)
 list(TRANSFORM sources REPLACE ".+" "${root}/src/\\0.cpp")
@@ -51,6 +54,6 @@ function(fuzz_target name)
 endfunction()
 
 fuzz_target(messages messages.cpp)
-fuzz_target(links greetings.cpp records.cpp lanes.cpp)
+fuzz_target(links greetings.cpp records.cpp lanes.cpp streams.cpp)
 fuzz_target(checkpoints checkpoints.cpp numbers.cpp)
 fuzz_target(text settings.cpp launchers.cpp lines.cpp files.cpp events.cpp numbers.cpp)

@@ -79,6 +79,17 @@ bool read_job_name(std::string_view input) {
   return name == input;
 }
 
+std::string line_of(const agent::Nameplate& plate) { return "0: 2 0 1 5 1 7 @" + plate.socket(); }
+
+bool read_nameplate(std::string_view input) {
+  const auto plate = agent::Nameplate::read(std::string(input));
+  if (plate) SF_CHECK(agent::Nameplate::read(line_of(*plate)).value().socket() == plate->socket());
+  return plate.has_value();
+}
+
+const Parser kNameplate{"nameplate", read_nameplate,
+                        [] { return Seeds{line_of({"5f0c", 26, "a/b c"})}; }};
+
 const Parser kJobName{"job-name", read_job_name,
                       [] { return Seeds{"train.py", std::string(57, 'a') + "寿"}; }};
 

@@ -44,22 +44,27 @@ std::string Nameplate::fit(std::string_view name) {
   return fitted;
 }
 
+std::optional<Nameplate> Nameplate::read(const std::string& line) {
+  static const std::string kMark = " @" + own_prefix();
+  const std::size_t at = line.find(kMark);
+  if (at == std::string::npos) return std::nullopt;
+  std::istringstream parts(line.substr(at + kMark.size()));
+  Nameplate plate;
+  std::getline(parts, plate.job_id, '/') >> std::hex >> plate.host;
+  std::getline(parts.ignore(), plate.name);
+  if (!parts || fit(plate.name) != plate.name || fit(plate.job_id) != plate.job_id)
+    return std::nullopt;
+  return plate;
+}
+
 Result<std::vector<Nameplate>> Nameplate::list() {
-  const std::string mark = " @" + own_prefix();
   std::map<std::string, Nameplate> found;  // A socket's connections are listed under its name too.
   // The kernel may skip a socket if another closes while the table is read.
   for (int pass = 0; pass < 2; ++pass) {
     std::ifstream table(kSockets);
     if (!table) return os::failure(std::string("read ") + kSockets);
     for (std::string line; std::getline(table, line);) {
-      const std::size_t at = line.find(mark);
-      if (at == std::string::npos) continue;
-      std::istringstream parts(line.substr(at + mark.size()));
-      Nameplate plate;
-      std::getline(parts, plate.job_id, '/') >> std::hex >> plate.host;
-      std::getline(parts.ignore(), plate.name);
-      if (parts && fit(plate.name) == plate.name && fit(plate.job_id) == plate.job_id)
-        found.emplace(plate.socket(), plate);
+      if (const auto plate = read(line)) found.emplace(plate->socket(), *plate);
     }
   }
   std::vector<Nameplate> plates;

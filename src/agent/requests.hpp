@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <variant>
@@ -24,6 +25,8 @@ struct Nameplate {
 
   /// Those that claim to be this user's. Only a connection shows whether they are.
   static Result<std::vector<Nameplate>> list();
+  /// From a line of the kernel's table of sockets, if it makes that claim.
+  static std::optional<Nameplate> read(const std::string& line);
   /// The nearest name that a socket can carry.
   static std::string fit(std::string_view name);
 
