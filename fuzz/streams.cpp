@@ -29,10 +29,10 @@ struct Header {
 std::shared_ptr<Endpoint> the_endpoint() {
   static const auto* const endpoint = [] {
     ::setenv("FI_PROVIDER", "tcp", 1);
-    static const Provider kProvider = Provider::choose(transport::fabric::library().value(),
-                                                       std::array<std::string, 1>{"127.0.0.1"})
-                                          .value();
-    return new auto(Endpoint::open(kProvider, std::size_t{2} * Stream::kWindow).value());
+    static const Provider provider = Provider::choose(transport::fabric::library().value(),
+                                                      std::array<std::string, 1>{"127.0.0.1"})
+                                         .value();
+    return new auto(Endpoint::open(provider, std::size_t{2} * Stream::kWindow).value());
   }();
   return *endpoint;
 }

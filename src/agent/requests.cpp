@@ -45,10 +45,10 @@ std::string Nameplate::fit(std::string_view name) {
 }
 
 std::optional<Nameplate> Nameplate::read(const std::string& line) {
-  static const std::string kMark = " @" + own_prefix();
-  const std::size_t at = line.find(kMark);
+  static const std::string mark = " @" + own_prefix();
+  const std::size_t at = line.find(mark);
   if (at == std::string::npos) return std::nullopt;
-  std::istringstream parts(line.substr(at + kMark.size()));
+  std::istringstream parts(line.substr(at + mark.size()));
   Nameplate plate;
   std::getline(parts, plate.job_id, '/') >> std::hex >> plate.host;
   std::getline(parts.ignore(), plate.name);
