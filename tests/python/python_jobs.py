@@ -59,6 +59,17 @@ def await_spares(count):
         time.sleep(0.02)
 
 
+def die_inside(step, index, rank):
+    """In `with step:`, on all ranks: kills the rank's first holder once all are in that block.
+
+    A fault that `--inject` makes before a step may be repaired before any survivor begins it.
+    """
+    world = standfast.init()
+    world.barrier()
+    if (step.index, world.rank) == (index, rank) and not standfast.replaced():
+        os.kill(os.getpid(), signal.SIGKILL)
+
+
 def hide_torch(folder):
     """From the processes that have the folder on their PYTHONPATH."""
     Path(folder, "torch.py").write_text("raise ModuleNotFoundError('torch', name='torch')")

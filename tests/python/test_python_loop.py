@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from python_jobs import DEADLINE, await_spares, on_ranks, raised, report, run
+from python_jobs import DEADLINE, await_spares, die_inside, on_ranks, raised, report, run
 
 import standfast
 
@@ -94,9 +94,7 @@ def trip_over_held_faults(world):
     for step in standfast.protect().steps(total=5):
         before, after = np.ones(1), np.ones(1)
         with step:
-            world.barrier()
-            if (world.rank, step.index) == (1, 0) and not standfast.replaced():
-                os.kill(os.getpid(), signal.SIGKILL)
+            die_inside(step, index=0, rank=1)
             world.allreduce(before)
             int(before[0])  # Raises on NaN.
             step.commit()
@@ -263,6 +261,7 @@ def guard_against_nan(world, how):
     job = standfast.protect(state=state)
     for step in job.steps(total=9):
         with step:
+            die_inside(step, index=5, rank=1)
             loss = np.ones(1)
             world.allreduce(loss)
             state["steps"] += 1
@@ -274,8 +273,8 @@ def guard_against_nan(world, how):
 
 @pytest.mark.parametrize("how", ["stop", "exit"])
 def test_what_a_script_does_about_a_faults_nan_is_undone(how):
-    outcome = run(guard_against_nan, how, inject=["kill:rank=1,step=5"]).succeeded()
-    assert outcome.by_rank("guarded")
+    outcome = run(guard_against_nan, how).succeeded()
+    assert sorted(outcome.by_rank("guarded")) == [0, 2, 3]
     assert outcome.by_rank("steps") == dict.fromkeys(range(4), 9)
     assert len(outcome.events("fault")) == 1
 

@@ -6,7 +6,7 @@ import hashlib
 
 import numpy as np
 import pytest
-from python_jobs import on_ranks, raised, report, run
+from python_jobs import die_inside, on_ranks, raised, report, run
 from safetensors.numpy import load_file
 from wishes import Wishes, named
 
@@ -171,6 +171,7 @@ def guard_against_nan(world):
     job = standfast.protect()
     for step in job.steps(total=6):
         with step:
+            die_inside(step, index=3, rank=1)
             loss = np.ones(1)
             world.allreduce(loss)
             if np.isnan(loss[0]):
@@ -179,8 +180,8 @@ def guard_against_nan(world):
 
 
 def test_the_nan_of_a_failed_collective_is_no_numerical_fault():
-    outcome = run(guard_against_nan, inject=["kill:rank=1,step=3"]).succeeded()
-    assert outcome.reports("guarded") and not outcome.events("reported")
+    outcome = run(guard_against_nan).succeeded()
+    assert sorted(outcome.by_rank("guarded")) == [0, 2, 3] and not outcome.events("reported")
 
 
 def count_samples(world, name, wishes, samples):
