@@ -292,13 +292,13 @@ void Agent::act(const recovery::Effect& effect) {
 }
 
 void Agent::fail_fast() {
-  if (!options_.fail_fast || farewell_.ending() || gathering()) return;
+  if (!options_.fail_fast || farewell_.ending()) return;
   if (unrepaired_) {
-    farewell_.end_now({1, *unrepaired_});
+    farewell_.end_soon({1, *unrepaired_});
   } else if (!ledger().controller().protecting()) {
     // A rank may leave the job cleanly, and fail afterwards.
     if (const recovery::Finished failure = ledger().roster().first_failure(); failure.status != 0)
-      farewell_.end_now({1, failure.reason});
+      farewell_.end_soon({1, failure.reason});
   }
 }
 
@@ -328,7 +328,7 @@ void Agent::review() {
     deck_->keep_records();
     fail_fast();
   }
-  if (!gathering()) farewell_.review();
+  farewell_.review();
 }
 
 }  // namespace standfast::agent

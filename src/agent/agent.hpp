@@ -44,7 +44,6 @@ class Agent {
   void act(const recovery::Effect& effect);
   void on_host_lost(const recovery::HostLost& loss);
 
-  [[nodiscard]] bool gathering() { return helpdesk_ && helpdesk_->surveyor().gathering(); }
   void fail_fast();
   void review_soon();
   void review();
@@ -69,9 +68,10 @@ class Agent {
   bool reviewing_ = false;
   bool exiting_ = false;                   ///< The job has been asked to.
   std::optional<std::string> unrepaired_;  ///< The cause of the first fault that stays so.
-  Farewell farewell_{
-      {loop_, journal_, delegate_, mesh_, reception_, deck_, [this] { return heartbeat_timeout(); },
-       [this](const recovery::Entry& entry) { submit(entry); }, [this] { review_soon(); }}};
+  Farewell farewell_{{loop_, journal_, delegate_, mesh_, reception_, deck_, helpdesk_,
+                      [this] { return heartbeat_timeout(); },
+                      [this](const recovery::Entry& entry) { submit(entry); },
+                      [this] { review_soon(); }}};
   Drain drain_{options_.grace, loop_,     journal_,
                delegate_,      farewell_, [this](const recovery::Entry& entry) { submit(entry); }};
 };

@@ -46,6 +46,12 @@ void Farewell::end_now(Ending ending) {
   ties_.submit(recovery::entry::Quit{ending_->reason});
 }
 
+void Farewell::end_soon(Ending ending) {
+  resolve(ending);
+  doomed_ = true;
+  if (!awaits_account()) end_now(std::move(ending));
+}
+
 void Farewell::abandon(const std::string& reason) {
   resolve({ties_.deck ? 1 : kNothingStarted, reason});
   ties_.journal.hush();
@@ -61,7 +67,8 @@ void Farewell::finish(const recovery::Finished& finished) {
 }
 
 void Farewell::review() {
-  if (phase_ == Phase::closing && ties_.deck->deserted()) end_now(*ending_);
+  if ((working() && !doomed_) || awaits_account()) return;
+  if (doomed_ || (phase_ == Phase::closing && ties_.deck->deserted())) end_now(*ending_);
   if (phase_ == Phase::parting && ties_.delegate.ledger().roll().over &&
       ties_.delegate.council().all_informed())
     flush();
@@ -72,6 +79,12 @@ void Farewell::review() {
     ties_.mesh->poll();
     ties_.loop.after(std::chrono::milliseconds(1), ties_.review_soon);
   }
+}
+
+bool Farewell::awaits_account() {
+  if (!ties_.helpdesk) return false;
+  ties_.helpdesk->surveyor().conclude();
+  return ties_.helpdesk->surveyor().gathering();
 }
 
 void Farewell::flush() {

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "agent/deck.hpp"
+#include "agent/helpdesk.hpp"
 #include "agent/mesh.hpp"
 #include "recovery/delegate.hpp"
 
@@ -29,6 +30,7 @@ class Farewell {
     std::optional<Mesh>& mesh;
     std::optional<Reception>& reception;
     std::optional<Deck>& deck;
+    std::optional<Helpdesk>& helpdesk;
     std::function<Duration()> heartbeat_timeout;
     std::function<void(const recovery::Entry&)> submit;
     std::function<void()> review_soon;
@@ -49,6 +51,8 @@ class Farewell {
   void close(Ending ending, os::Signal signal);
   /// Ends this host's processes, and tells the other hosts.
   void end_now(Ending ending);
+  /// The same, once the account of a deadline that has just passed is gathered.
+  void end_soon(Ending ending);
   /// Ends this host's processes, with nobody to tell. Adopted ones are only put out of the job.
   void abandon(const std::string& reason);
   /// The job is over on all hosts.
@@ -65,11 +69,13 @@ class Farewell {
     flushing,  ///< It waits until its last words have arrived.
   };
 
+  [[nodiscard]] bool awaits_account();
   void enter(Phase phase, Duration longest);
   void flush();
 
   Ties ties_;
   Phase phase_ = Phase::working;
+  bool doomed_ = false;  ///< By `end_soon`.
   std::optional<Ending> ending_;
 };
 

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "base/limits.hpp"
+#include "base/printable.hpp"
 #include "base/try.hpp"
 #include "os/system.hpp"
 
@@ -52,7 +53,7 @@ Result<Relay::Outlets> Relay::open() {
 
 void Relay::say(std::string_view text) {
   const std::scoped_lock lock(mutex_);
-  remarks_.append("standfast: ").append(text).append("\n");
+  remarks_.append("standfast: ").append(printable(text, true)).append("\n");
   wake();
 }
 

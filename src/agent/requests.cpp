@@ -8,6 +8,7 @@
 #include <map>
 #include <sstream>
 
+#include "base/printable.hpp"
 #include "os/fd.hpp"
 #include "wire/packing.hpp"
 
@@ -38,10 +39,7 @@ std::string Nameplate::fit(std::string_view name) {
   const auto continues = [](unsigned char byte) { return byte >> 6U == 2; };  // In UTF-8.
   while (size > 0 && size < name.size() && continues(static_cast<unsigned char>(name[size])))
     --size;
-  std::string fitted(name.substr(0, size));
-  std::ranges::replace_if(
-      fitted, [](unsigned char byte) { return byte < ' ' || byte == '\x7f'; }, '_');
-  return fitted;
+  return printable(name.substr(0, size));
 }
 
 std::optional<Nameplate> Nameplate::read(const std::string& line) {

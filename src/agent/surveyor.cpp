@@ -147,7 +147,7 @@ void Surveyor::hear(HostId /*from*/, const insight::Shown& shown) {
 void Surveyor::on_stall(const recovery::Stalled& stall) {
   const std::uint64_t round = round_of(stall);
   HostSight own = ties_.inspector.glance(Detail::operations, stall.fences);
-  stall_ = {round, now_, account_of(picture_of({&own, 1}, {&own.host, 1}))};
+  if (!concluded_) stall_ = {round, now_, account_of(picture_of({&own, 1}, {&own.host, 1}))};
   ties_.loop.after(kWantPatience, [this, round] {
     if (stall_ && stall_->round == round) stall_->settled = true;
   });
@@ -155,9 +155,11 @@ void Surveyor::on_stall(const recovery::Stalled& stall) {
   if (!chair) return;
   if (chair == ties_.delegate.id()) {
     open(round, [this, round](const Picture& picture) {
-      if (!stall_ || stall_->round != round) return;
-      std::ranges::copy_if(picture.ranks, std::back_inserter(stall_->waiters),
-                           [](const auto& each) { return each.state == insight::State::waiting; });
+      if (stall_ && stall_->round == round) {
+        std::ranges::copy_if(
+            picture.ranks, std::back_inserter(stall_->waiters),
+            [](const auto& each) { return each.state == insight::State::waiting; });
+      }
       send_to_all(insight::Told{round, account_of(picture)});
     });
   }

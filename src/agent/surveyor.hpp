@@ -42,7 +42,9 @@ class Surveyor {
 
   /// Every host looks at once, before the verdict ends the waits.
   void on_stall(const recovery::Stalled& stall);
-  /// Whether the account of a deadline is still to come, for which the job's end should wait.
+  /// The job is ending, so a later deadline no longer replaces the last one.
+  void conclude() { concluded_ = true; }
+  /// Whether the account of the last deadline is still to come. That takes at most 1.3 s.
   [[nodiscard]] bool gathering() const { return stall_ && !stall_->settled; }
   void on_fence(const store::Decision& decision);
   /// The job has gone on.
@@ -89,6 +91,7 @@ class Surveyor {
   std::map<std::uint64_t, Done> wants_;
   std::vector<insight::Straggler> stragglers_;  ///< As the controller last said.
   std::optional<Stall> stall_;
+  bool concluded_ = false;
 
   // The controller's:
   std::map<std::uint64_t, Round> rounds_;

@@ -7,9 +7,9 @@
 #include <map>
 #include <set>
 
+#include "base/printable.hpp"
 #include "base/text.hpp"
 #include "base/try.hpp"
-#include "cli/display.hpp"
 #include "os/procfs.hpp"
 #include "os/system.hpp"
 #include "wire/codec.hpp"

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <sstream>
 
+#include "base/printable.hpp"
 #include "base/text.hpp"
 #include "insight/waits.hpp"
 #include "membership/view.hpp"
@@ -16,9 +17,10 @@ constexpr std::size_t kWaitsShown = 16;
 constexpr std::size_t kRanksShown = 4;
 
 std::string tell_wait(const Wait& wait) {
-  return fmt::format(
-      "{} {} {} in {}\n", name_ranks(wait.ranks), wait.ranks.size() == 1 ? "waits" : "wait",
-      wait.awaited.empty() ? "for data" : "for " + name_ranks(wait.awaited), wait.operation);
+  return fmt::format("{} {} {} in {}\n", name_ranks(wait.ranks),
+                     wait.ranks.size() == 1 ? "waits" : "wait",
+                     wait.awaited.empty() ? "for data" : "for " + name_ranks(wait.awaited),
+                     printable(wait.operation));
 }
 
 std::string tell_rank(const RankSight& sight) {
@@ -29,10 +31,10 @@ std::string tell_rank(const RankSight& sight) {
                   sight.activity);
   if (const auto quiet = std::chrono::floor<std::chrono::seconds>(sight.quiet); quiet.count() > 0)
     text += fmt::format("; its log has had nothing new for {}", name_duration(quiet));
-  text += '\n';
+  text = printable(text) + '\n';
   if (sight.mute) text += "    It gave no stack in time: native code may hold Python's lock.\n";
   std::istringstream lines(sight.stack.value_or(""));
-  for (std::string line; std::getline(lines, line);) text += "    " + line + '\n';
+  for (std::string line; std::getline(lines, line);) text += "    " + printable(line) + '\n';
   return text;
 }
 

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "base/overloaded.hpp"
+#include "base/printable.hpp"
 
 namespace standfast::recovery::consultation {
 namespace {
@@ -18,15 +19,13 @@ std::string text_of(const Json& json) {
 }
 
 /// Fit for a message of one line.
-std::string printable(std::string_view text, std::size_t longest) {
-  std::string shown(text.substr(0, longest));
-  std::ranges::replace_if(shown, [](unsigned char c) { return c < ' ' || c == '\x7f'; }, ' ');
-  return text.size() > longest ? shown + "..." : shown;
+std::string excerpt(std::string_view text, std::size_t longest) {
+  return printable(text.substr(0, longest)) + (text.size() > longest ? "..." : "");
 }
 
 std::string quote(std::string_view text) {
   constexpr std::size_t kLongest = 100;
-  return "'" + printable(text, kLongest) + "'";
+  return "'" + excerpt(text, kLongest) + "'";
 }
 
 void require(bool holds, const std::string& problem) {
@@ -122,7 +121,7 @@ Answer to_answer(const Json& json) {
       answer.choice.faulty = to_ranks(value);
     } else if (key == "refuse") {
       require(value.is_string(), "\"refuse\" is not a string");
-      answer.refusal = printable(value.get<std::string>(), limits::kCauseBytes);
+      answer.refusal = excerpt(value.get<std::string>(), limits::kCauseBytes);
     } else {
       require(key == "ready", "there is no key " + quote(key));
       require(value.is_boolean() && value.get<bool>(), "\"ready\" is not true");
@@ -158,7 +157,7 @@ std::string write(const Answer& answer) {
   Json json;
   if (answer.id) json["id"] = *answer.id;
   if (answer.refusal) {
-    json["refuse"] = printable(*answer.refusal, limits::kCauseBytes);
+    json["refuse"] = excerpt(*answer.refusal, limits::kCauseBytes);
   } else if (answer.id) {
     json["strategy"] = name_of(answer.choice.strategy);
     json["faulty"] = answer.choice.faulty;

@@ -5,14 +5,15 @@
 #include <charconv>
 #include <utility>
 
+#include "store/shelf.hpp"
+
 namespace standfast::store {
 namespace {
 
 using wire::Verb;
 
 std::uint64_t bytes_of(const std::string& key, const std::string& value) {
-  constexpr std::uint64_t kForEachKey = 32;
-  return kForEachKey + key.size() + value.size();
+  return kItemBytes + key.size() + value.size();
 }
 
 }  // namespace

@@ -1,9 +1,10 @@
 """`standfast why`, and the same account when a deadline ends a job."""
 
+import re
 import signal
 
 import pytest
-from real_jobs import send
+from real_jobs import send, until
 from watching import Watched
 
 anywhere = pytest.mark.parametrize("where", [{}, {"hosts": (1, 2, 1)}], ids=["alone", "hosts"])
@@ -117,6 +118,13 @@ def test_a_label_cannot_steer_the_terminal():
             assert ' [2J"<b>  2J' in (text := job.text(verb)) and "\x1b" not in text
 
 
+def test_nor_can_it_when_the_job_ends():
+    with Watched("expires", "\x1b[2J\n\x9b2J", flags=["--fail-fast"]) as job:
+        outcome = job.job.finish()
+    remarks = "\n".join(re.findall(r"^standfast: .*", outcome.stderr, re.MULTILINE))
+    assert 'labelled " [2J  2J"' in remarks and not {"\x1b", "\x9b"} & set(remarks)
+
+
 @anywhere
 def test_a_job_that_a_deadline_ends_gives_the_account(where):
     with Watched("crossed", flags=["--timeout", 3], **where) as job:
@@ -137,6 +145,23 @@ def test_so_does_one_that_a_fences_deadline_ends(where):
         "The cause is rank 2:",
     ]
     assert outcome.status == 1 and any("in load_batch" in line for line in lines)
+
+
+def test_deadlines_that_keep_coming_do_not_put_off_fail_fast():
+    flags = ["--fail-fast", "--heartbeat-timeout", "10m"]
+    with Watched("keeps_missing_deadlines", hosts=(2, 1, 1), flags=flags) as job:
+        quiet = job.until(lambda seen: len(seen["hosts"]) == 3)["hosts"]
+        quiet = next(host for host in quiet if not host["controller"] and 0 not in host["ranks"])
+        send(quiet["agent"], signal.SIGSTOP)  # So that no account is complete before the next.
+        job.job.open_gate("fence")
+        job.job.reported("missed", 1)
+        job.job.open_gate("go")
+        until(lambda: job.pids[0] not in job.job.hosts[0].processes())
+        send(quiet["agent"], signal.SIGCONT)
+        outcome = job.job.finish()
+    account = outcome.events("stalled")[0]["account"]
+    assert outcome.status == 1 and "The controller has not answered" not in account
+    assert account.startswith("rank 0 waits for rank 2 in a fence of the store")
 
 
 def test_a_deadline_that_the_program_has_handled_is_not_blamed_for_a_later_failure():

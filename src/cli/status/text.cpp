@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "base/printable.hpp"
 #include "base/text.hpp"
 #include "cli/display.hpp"
 #include "cli/status/formats.hpp"
@@ -87,11 +88,8 @@ std::string status_text(const Picture& picture) {
 }
 
 std::string why_text(const Picture& picture, bool everyone) {
-  Picture shown = picture;  // Only stacks may have several lines.
-  for (insight::Wait& wait : shown.account.waits) wait.operation = printable(wait.operation);
-  for (insight::RankSight& rank : shown.ranks) rank.activity = printable(rank.activity);
-  return headline(shown) + list_stragglers(shown) +
-         printable(insight::tell(shown.account, shown.ranks, everyone), true);
+  return headline(picture) + list_stragglers(picture) +
+         insight::tell(picture.account, picture.ranks, everyone);
 }
 
 }  // namespace standfast::cli

@@ -3,6 +3,7 @@
 import array
 import contextlib
 import ctypes
+import itertools
 import os
 import sys
 import time
@@ -62,6 +63,12 @@ def chain():
         world.send(data, 3, tag=7)
 
 
+def expires(label):
+    if world.rank == 2:
+        load_batch()
+    world.allreduce(data, label=label, timeout=1)
+
+
 def fenced():
     if world.rank == 2:
         load_batch()
@@ -88,6 +95,21 @@ def forgives_a_fence():
     report("forgave")
     load_batch()
     sys.exit(1)
+
+
+def keeps_missing_deadlines():
+    """Rank 1 fails when the gate opens. Rank 2 never comes to a fence."""
+    if world.rank == 1:
+        load_batch()
+        sys.exit(1)
+    if world.rank != 0:
+        await_gate("never")
+    await_gate("fence")
+    for attempt in itertools.count(1):
+        with contextlib.suppress(standfast.Timeout):
+            standfast.store().fence(ranks=[0, 2], timeout=0.05)
+        if attempt == 3:
+            report("missed")
 
 
 def trains(slow=-1):
