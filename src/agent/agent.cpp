@@ -204,13 +204,14 @@ void Agent::on_admitted() {
                                         [this](const Error& error) {
                                           farewell_.end_now({1, error.message()});
                                         }});
-  journal_.job(options_.name, ledger().terms().job_id, ledger().layout().sites.size());
   const auto send = [this](HostId to, Bytes note) {
     mesh_->queue(to, Topic::survey, [bytes = std::move(note)] { return bytes; });
   };
   helpdesk_.emplace(options_, relay_,
                     Surveyor::Ties{delegate_, deck_->inspector(), loop_, journal_, send,
                                    [this](const recovery::Entry& entry) { submit(entry); }});
+  // Last, so that whoever reads of the job can also ask about it.
+  journal_.job(options_.name, ledger().terms().job_id, ledger().layout().sites.size());
   if (!mesh_) return;
   mesh_->set_patience(recovery::Ledger::link_patience(heartbeat_timeout()));
   if (deck_->standby() && !options_.cluster.standby)
