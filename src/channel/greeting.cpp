@@ -13,7 +13,7 @@ namespace {
 
 constexpr std::size_t kShownBytes = 100;  // More of a peer's text is left out of messages.
 
-std::string printable(std::string_view text) {
+std::string ascii_excerpt(std::string_view text) {
   std::string shown(text.substr(0, kShownBytes));
   std::replace_if(
       shown.begin(), shown.end(), [](char letter) { return letter < ' ' || letter > '~'; }, '?');
@@ -54,11 +54,11 @@ Result<Greeting> unseal(const Envelope& envelope, std::span<const std::byte> byt
   if (greeting.token != token_for(greeting, link, !dialled)) {
     return Error(ErrorKind::excluded, "it has another key, or belongs to another job");
   }
-  greeting.name = printable(greeting.name);
+  greeting.name = ascii_excerpt(greeting.name);
   if (greeting.job != job) {
     return Error(ErrorKind::excluded,
                  fmt::format("it is {} of the job \"{}\", and this is the job \"{}\"",
-                             greeting.name, printable(greeting.job), printable(job)));
+                             greeting.name, ascii_excerpt(greeting.job), ascii_excerpt(job)));
   }
   return greeting;
 }

@@ -7,6 +7,7 @@
 #include <climits>
 #include <memory>
 
+#include "base/printable.hpp"
 #include "base/spelling.hpp"
 #include "base/try.hpp"
 #include "cli/call.hpp"
@@ -93,10 +94,10 @@ Result<int> control(const Flags& flags) {
 
   const agent::Reply reply = call(agent, {.wish = wish.value()}, timeout);
   if (reply.ok) {
-    fmt::print("{}\n", reply.text);
+    fmt::print("{}\n", printable(reply.text, true));
     return 0;
   }
-  fmt::print(stderr, "standfast: {} failed: {}\n", flags.verb, reply.text);
+  fmt::print(stderr, "standfast: {} failed: {}\n", flags.verb, printable(reply.text, true));
   return 1;
 }
 
