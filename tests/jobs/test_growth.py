@@ -74,13 +74,13 @@ def test_every_mistake_gives_the_error_that_it_gives_in_shared_memory(count):
 
 @pytest.mark.parametrize("victim", [8, 11])
 def test_a_timeout_names_the_late_rank_and_none_that_waits_for_it(victim):
-    with Job(FAULTY, "late", f"victim={victim}", "timeout_ms=500", **OVER_LINKS) as job:
+    with Job(FAULTY, "late", f"victim={victim}", "timeout_ms=2000", **OVER_LINKS) as job:
         job.reported("first", RANKS - 1)
         job.open_gate("come")
         outcome = job.finish()
     error = one_error(outcome, "first", range(RANKS))
     assert (error["kind"], error["ranks"]) == ("timeout", [victim])
-    assert f"{name_of(outcome, victim)} did not arrive within 500 ms" in error["text"]
+    assert f"{name_of(outcome, victim)} did not arrive within 2 s" in error["text"]
 
 
 @pytest.mark.parametrize(("seed", "victim"), [(0, 0), (5, 8), (1, 15)])

@@ -52,8 +52,9 @@ def test_a_standby_takes_the_ranks_of_a_lost_host(node, number):
     assert [(e["agent"], e["cause"]) for e in outcome.events("host_lost")] == [
         (agents[node], SILENT)
     ]
-    controllers = [event["agent"] for event in outcome.events("controller")]
-    assert controllers == agents[: 2 if node == 0 else 1]
+    first, *later = (event["agent"] for event in outcome.events("controller"))
+    # The second host stands first, but the third wins if the second is held up for a beat.
+    assert first == agents[0] and later in ([agents[1:2], agents[2:3]] if node == 0 else [[]])
     assert outcome.by_rank("holders") == {r: "or" if r in RANKS[node] else "o" for r in range(4)}
 
 

@@ -200,7 +200,11 @@ def test_its_death_between_offers_matters_only_at_a_fault(fault):
 
 
 def test_one_that_chatters_and_will_not_end_is_ended_with_its_children():
-    outcome = orchestrated(shell(READY + "echo a; echo b; sleep 1000 & wait"), inject=())
+    flags = ["--orchestrator", shell(READY + "echo a; echo b; sleep 1000 & wait")]
+    with Job(PROTECTED, "wait", "at=2", "victim=0", flags=flags) as job:
+        job.events("warning")
+        job.open_gate("go")
+        outcome = job.finish()
     assert warnings(outcome.succeeded()) == [
         "the orchestrator writes to standard output unasked, which is ignored"
     ]

@@ -37,9 +37,10 @@ def connect(port):
 @pytest.mark.parametrize("order", list(itertools.permutations(range(3))), ids=str)
 def test_hosts_start_in_any_order(order):
     with Cluster(*SAY_PLACE, hosts=(1, 2, 1), start=False) as cluster:
-        for node in order:
+        for node in order[:-1]:
             cluster.add(node)
             connect(port_of(cluster)).close()
+        cluster.add(order[-1])
         assert lines(cluster.finish()) == [
             "0 0 4 1 0 3",
             "1 0 4 2 1 3",

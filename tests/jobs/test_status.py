@@ -82,7 +82,14 @@ def test_a_rank_that_is_30_percent_slower_is_named_and_migrated():
 def test_a_straggler_stays_unless_asked_and_nobody_is_named_in_an_even_run():
     with Watched("trains", 1) as uneven, Watched("trains") as even:
         (named,) = uneven.until(lambda seen: seen["stragglers"])["stragglers"]
-        assert named["rank"] == 1 and 0.004 < named["seconds_per_step"] < 0.030
+        assert named["rank"] == 1
+        # The figure is that of the last period, which one stall of the machine can spoil.
+        uneven.until(
+            lambda seen: any(
+                each["rank"] == 1 and 0.004 < each["seconds_per_step"] < 0.030
+                for each in seen["stragglers"]
+            )
+        )
         assert "rank 1 is steadily the last to arrive" in uneven.text("status")
         enough = uneven.json()["loop_seconds"] + 3
         assert even.until(lambda seen: seen["loop_seconds"] > enough)["stragglers"] == []

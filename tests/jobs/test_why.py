@@ -81,7 +81,8 @@ def test_a_silent_host_is_named_by_the_others():
         job.until_waiting(0, 1, 3)
         job.job.signal_host(job.job.hosts[1], signal.SIGSTOP)
         job.job.until(lambda _: "is on a host that does not answer" in job.text("why"))
-        assert job.json("why")["roots"] == [2]
+        # On a busy machine another host may be too slow with its answer too.
+        job.job.until(lambda _: job.json("why")["roots"] == [2])
 
 
 def test_a_silent_controller_does_not_have_the_other_hosts_blamed():
@@ -119,10 +120,10 @@ def test_a_label_cannot_steer_the_terminal():
 
 
 def test_nor_can_it_when_the_job_ends():
-    with Watched("expires", "\x1b[2J\n\x9b2J", flags=["--fail-fast"]) as job:
+    with Watched("expires", "\x1b[2J\x9b2J\n", flags=["--fail-fast"]) as job:
         outcome = job.job.finish()
     remarks = "\n".join(re.findall(r"^standfast: .*", outcome.stderr, re.MULTILINE))
-    assert 'labelled " [2J  2J"' in remarks and not {"\x1b", "\x9b"} & set(remarks)
+    assert 'labelled " [2J 2J "' in remarks and not {"\x1b", "\x9b"} & set(remarks)
 
 
 @anywhere

@@ -150,7 +150,11 @@ void dwindle(Group& world, int pause) {
     Group group = world.subgroup(rest, "of " + std::to_string(rest.size())).value();
     watch(group);
     group.barrier().value();
-    if (rank == rest.back() && rank % 2 == 1) die();
+    if (rank == rest.back() && rank % 2 == 1) {
+      // Or the rank above might still be there to be told of this death.
+      require(!world.recv({}, {rank + 1}).ok(), "it has left");
+      die();
+    }
     if (rank == rest.back()) return;
     if (rest.back() % 2 == 1) told.wait(calls += 2).value();
   }

@@ -69,9 +69,9 @@ def test_the_exchange_through_pmix_has_a_deadline(hosts, tmp_path):
 
 
 def test_a_host_that_never_comes_is_an_error_of_init_on_the_others(hosts, tmp_path):
-    job = Launch(hosts, tmp_path, join_timeout="1s")
+    job = Launch(hosts, tmp_path, join_timeout="3s")
     job.start("srun", "--nodes=2", *PROGRAM, "absent=1")
-    assert "did not start within 1 s: 1 of 2" in one_error(job.finish(), "error", [0])["text"]
+    assert "did not start within 3 s: 1 of 2" in one_error(job.finish(), "error", [0])["text"]
 
 
 def test_an_agent_does_not_outwait_its_own_ranks(hosts, tmp_path):

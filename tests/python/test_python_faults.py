@@ -50,12 +50,23 @@ def test_survivors_get_one_error_that_names_the_lost_rank(victim, how, cause):
 
 @on_ranks()
 def test_a_late_rank_is_named_by_the_timeout(world):
-    world.barrier()  # Or a rank that is slow to start would be late too.
-    if world.rank == 2:
-        table().get("timed out", 60)
-    error = raised(world.barrier, timeout=0.2)
+    # Only rank 0 has a deadline, once 1 and 3 are there. Or a slow one would be late too.
+    for key in {0: ["1 is there", "3 is there"], 2: ["timed out"]}.get(world.rank, []):
+        table().get(key, 60)
+    work = world.barrier(wait=False, timeout=0.2 if world.rank == 0 else 60)
+    table().set(f"{world.rank} is there", b"")
+    error = raised(work.wait)
     table().set("timed out", b"")
     assert (type(error), error.ranks) == (standfast.Timeout, [2])
+
+
+def misuse_a_group(world):
+    raised(world.subgroup([0, 1], name="\x1b[2J\x9b").broadcast, np.ones(1), root=5)
+
+
+def test_a_groups_name_in_a_warning_cannot_steer_the_terminal():
+    said = run(misuse_a_group, ranks=2).succeeded().stderr
+    assert 'on group " [2J " could not be set up' in said and not {"\x1b", "\x9b"} & set(said)
 
 
 @on_ranks(ranks=2, flags=["--heartbeat-timeout", "1s"])

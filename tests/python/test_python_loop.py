@@ -317,6 +317,8 @@ def test_others_hear_of_an_exception_while_a_thread_keeps_the_rank_alive(tmp_pat
 
 
 def freeze_the_nursery(world):
+    if not standfast.replaced():
+        world.barrier()  # A rank that has not joined has one thread too.
     if world.rank == 0:
         await_spares(1)
         for child in Path(f"/proc/{os.getppid()}/task/{os.getppid()}/children").read_text().split():
