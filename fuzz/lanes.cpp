@@ -4,7 +4,7 @@
 #include <deque>
 
 #include "engine/messenger.hpp"
-#include "os/zeros.hpp"
+#include "os/mapping.hpp"
 #include "script.hpp"
 
 namespace standfast::fuzz {

@@ -29,13 +29,6 @@ void allow_all_descriptors() {
   ::setrlimit(RLIMIT_NOFILE, &limit);
 }
 
-/// SIGCHLD, and the signals that drain a host or end a job. SIGHUP is not among them under nohup.
-Result<os::Fd> catch_signals() {
-  std::vector<int> numbers{SIGCHLD, SIGINT, SIGTERM, SIGUSR1, SIGQUIT};
-  if (!os::is_ignored(SIGHUP)) numbers.push_back(SIGHUP);
-  return os::catch_signals(numbers);
-}
-
 /// Whether the job has been told to end since the agent last looked.
 bool is_hurried(const os::Fd& signals, const os::Fd& tether) {
   while (const std::optional<os::Signal> signal = os::take_signal(signals)) {
@@ -122,7 +115,7 @@ Result<int> run_job(const Options& options) {
   SF_TRY(*provisions);
   Result<os::Pipe> tether = os::make_pipe();  // Its end tells the agent that the guardian is gone.
   SF_TRY(tether);
-  const Result<os::Fd> signals = catch_signals();
+  const Result<os::Fd> signals = os::catch_signals();
   SF_TRY(signals);
   const std::set<int> inherited = os::children();  // From a shell that ran us by exec.
   os::adopt_orphans();

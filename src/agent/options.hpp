@@ -55,7 +55,7 @@ struct Options {
   /// a standby starts one for each rank that it can take.
   std::optional<std::size_t> spares;
   Duration heartbeat_timeout = std::chrono::seconds(3);
-  Duration timeout = std::chrono::minutes(10);
+  Duration timeout = kDefaultTimeout;
   std::optional<int> max_restarts;
   bool fail_fast = false;
   bool bind = true;         ///< Ranks to cores, if they fit.

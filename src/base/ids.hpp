@@ -46,4 +46,14 @@ inline std::vector<Rank> all_ranks(std::size_t size) {
   return ranks;
 }
 
+/// Of a table with a row for each rank, the ranks whose rows pass the test, in ascending order.
+template <typename Row, typename Test>
+std::vector<Rank> ranks_where(const std::vector<Row>& rows, Test test) {
+  std::vector<Rank> ranks;
+  for (std::size_t index = 0; index < rows.size(); ++index) {
+    if (test(rows[index])) ranks.push_back(rank_at(index));
+  }
+  return ranks;
+}
+
 }  // namespace standfast

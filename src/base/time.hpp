@@ -17,6 +17,9 @@ using Instant = std::chrono::time_point<Awake, Duration>;
 /// A wait this long never ends, and sums of a few do not overflow.
 inline constexpr Duration kForever = std::chrono::hours(24 * 365 * 30);
 
+/// How long a rank waits for a late one, unless it is told otherwise.
+inline constexpr Duration kDefaultTimeout = std::chrono::minutes(10);
+
 /// For a time that is not negative.
 constexpr Duration to_duration(Seconds seconds) {
   return seconds < kForever ? std::chrono::duration_cast<Duration>(seconds) : kForever;

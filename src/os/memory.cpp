@@ -9,6 +9,7 @@
 #include <string>
 
 #include "base/try.hpp"
+#include "os/mapping.hpp"
 
 namespace standfast::os {
 
@@ -42,8 +43,7 @@ Result<std::shared_ptr<std::byte>> map(const Fd& file, std::size_t bytes) {
   void* first = ::mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, file.get(), 0);
   if (first == MAP_FAILED)
     return failure("map " + std::to_string(bytes) + " bytes of shared memory");
-  return std::shared_ptr<std::byte>(static_cast<std::byte*>(first),
-                                    [bytes](std::byte* mapped) { ::munmap(mapped, bytes); });
+  return own_mapping(first, bytes);
 }
 
 Status write_at(const Fd& file, std::size_t offset, std::span<const std::byte> bytes) {

@@ -4,12 +4,17 @@
 #include <sys/signalfd.h>
 #include <unistd.h>
 
+#include <initializer_list>
+
 namespace standfast::os {
 
-Result<Fd> catch_signals(const std::vector<int>& numbers) {
+Result<Fd> catch_signals() {
   sigset_t set{};
   ::sigemptyset(&set);
-  for (const int number : numbers) ::sigaddset(&set, number);
+  for (const int number : {SIGCHLD, SIGINT, SIGTERM, SIGUSR1, SIGQUIT}) ::sigaddset(&set, number);
+  struct sigaction hangup{};
+  ::sigaction(SIGHUP, nullptr, &hangup);
+  if (hangup.sa_handler != SIG_IGN) ::sigaddset(&set, SIGHUP);
   Fd caught(::signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK));
   if (!caught.valid()) return failure("catch signals");
   ::pthread_sigmask(SIG_BLOCK, &set, nullptr);
@@ -21,12 +26,6 @@ std::optional<Signal> take_signal(const Fd& caught) {
   if (::read(caught.get(), &facts, sizeof facts) <= 0) return std::nullopt;
   return Signal{static_cast<int>(facts.ssi_signo), facts.ssi_code == SI_KERNEL,
                 static_cast<int>(facts.ssi_pid)};
-}
-
-bool is_ignored(int number) {
-  struct sigaction action{};
-  ::sigaction(number, nullptr, &action);
-  return action.sa_handler == SIG_IGN;
 }
 
 void signal_when_orphaned(int number) { ::prctl(PR_SET_PDEATHSIG, number); }

@@ -3,7 +3,6 @@
 
 #include <csignal>
 #include <optional>
-#include <vector>
 
 #include "os/fd.hpp"
 
@@ -15,14 +14,13 @@ struct Signal {
   int sender = 0;
 };
 
-/// Blocks the signals for good in this thread, and gives a descriptor that is readable while one is
-/// pending. In a forked child it shows the child's signals.
-Result<Fd> catch_signals(const std::vector<int>& numbers);
+/// Blocks SIGCHLD and the signals that drain a host or end a job, for good in this thread, and
+/// gives a descriptor that is readable while one is pending. In a forked child it shows the child's
+/// signals. SIGHUP is not among them under nohup.
+Result<Fd> catch_signals();
 
 /// Takes a pending signal, without waiting for one.
 std::optional<Signal> take_signal(const Fd& caught);
-
-bool is_ignored(int number);
 
 /// Has the kernel send this process a signal when its parent ends.
 void signal_when_orphaned(int number);

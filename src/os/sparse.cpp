@@ -8,6 +8,8 @@
 #include <algorithm>
 #include <string>
 
+#include "os/mapping.hpp"
+
 namespace standfast::os {
 
 Status check_file_limit(std::size_t end) {
@@ -24,9 +26,7 @@ Result<std::shared_ptr<std::byte>> map(const Fd& file, Stretch stretch) {
   if (first == MAP_FAILED)
     return failure("map " + std::to_string(stretch.size) + " bytes of shared memory");
   ::madvise(first, stretch.size, MADV_DONTDUMP);
-  return std::shared_ptr<std::byte>(static_cast<std::byte*>(first), [stretch](std::byte* mapped) {
-    ::munmap(mapped, stretch.size);
-  });
+  return own_mapping(first, stretch.size);
 }
 
 // Faults for reading map many pages at a time, and those of a memory file are writable at once.

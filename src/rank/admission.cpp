@@ -3,8 +3,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <chrono>
 
+#include "base/time.hpp"
 #include "base/try.hpp"
 #include "launch/announced.hpp"
 #include "launch/routine.hpp"
@@ -50,7 +50,7 @@ Status admit_alone(Admission& admission) {
   SF_TRY(memory);
   admission.link = std::make_shared<LocalLink>();
   admission.welcome = {.layout = wire::Layout::alone(os::host_name(), 1),
-                       .timeout = std::chrono::minutes(10),
+                       .timeout = kDefaultTimeout,
                        .routine = std::move(routine).value()};
   admission.vault = std::move(vault).value();
   admission.board = std::move(memory).value();

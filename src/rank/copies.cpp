@@ -7,7 +7,7 @@
 #include "base/bytes.hpp"
 #include "base/try.hpp"
 #include "channel/record.hpp"
-#include "os/zeros.hpp"
+#include "os/mapping.hpp"
 
 namespace standfast::rank {
 namespace {

@@ -20,7 +20,7 @@ constexpr Duration kSpinning = std::chrono::microseconds(30);
 struct Register {
   struct Waiting {
     Manners manners;
-    Duration timeout = std::chrono::minutes(10);
+    Duration timeout = kDefaultTimeout;
   };
 
   Waiting how_to_wait() {

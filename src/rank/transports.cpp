@@ -6,7 +6,7 @@
 
 #include "base/overloaded.hpp"
 #include "base/try.hpp"
-#include "os/zeros.hpp"
+#include "os/mapping.hpp"
 #include "rank/links.hpp"
 #include "transport/shm/board.hpp"
 #include "transport/shm/stock.hpp"

@@ -61,11 +61,7 @@ class Placement {
   /// In ascending order.
   template <typename Test>
   [[nodiscard]] std::vector<Rank> where(Test test) const {
-    std::vector<Rank> ranks;
-    for (std::size_t index = 0; index < seats_.size(); ++index) {
-      if (test(seats_[index])) ranks.push_back(rank_at(index));
-    }
-    return ranks;
+    return ranks_where(seats_, test);
   }
   [[nodiscard]] std::vector<Rank> ranks_on(HostId host) const;
   /// The ranks that wait for a host.

@@ -81,11 +81,7 @@ class Seats {
   /// In ascending order.
   template <typename Test>
   [[nodiscard]] std::vector<Rank> where(Test test) const {
-    std::vector<Rank> ranks;
-    for (std::size_t index = 0; index < seats_.size(); ++index) {
-      if (std::invoke(test, seats_[index])) ranks.push_back(rank_at(index));
-    }
-    return ranks;
+    return ranks_where(seats_, [&](const Seat& seat) { return std::invoke(test, seat); });
   }
   template <typename Test>
   [[nodiscard]] bool any(Test test) const {

@@ -10,7 +10,7 @@
 #include <map>
 #include <set>
 
-#include "os/zeros.hpp"
+#include "os/mapping.hpp"
 #include "transport/board.hpp"
 
 namespace standfast::engine {

@@ -5,7 +5,7 @@
 
 #include "base/bytes.hpp"
 #include "base/check.hpp"
-#include "os/zeros.hpp"
+#include "os/mapping.hpp"
 
 namespace standfast::sim {
 

@@ -11,9 +11,9 @@
 
 #include "agent/vaults.hpp"
 #include "os/headroom.hpp"
+#include "os/mapping.hpp"
 #include "os/memory.hpp"
 #include "os/system.hpp"
-#include "os/zeros.hpp"
 #include "state/noise.hpp"
 
 namespace standfast::state {

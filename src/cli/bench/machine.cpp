@@ -15,6 +15,7 @@
 #include "base/limits.hpp"
 #include "cli/bench/measure.hpp"
 #include "os/cores.hpp"
+#include "os/mapping.hpp"
 #include "os/system.hpp"
 
 namespace standfast::cli::bench {
@@ -78,7 +79,7 @@ Result<Pages> Pages::map(std::size_t bytes, bool huge) {
     return Error(ErrorKind::system,
                  fmt::format("cannot allocate {} bytes: {}", bytes, std::strerror(errno)));
   }
-  std::shared_ptr<void> mapping(start, [length](void* address) { ::munmap(address, length); });
+  std::shared_ptr<void> mapping = os::own_mapping(start, length);
   if (::madvise(start, length, huge ? MADV_HUGEPAGE : MADV_NOHUGEPAGE) != 0 && huge) {
     return Error(ErrorKind::system, "this kernel has no transparent huge pages");
   }

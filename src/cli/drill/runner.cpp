@@ -88,9 +88,7 @@ Status Runner::open(const std::string& logs) {
   os::fill_standard_streams();
   static_cast<void>(std::signal(SIGCHLD, SIG_DFL));
   static_cast<void>(std::signal(SIGPIPE, SIG_IGN));
-  std::vector<int> numbers{SIGCHLD, SIGINT, SIGTERM, SIGUSR1, SIGQUIT};
-  if (!os::is_ignored(SIGHUP)) numbers.push_back(SIGHUP);
-  Result<os::Fd> signals = os::catch_signals(numbers);
+  Result<os::Fd> signals = os::catch_signals();
   SF_TRY(signals);
   signals_ = std::move(signals).value();
 
