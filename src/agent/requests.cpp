@@ -50,7 +50,8 @@ std::optional<Nameplate> Nameplate::read(const std::string& line) {
   Nameplate plate;
   std::getline(parts, plate.job_id, '/') >> std::hex >> plate.host;
   std::getline(parts.ignore(), plate.name);
-  if (!parts || fit(plate.name) != plate.name || fit(plate.job_id) != plate.job_id)
+  if (!parts || plate.name.empty() || fit(plate.name) != plate.name ||
+      fit(plate.job_id) != plate.job_id)
     return std::nullopt;
   return plate;
 }

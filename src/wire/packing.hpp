@@ -130,6 +130,9 @@ void read(const msgpack::object& in, T& value) {
     value = Duration(in.as<Duration::rep>());
   } else if constexpr (std::same_as<T, Instant>) {
     value = Instant(Duration(in.as<Duration::rep>()));
+  } else if constexpr (std::floating_point<T>) {
+    in.convert(value);
+    if (value >= 0x1p64) throw msgpack::type_error();  // msgpack overflows in writing 2^64.
   } else {
     in.convert(value);
   }
